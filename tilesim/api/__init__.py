@@ -1,0 +1,1 @@
+"""What a kernel calls: dataflow, compute, ports and collectives."""

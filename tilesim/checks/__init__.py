@@ -1,0 +1,1 @@
+"""Finds and explains kernel bugs by observing the engine."""

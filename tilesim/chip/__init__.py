@@ -1,0 +1,1 @@
+"""A device as data: its specification, the presets and the layout of its torus."""

@@ -1,0 +1,1 @@
+"""Matrix expressions, lowered to fused kernels."""

@@ -1,0 +1,1 @@
+"""The host's side: sessions, tensors, runs and their results."""

@@ -1,0 +1,30 @@
+"""Firm limits on input, set well above real use and checked before anything is allocated."""
+
+from typing import NamedTuple
+
+from tilesim.errors import InputError
+
+
+class Limit(NamedTuple):
+    name: str
+    most: int
+
+    def check(self, amount: int, subject: str) -> None:
+        """Refuse `amount` if it is past the limit. `subject` says what was counted."""
+        if amount > self.most:
+            raise InputError(
+                "limit_exceeded", f"{subject} is {amount:,}, past the limit {self.name} of {self.most:,}."
+            )
+
+
+MATRIX_DIMENSION = Limit("matrix_dimension", 2**24)
+MATRIX_ENTRIES = Limit("matrix_entries", 2**26)
+DECOMPRESSED_BYTES = Limit("decompressed_bytes", 2**30)
+BLOCK_PRODUCTS = Limit("block_products", 2**24)
+TENSOR_BYTES = Limit("tensor_bytes", 2**30)
+CORES = Limit("cores", 2**14)
+YAML_BYTES = Limit("yaml_bytes", 2**18)
+YAML_NESTING = Limit("yaml_nesting", 32)
+YAML_ALIASES = Limit("yaml_aliases", 100)
+EXPRESSION_DEPTH = Limit("expression_depth", 100)
+SWEEP_POINTS = Limit("sweep_points", 100_000)

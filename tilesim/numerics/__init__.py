@@ -1,0 +1,1 @@
+"""Number formats, tile layout, rounding and math fidelity."""

@@ -1,0 +1,1 @@
+"""Matrix files, storage formats and placements. Nothing here needs the simulator."""

@@ -1,0 +1,1 @@
+"""Recording a run, the trace file, and what can be learned from one."""

@@ -1,0 +1,1 @@
+"""Workload files, their reports, and sweeps over them."""
