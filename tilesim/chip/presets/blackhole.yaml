@@ -1,0 +1,83 @@
+# Tenstorrent Blackhole, as on a p150 card.
+version: 1
+name: blackhole
+grid: [13, 10]
+clock_ghz: {value: 1.35, basis: documented, source: tt-isa-documentation}
+l1_bytes: {value: 1572864, basis: documented, source: Metalium's dev_mem_map.h}
+l1_reserved_bytes: {value: 111744, basis: measured, source: Komorebi's lesson 3}
+max_buffers: {value: 64, basis: documented, source: Metalium's circular_buffer_constants.h}
+link_bytes: {value: 64, basis: documented, source: tt-isa-documentation}
+dram_banks: {value: 8, basis: documented, source: Metalium's SoC descriptor}
+dram_bank_bytes: {value: 4294967296, basis: documented, source: Metalium's SoC descriptor}
+dram_read_alignment: {value: 64, basis: documented, source: Metalium's noc_parameters.h}
+
+die:  # from Metalium's SoC descriptor; harvesting is taken to remove the last columns
+  torus: [17, 12]
+  worker_columns: [1, 2, 3, 4, 5, 6, 7, 10, 11, 12, 13, 14, 15, 16]
+  worker_rows: [2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
+  bank_positions:
+    - [[0, 11], [0, 2], [0, 9], [0, 5], [9, 11], [9, 3], [9, 8], [9, 6]]
+    - [[0, 1], [0, 10], [0, 4], [0, 7], [9, 1], [9, 10], [9, 4], [9, 7]]
+
+noc:
+  packet_flits: {value: 256, basis: documented, source: tt-isa-documentation}
+  hop_cycles: {value: 9, basis: documented, source: tt-isa-documentation}
+  port_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
+
+dram:
+  bytes_per_cycle: {value: 46.9, basis: measured, source: tt-low-level-documentation}
+  read_cycles: {value: 110, basis: fitted, source: tt-low-level-documentation}
+  write_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
+
+dataflow:
+  read_cycles: {value: 35, basis: measured, source: tt-low-level-documentation}
+  write_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}
+  multicast_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}
+  atomic_cycles: {value: 23, basis: guessed, source: as a write}
+  page_lookup_cycles: {value: 12, basis: guessed, source: a division and two table loads}
+  barrier_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
+  buffer_cycles: {value: 14, basis: guessed, source: a load and a store}
+  semaphore_cycles: {value: 8, basis: guessed, source: one L1 access}
+  load_cycles: {value: 8, basis: guessed, source: as on Wormhole}
+  store_cycles: {value: 5, basis: guessed, source: as on Wormhole}
+
+compute:
+  buffer_cycles: {value: 4, basis: guessed, source: overlaps the unit's own work}
+  unpacker_bytes_per_cycle: {value: 97, basis: measured, source: Komorebi's tile costs}
+  both_unpackers_bytes_per_cycle: {value: 128, basis: fitted, source: Komorebi's tile costs}
+  unpack_tile_cycles: {value: 16, basis: guessed, source: a face of source registers in four cycles}
+  unpack_copy_cycles: {value: 45, basis: measured, source: Komorebi's tile costs}
+  unpack_to_dest_cycles: {value: 126, basis: measured, source: Komorebi's tile costs}
+  unpack_reconfig_cycles: {value: 41, basis: measured, source: Komorebi's tile costs}
+  math_copy_cycles: {value: 30, basis: fitted, source: Komorebi's tile costs}
+  matmul_phase_cycles: {value: 16, basis: documented, source: tt-isa-documentation}
+  matmul_issue_cycles: {value: 3, basis: fitted, source: Komorebi's tile costs}
+  eltwise_phase_cycles: {value: 8, basis: guessed, source: as on Wormhole}
+  reduce_column_cycles: {value: 50, basis: guessed, source: about a copy}
+  reduce_row_cycles: {value: 100, basis: guessed, source: a transpose more than by column}
+  operation_change_cycles: {value: 40, basis: guessed, source: as an unpacker reconfiguration}
+  math_handover_cycles: {value: 23, basis: fitted, source: Komorebi's tile costs}
+  pack_handover_cycles: {value: 23, basis: fitted, source: Komorebi's tile costs}
+  pack_tile_cycles: {value: 31, basis: fitted, source: Komorebi's tile costs}
+  pack_bytes_per_cycle: {value: 95, basis: measured, source: Komorebi's tile costs}
+  pack_accumulate_factor: {value: 2, basis: guessed, source: as on Wormhole}
+  pack_reconfig_cycles: {value: 121, basis: measured, source: Komorebi's tile costs}
+
+sfpu:
+  fill: {value: 64, basis: guessed, source: two instructions a row}
+  simple: {value: 142, basis: measured, source: Komorebi's tile costs}
+  binary: {value: 167, basis: measured, source: Komorebi's tile costs}
+  maximum: {value: 228, basis: measured, source: Komorebi's tile costs}
+  recip: {value: 368, basis: measured, source: Komorebi's tile costs}
+  rsqrt: {value: 655, basis: measured, source: Komorebi's tile costs}
+  sqrt: {value: 718, basis: measured, source: Komorebi's tile costs}
+  exp: {value: 990, basis: measured, source: Komorebi's tile costs}
+  log: {value: 990, basis: guessed, source: as exp}
+  sigmoid: {value: 1375, basis: measured, source: Komorebi's tile costs}
+  silu: {value: 1498, basis: measured, source: Komorebi's tile costs}
+  tanh: {value: 2454, basis: measured, source: Komorebi's tile costs}
+  erf: {value: 2460, basis: measured, source: Komorebi's tile costs}
+  gelu: {value: 2849, basis: measured, source: Metalium's exact GELU}
+
+launch:
+  command_cycles: {value: 2400, basis: measured, source: Komorebi's lesson 5}

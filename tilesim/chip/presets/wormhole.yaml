@@ -1,0 +1,83 @@
+# Tenstorrent Wormhole B0, as on an n150 card.
+version: 1
+name: wormhole
+grid: [8, 8]
+clock_ghz: {value: 1.0, basis: documented, source: tt-isa-documentation}
+l1_bytes: {value: 1499136, basis: documented, source: Metalium's dev_mem_map.h}
+l1_reserved_bytes: {value: 105824, basis: guessed, source: firmware plus Blackhole's 69 KiB of kernels}
+max_buffers: {value: 32, basis: documented, source: Metalium's circular_buffer_constants.h}
+link_bytes: {value: 32, basis: documented, source: tt-isa-documentation}
+dram_banks: {value: 12, basis: documented, source: Metalium's SoC descriptor}
+dram_bank_bytes: {value: 1073741824, basis: documented, source: Metalium's SoC descriptor}
+dram_read_alignment: {value: 32, basis: documented, source: Metalium's noc_parameters.h}
+
+die:  # from Metalium's SoC descriptor; harvesting is taken to remove the last rows
+  torus: [10, 12]
+  worker_columns: [1, 2, 3, 4, 6, 7, 8, 9]
+  worker_rows: [1, 2, 3, 4, 5, 7, 8, 9, 10, 11]
+  bank_positions:
+    - [[0, 11], [0, 1], [0, 5], [0, 7], [5, 1], [5, 11], [5, 2], [5, 9], [5, 8], [5, 3], [5, 5], [5, 7]]
+    - [[0, 11], [0, 1], [0, 5], [0, 7], [5, 1], [5, 11], [5, 2], [5, 9], [5, 8], [5, 3], [5, 5], [5, 7]]
+
+noc:
+  packet_flits: {value: 256, basis: documented, source: tt-isa-documentation}
+  hop_cycles: {value: 9, basis: documented, source: tt-isa-documentation}
+  port_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
+
+dram:
+  bytes_per_cycle: {value: 22.3, basis: measured, source: tt-low-level-documentation}
+  read_cycles: {value: 100, basis: fitted, source: tt-low-level-documentation}
+  write_cycles: {value: 115, basis: fitted, source: tt-low-level-documentation}
+
+dataflow:
+  read_cycles: {value: 25, basis: measured, source: tt-low-level-documentation}
+  write_cycles: {value: 22, basis: measured, source: tt-low-level-documentation}
+  multicast_cycles: {value: 22, basis: measured, source: tt-low-level-documentation}
+  atomic_cycles: {value: 22, basis: guessed, source: as a write}
+  page_lookup_cycles: {value: 12, basis: guessed, source: a division and two table loads}
+  barrier_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
+  buffer_cycles: {value: 14, basis: guessed, source: a load and a store}
+  semaphore_cycles: {value: 8, basis: guessed, source: one L1 access}
+  load_cycles: {value: 8, basis: documented, source: tt-isa-documentation}
+  store_cycles: {value: 5, basis: documented, source: tt-isa-documentation}
+
+compute:
+  buffer_cycles: {value: 4, basis: guessed, source: overlaps the unit's own work}
+  unpacker_bytes_per_cycle: {value: 64, basis: documented, source: tt-isa-documentation}
+  both_unpackers_bytes_per_cycle: {value: 64, basis: documented, source: tt-isa-documentation}
+  unpack_tile_cycles: {value: 16, basis: guessed, source: a face of source registers in four cycles}
+  unpack_copy_cycles: {value: 45, basis: guessed, source: as on Blackhole}
+  unpack_to_dest_cycles: {value: 126, basis: guessed, source: as on Blackhole}
+  unpack_reconfig_cycles: {value: 41, basis: guessed, source: as on Blackhole}
+  math_copy_cycles: {value: 30, basis: guessed, source: as on Blackhole}
+  matmul_phase_cycles: {value: 16, basis: documented, source: tt-isa-documentation}
+  matmul_issue_cycles: {value: 3, basis: guessed, source: as on Blackhole}
+  eltwise_phase_cycles: {value: 8, basis: documented, source: tt-isa-documentation}
+  reduce_column_cycles: {value: 50, basis: guessed, source: about a copy}
+  reduce_row_cycles: {value: 100, basis: guessed, source: a transpose more than by column}
+  operation_change_cycles: {value: 40, basis: guessed, source: as an unpacker reconfiguration}
+  math_handover_cycles: {value: 23, basis: guessed, source: as on Blackhole}
+  pack_handover_cycles: {value: 23, basis: guessed, source: as on Blackhole}
+  pack_tile_cycles: {value: 31, basis: guessed, source: as on Blackhole}
+  pack_bytes_per_cycle: {value: 64, basis: documented, source: tt-isa-documentation}
+  pack_accumulate_factor: {value: 2, basis: documented, source: tt-isa-documentation}
+  pack_reconfig_cycles: {value: 121, basis: guessed, source: as on Blackhole}
+
+sfpu:
+  fill: {value: 64, basis: guessed, source: two instructions a row}
+  simple: {value: 142, basis: guessed, source: as on Blackhole}
+  binary: {value: 167, basis: guessed, source: as on Blackhole}
+  maximum: {value: 228, basis: guessed, source: as on Blackhole}
+  recip: {value: 368, basis: guessed, source: as on Blackhole}
+  rsqrt: {value: 655, basis: guessed, source: as on Blackhole}
+  sqrt: {value: 718, basis: guessed, source: as on Blackhole}
+  exp: {value: 990, basis: guessed, source: as on Blackhole}
+  log: {value: 990, basis: guessed, source: as exp}
+  sigmoid: {value: 1375, basis: guessed, source: as on Blackhole}
+  silu: {value: 1498, basis: guessed, source: as on Blackhole}
+  tanh: {value: 2454, basis: guessed, source: as on Blackhole}
+  erf: {value: 2460, basis: guessed, source: as on Blackhole}
+  gelu: {value: 2849, basis: guessed, source: as on Blackhole}
+
+launch:
+  command_cycles: {value: 3100, basis: measured, source: Metalium's dispatch benchmark}

@@ -1,0 +1,157 @@
+"""What a device is: its shape, its memories and its timing constants."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+Coordinates = tuple[int, int]
+
+
+class Sourced(BaseModel):
+    """A constant written with where it came from, as the presets write theirs."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    value: Any
+    basis: Literal["documented", "measured", "fitted", "guessed"]
+    source: str
+
+
+def _bare(written: Any) -> Any:
+    return Sourced.model_validate(written).value if isinstance(written, dict) else written
+
+
+_MayBeSourced = BeforeValidator(_bare)
+Cycles = Annotated[int, Field(ge=0, le=10**9), _MayBeSourced]
+Count = Annotated[int, Field(gt=0, le=2**40), _MayBeSourced]
+Rate = Annotated[float, Field(ge=1e-3, le=1e9), _MayBeSourced]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Die(Section):
+    """Where things sit on the torus, in NoC 0's coordinates."""
+
+    torus: tuple[Count, Count]
+    worker_columns: tuple[int, ...]
+    worker_rows: tuple[int, ...]
+    bank_positions: tuple[tuple[Coordinates, ...], tuple[Coordinates, ...]]  # for NoC 0 and NoC 1
+
+
+class NocTiming(Section):
+    packet_flits: Count
+    hop_cycles: Cycles
+    port_cycles: Cycles
+
+
+class DramTiming(Section):
+    bytes_per_cycle: Rate
+    read_cycles: Cycles
+    write_cycles: Cycles
+
+
+class DataflowTiming(Section):
+    """What each call costs the RISC-V core that makes it."""
+
+    read_cycles: Cycles
+    write_cycles: Cycles
+    multicast_cycles: Cycles
+    atomic_cycles: Cycles
+    page_lookup_cycles: Cycles
+    barrier_cycles: Cycles
+    buffer_cycles: Cycles
+    semaphore_cycles: Cycles
+    load_cycles: Cycles
+    store_cycles: Cycles
+
+
+class ComputeTiming(Section):
+    """Cycles a tile in each stage of the compute pipeline, and what changing over costs."""
+
+    buffer_cycles: Cycles
+    unpacker_bytes_per_cycle: Rate
+    both_unpackers_bytes_per_cycle: Rate
+    unpack_tile_cycles: Cycles
+    unpack_copy_cycles: Cycles
+    unpack_to_dest_cycles: Cycles
+    unpack_reconfig_cycles: Cycles
+    math_copy_cycles: Cycles
+    matmul_phase_cycles: Cycles
+    matmul_issue_cycles: Cycles
+    eltwise_phase_cycles: Cycles
+    reduce_column_cycles: Cycles
+    reduce_row_cycles: Cycles
+    operation_change_cycles: Cycles
+    math_handover_cycles: Cycles
+    pack_handover_cycles: Cycles
+    pack_tile_cycles: Cycles
+    pack_bytes_per_cycle: Rate
+    pack_accumulate_factor: Rate
+    pack_reconfig_cycles: Cycles
+
+
+class SfpuTiming(Section):
+    """Cycles a tile for each function of the vector unit."""
+
+    fill: Cycles
+    simple: Cycles  # one operand and one instruction: relu, abs, negative, square, or a scalar operand
+    binary: Cycles
+    maximum: Cycles
+    recip: Cycles
+    rsqrt: Cycles
+    sqrt: Cycles
+    exp: Cycles
+    log: Cycles
+    sigmoid: Cycles
+    silu: Cycles
+    tanh: Cycles
+    erf: Cycles
+    gelu: Cycles
+
+
+class LaunchTiming(Section):
+    command_cycles: Cycles
+
+
+class DeviceSpec(Section):
+    """A device as data. `load_device` makes one from a preset, a file or overrides."""
+
+    version: Literal[1] = 1
+    name: str
+    grid: tuple[Count, Count]
+    clock_ghz: Rate
+    l1_bytes: Count
+    l1_reserved_bytes: Cycles
+    max_buffers: Count
+    link_bytes: Count
+    dram_banks: Count
+    dram_bank_bytes: Count
+    dram_read_alignment: Count
+    die: Die
+    noc: NocTiming
+    dram: DramTiming
+    dataflow: DataflowTiming
+    compute: ComputeTiming
+    sfpu: SfpuTiming
+    launch: LaunchTiming
+
+    @property
+    def core_count(self) -> int:
+        """How many cores can run kernels."""
+        return self.grid[0] * self.grid[1]
+
+    @property
+    def cores(self) -> list[Coordinates]:
+        """Every core's logical (x, y), along rows."""
+        return [(x, y) for y in range(self.grid[1]) for x in range(self.grid[0])]
+
+    @property
+    def l1_free_bytes(self) -> int:
+        """The L1 that firmware leaves for buffers and tensors."""
+        return self.l1_bytes - self.l1_reserved_bytes
+
+    def microseconds(self, cycles: int) -> float:
+        """How long that many cycles take at this device's clock."""
+        return cycles / (1000 * self.clock_ghz)

@@ -1,0 +1,5 @@
+"""How long transfers take: the links, ports and DRAM banks that they compete for."""
+
+from tilesim.engine.fabric.fabric import HORIZON, Fabric
+
+__all__ = ["HORIZON", "Fabric"]
