@@ -57,6 +57,8 @@ class DataflowTiming(Section):
 
     read_cycles: Cycles
     write_cycles: Cycles
+    read_with_state_cycles: Cycles
+    write_with_state_cycles: Cycles
     multicast_cycles: Cycles
     atomic_cycles: Cycles
     page_lookup_cycles: Cycles

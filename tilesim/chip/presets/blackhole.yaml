@@ -32,6 +32,8 @@ dram:
 dataflow:
   read_cycles: {value: 35, basis: measured, source: tt-low-level-documentation}
   write_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}
+  read_with_state_cycles: {value: 34, basis: measured, source: tt-low-level-documentation}
+  write_with_state_cycles: {value: 20, basis: measured, source: tt-low-level-documentation}
   multicast_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 23, basis: guessed, source: as a write}
   page_lookup_cycles: {value: 12, basis: guessed, source: a division and two table loads}
