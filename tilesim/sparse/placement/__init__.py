@@ -1,0 +1,33 @@
+"""Placements: which core does each block product, and which core keeps each block."""
+
+from collections.abc import Callable
+
+from tilesim.sparse.placement.block_group import block_group, round_robin
+from tilesim.sparse.placement.estimate import check_request
+from tilesim.sparse.placement.plan import Placement
+from tilesim.sparse.placement.product import BlockProduct, check_choice
+
+METHODS = ("block_group", "round_robin")
+
+
+def place(
+    product: BlockProduct,
+    cores: int,
+    *,
+    method: str = "block_group",
+    split: str | None = None,
+    parts: int | None = None,
+    scan: bool = False,
+    progress: Callable[[str, float], None] | None = None,
+) -> Placement:
+    """Place a product on `cores` cores by `block_group`, `round_robin` or `partition`.
+
+    `split` (`col` or `row`) and `parts` (slices of K, at most one for each block of K) are searched for
+    unless given. With `scan`, the search starts from the estimate's best over all parts. A slow method calls
+    `progress(stage, fraction_done)` as it goes. The same arguments always give the same placement.
+    """
+    check_choice("method", method, METHODS)
+    check_request(cores, split, parts)
+    if method == "round_robin":
+        return round_robin(product, cores, split, parts)
+    return block_group(product, cores, split, parts, scan)
