@@ -1,1 +1,35 @@
-"""Number formats, tile layout, rounding and math fidelity."""
+"""The card's arithmetic: number formats, tile layout, rounding and math fidelity."""
+
+from tilesim.numerics.codec import (
+    decode_elements,
+    decode_tiles,
+    encode_elements,
+    encode_tiles,
+    pack_elements,
+    pack_tiles,
+)
+from tilesim.numerics.fidelity import FIDELITY_PHASES, fidelity_named, matmul, multiply
+from tilesim.numerics.formats import FORMATS, Format, format_named
+from tilesim.numerics.layout import TILE, from_tiles, to_tiles
+from tilesim.numerics.rounding import cut_to_tf32, round_to_bfloat16
+
+__all__ = [
+    "FIDELITY_PHASES",
+    "FORMATS",
+    "TILE",
+    "Format",
+    "cut_to_tf32",
+    "decode_elements",
+    "decode_tiles",
+    "encode_elements",
+    "encode_tiles",
+    "fidelity_named",
+    "format_named",
+    "from_tiles",
+    "matmul",
+    "multiply",
+    "pack_elements",
+    "pack_tiles",
+    "round_to_bfloat16",
+    "to_tiles",
+]
