@@ -61,7 +61,8 @@ def _packed_bfloat16() -> NDArray[np.uint16]:
 
 
 def encode_bfloat16(values: Floats) -> NDArray[Any]:
-    return values.astype(np.dtype(ml_dtypes.bfloat16))
+    rounded: NDArray[Any] = values.astype(ml_dtypes.bfloat16)
+    return rounded
 
 
 def pack_bfloat16(values: Floats) -> NDArray[Any]:
