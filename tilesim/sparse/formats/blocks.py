@@ -1,0 +1,47 @@
+"""Cutting a matrix into dense blocks, by the BCSR inspector."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesim.limits import TENSOR_BYTES
+from tilesim.sparse.formats.compositions import compose
+from tilesim.sparse.formats.graph import inspector_graph
+from tilesim.sparse.formats.inspector import run_inspector
+from tilesim.sparse.formats.layout import lay_out
+from tilesim.sparse.formats.stored import canonical
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Blocks(NamedTuple):
+    """A matrix's non-empty blocks, in row-major order.
+
+    Block n lies at (`rows[n]`, `columns[n]`) in a grid of `grid` blocks, and holds `values[n]`.
+    """
+
+    rows: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    grid: tuple[int, int]
+    values: NDArray[Any] | None
+
+
+def to_blocks(matrix: "csr_array", block_shape: tuple[int, int], *, values: bool = True) -> Blocks:
+    """Find the blocks that hold an entry, padding the edges with zeros. `values=False` only locates them."""
+    height, width = map(int, block_shape)
+    matrix = canonical(matrix)
+    layout = lay_out(compose(f"bcsr({height}, {width})"))
+    found = run_inspector(
+        inspector_graph(layout, layout.needed if values else ("index", "block_col")),
+        matrix,
+        lambda length: TENSOR_BYTES.check(2 * length, f"The size in bytes of the {height}x{width} blocks"),
+    )
+    grid = -(-int(matrix.shape[0]) // height), -(-int(matrix.shape[1]) // width)
+    return Blocks(
+        rows=np.arange(grid[0], dtype=np.int64).repeat(np.diff(found["index"])),
+        columns=found["block_col"].astype(np.int64),
+        grid=grid,
+        values=found["A"].reshape(-1, height, width) if values else None,
+    )

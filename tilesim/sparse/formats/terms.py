@@ -1,0 +1,143 @@
+"""Terms: the one language in which relations, inspectors and executors are written.
+
+A term is a tree. Equal trees mean the same value, which is all that sharing needs to know.
+"""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": operator.floordiv,
+}
+
+
+@dataclass(frozen=True)
+class Term:
+    op: str
+    args: tuple["Term", ...] = ()
+    label: Any = None
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.op, self.args, self.label))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Term, (self.op, self.args, self.label)  # a cached hash holds only in this process
+
+    def __add__(self, other: "Term | int") -> "Term":
+        return _combine("+", self, other)
+
+    def __sub__(self, other: "Term | int") -> "Term":
+        return _combine("-", self, other)
+
+    def __mul__(self, other: "Term | int") -> "Term":
+        return _combine("*", self, other)
+
+    def __floordiv__(self, other: "Term | int") -> "Term":
+        return _combine("//", self, other)
+
+    def __call__(self, index: "Term") -> "Term":
+        """An array, read as an uninterpreted function."""
+        return Term("read", (self, index))
+
+    def __str__(self) -> str:
+        return show(self)
+
+    def walk(self) -> Iterator["Term"]:
+        """Each distinct term in this one, arguments first."""
+        return iter(in_order([self]))
+
+    def rewrite(self, rule: Callable[["Term"], "Term"], done: dict["Term", "Term"] | None = None) -> "Term":
+        """Apply `rule` from the leaves up. Equal terms come out as one object."""
+        done = {} if done is None else done
+        if self not in done:
+            result = rule(Term(self.op, tuple(arg.rewrite(rule, done) for arg in self.args), self.label))
+            done[self] = done.setdefault(result, result)
+        return done[self]
+
+    def substitute(self, changes: Mapping["Term", "Term"]) -> "Term":
+        if self in changes:
+            return changes[self]
+        return Term(self.op, tuple(arg.substitute(changes) for arg in self.args), self.label)
+
+
+def number(value: int) -> Term:
+    return Term("number", label=value)
+
+
+def variable(name: str) -> Term:
+    """A loop's iterator."""
+    return Term("variable", label=name)
+
+
+def stored(name: str) -> Term:
+    """An array that the inspector leaves for the executor."""
+    return Term("stored", label=name)
+
+
+ZERO, ONE = number(0), number(1)
+
+# The CSR matrix that every composition starts from, and the point of its space at which an entry lies.
+ROWS, COLUMNS, ENTRIES, INDEX, COL, VALUES = (
+    Term("input", label=name) for name in ("N", "M", "NNZ", "index", "col", "A")
+)
+ENTRY_I, ENTRY_J = Term("entry", label="i"), Term("entry", label="j")
+
+
+def _combine(op: str, left: Term, other: Term | int) -> Term:
+    right = number(other) if isinstance(other, int) else other
+    if left.op == right.op == "number":
+        return number(ARITHMETIC[op](left.label, right.label))
+    if right == (ZERO if op in "+-" else ONE):
+        return left
+    if left == ZERO and op != "-":
+        return right if op == "+" else ZERO
+    return Term(op, (left, right))
+
+
+def in_order(roots: list[Term]) -> list[Term]:
+    """The distinct terms under `roots`, each after its arguments."""
+    seen: dict[Term, None] = {}
+
+    def visit(term: Term) -> None:
+        if term not in seen:
+            for arg in term.args:
+                visit(arg)
+            seen[term] = None
+
+    for root in roots:
+        visit(root)
+    return list(seen)
+
+
+def show(term: Term, names: Mapping[Term, str] | None = None) -> str:
+    """A term as text, with `names` standing in for the terms that have one."""
+
+    def text(part: Term, binding: int = 0) -> str:
+        if names and part in names:
+            return names[part]
+        if part.op in ARITHMETIC:
+            left, right = part.args
+            if part.op in "+-":
+                joined = f"{text(left)} {part.op} {text(right, part.op == '-')}".removeprefix("0 ")
+                return f"({joined})" if binding > 0 else joined
+            joined = f"{text(left, 1)}{'*' if part.op == '*' else '/'}{text(right, 2)}"
+            return f"({joined})" if binding > 1 else joined
+        if part.op == "read":
+            return f"{text(part.args[0])}({text(part.args[1])})"
+        if part.op in ("key", "carried", "rank"):
+            return text(part.args[0], binding)
+        if part.args:
+            return f"{part.op}({', '.join(text(arg) for arg in part.args)})"
+        return str(part.label)
+
+    return text(term)
