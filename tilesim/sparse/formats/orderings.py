@@ -11,18 +11,19 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-def _rcm(matrix: "csr_array") -> dict[str, Integers]:
-    from scipy.sparse import block_array, csr_array
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
+def reverse_cuthill_mckee(matrix: "csr_array") -> dict[str, Integers]:
+    from scipy.sparse import block_array, csgraph, csr_array
 
     rows, columns = matrix.shape
     if matrix.nnz == 0:
         return {"rows": np.arange(rows), "columns": np.arange(columns)}
     pattern = csr_array((np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), shape=matrix.shape)
     if rows == columns:
-        order = reverse_cuthill_mckee(pattern)
+        order = csgraph.reverse_cuthill_mckee(pattern)
         return {"rows": order, "columns": order}
-    order = reverse_cuthill_mckee(block_array([[None, pattern], [pattern.T, None]], format="csr"), True)
+    order = csgraph.reverse_cuthill_mckee(
+        block_array([[None, pattern], [pattern.T, None]], format="csr"), True
+    )
     return {"rows": order[order < rows], "columns": order[order >= rows] - rows}
 
 
@@ -37,7 +38,7 @@ def _first_touch(matrix: "csr_array") -> dict[str, Integers]:
 
 
 ORDERINGS: dict[str, Callable[["csr_array"], dict[str, Integers]]] = {
-    "rcm": _rcm,
+    "rcm": reverse_cuthill_mckee,
     "length": _longest_first,
     "first_touch": _first_touch,
 }
