@@ -61,12 +61,12 @@ def _packed_bfloat16() -> NDArray[np.uint16]:
 
 
 def encode_bfloat16(values: Floats) -> NDArray[Any]:
-    rounded: NDArray[Any] = values.astype(ml_dtypes.bfloat16)
-    return rounded
+    return values.astype(ml_dtypes.bfloat16)
 
 
 def pack_bfloat16(values: Floats) -> NDArray[Any]:
-    return _packed_bfloat16().take(values.view(UINT32) >> _FIFTEEN)
+    through_rounding_bit: NDArray[np.uint32] = values.view(UINT32) >> _FIFTEEN
+    return _packed_bfloat16().take(through_rounding_bit)
 
 
 def decode_bfloat16(codes: NDArray[np.uint16]) -> Floats:
