@@ -199,7 +199,7 @@ def test_the_search_stops_only_where_its_rules_say(product, cores):
     assert found.peak_bytes == place(product, cores, split=found.split, parts=found.parts).peak_bytes
 
 
-@pytest.mark.parametrize("method", ["block_group", "round_robin"])
+@pytest.mark.parametrize("method", ["block_group", "round_robin", "partition"])
 @given(products(), st.integers(1, 40))
 def test_every_product_runs_once_and_bytes_are_exact(method, product, cores):
     found = place(product, cores, method=method)

@@ -4,20 +4,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tilesim.sparse.formats import Blocks, StoredMatrix, convert, to_blocks
     from tilesim.sparse.placement import place
     from tilesim.sparse.placement.estimate import Estimate, estimate_memory
     from tilesim.sparse.placement.plan import Placement
     from tilesim.sparse.placement.product import BlockProduct
+    from tilesim.sparse.reorder import Reordering, reorder_matrix
 
-__all__ = ["BlockProduct", "Estimate", "Placement", "estimate_memory", "place"]
+__all__ = [
+    "BlockProduct",
+    "Blocks",
+    "Estimate",
+    "Placement",
+    "Reordering",
+    "StoredMatrix",
+    "convert",
+    "estimate_memory",
+    "place",
+    "reorder_matrix",
+    "to_blocks",
+]
 
 # Each name is imported on first use, because SciPy is slow to load.
 _MODULES = {
     "BlockProduct": "placement.product",
+    "Blocks": "formats",
     "Estimate": "placement.estimate",
     "Placement": "placement.plan",
+    "Reordering": "reorder",
+    "StoredMatrix": "formats",
+    "convert": "formats",
     "estimate_memory": "placement.estimate",
     "place": "placement",
+    "reorder_matrix": "reorder",
+    "to_blocks": "formats",
 }
 
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
-from tilesim.sparse.placement.block_group import block_group, round_robin
+from tilesim.sparse.placement.block_group import place_by_block_group, place_by_round_robin
+from tilesim.sparse.placement.cuts import require_mtkahypar
 from tilesim.sparse.placement.estimate import check_request
+from tilesim.sparse.placement.partition import place_by_partition
 from tilesim.sparse.placement.plan import Placement
 from tilesim.sparse.placement.product import BlockProduct, check_choice
 
-METHODS = ("block_group", "round_robin")
+METHODS = ("block_group", "round_robin", "partition")
 
 
 def place(
@@ -29,5 +31,10 @@ def place(
     check_choice("method", method, METHODS)
     check_request(cores, split, parts)
     if method == "round_robin":
-        return round_robin(product, cores, split, parts)
-    return block_group(product, cores, split, parts, scan)
+        return place_by_round_robin(product, cores, split, parts)
+    if method == "block_group":
+        return place_by_block_group(product, cores, split, parts, scan)
+    require_mtkahypar()
+    return place_by_partition(
+        place_by_block_group(product, cores, split, parts, scan), progress or (lambda stage, done: None)
+    )

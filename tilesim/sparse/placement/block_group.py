@@ -15,7 +15,7 @@ MOST_STEPS = 5  # in each direction from the estimate's number of parts
 OTHER_SPLIT_MARGIN = 1.3  # the other split is tried if its estimate is within this of the best peak
 
 
-def block_group(
+def place_by_block_group(
     product: BlockProduct, cores: int, split: str | None, parts: int | None, scan: bool = False
 ) -> Placement:
     """Search around the estimate's choice for the lowest exact peak, keeping to whatever is given."""
@@ -47,7 +47,9 @@ def block_group(
     return best
 
 
-def round_robin(product: BlockProduct, cores: int, split: str | None, parts: int | None) -> Placement:
+def place_by_round_robin(
+    product: BlockProduct, cores: int, split: str | None, parts: int | None
+) -> Placement:
     """Deal whole vertices to the cores in turn, whatever their work and whatever they share."""
     estimate = estimate_memory(product, cores, split=split or "col", parts=_cap_parts(product, parts or 1))
     order, slices = snake_order(product, estimate.split, estimate.parts)

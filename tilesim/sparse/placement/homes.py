@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesim.sparse.placement.hypergraph import Edges, Hypergraph
-from tilesim.sparse.placement.product import Blocks, Ints, is_transposed
+from tilesim.sparse.placement.product import BlockPositions, Ints, is_transposed
 
 
 class Homes(NamedTuple):
@@ -33,7 +33,7 @@ def choose_homes(graph: Hypergraph) -> Homes:
     return Homes(**homes, c=_output_homes(graph, _visiting_order(product.c, transposed)))
 
 
-def _visiting_order(blocks: Blocks, transposed: bool) -> Ints:
+def _visiting_order(blocks: BlockPositions, transposed: bool) -> Ints:
     return np.argsort(blocks.columns, kind="stable") if transposed else np.arange(len(blocks))
 
 

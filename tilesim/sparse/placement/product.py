@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tilesim import limits
 from tilesim.errors import InputError, suggest
+from tilesim.sparse.formats import Blocks
 
 Ints = NDArray[np.int64]
 
@@ -28,7 +29,7 @@ def check_count(name: str, value: int, least: int = 1) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
+class BlockPositions:
     """The blocks of one matrix that are present. Block n is at (rows[n], columns[n]), in row-major order."""
 
     shape: tuple[int, int]
@@ -54,8 +55,8 @@ class Products(NamedTuple):
 class BlockProduct:
     """C (M x N) = A (M x K) · B (K x N), counted in blocks, where one of the three has a pattern.
 
-    `pattern` is a 2-D NumPy or SciPy array with one non-zero for each block that is present, and
-    `free` is the one dimension that it leaves open:
+    `pattern` is what `to_blocks` returns, or a 2-D NumPy or SciPy array with one non-zero for each block
+    that is present. `free` is the one dimension that it leaves open:
 
         mode            pattern     free
         sparse_x_dense  A, M x K    N
@@ -89,15 +90,17 @@ class BlockProduct:
         limits.BLOCK_PRODUCTS.check(max(self.present.shape) * self.free, "The block count of a dense matrix")
 
     @cached_property
-    def present(self) -> Blocks:
+    def present(self) -> BlockPositions:
         """The blocks of the matrix that has the pattern."""
-        pattern = self.pattern if hasattr(self.pattern, "tocsr") else np.asarray(self.pattern)
-        if pattern.ndim != 2:
-            raise InputError("bad_pattern", f"A block pattern has two dimensions, not {pattern.ndim}.")
-        height, width = map(int, pattern.shape)
-        rows, columns = pattern.nonzero()
+        if isinstance(self.pattern, Blocks):
+            rows, columns, (height, width) = self.pattern.rows, self.pattern.columns, self.pattern.grid
+        else:
+            pattern = self.pattern if hasattr(self.pattern, "tocsr") else np.asarray(self.pattern)
+            if pattern.ndim != 2:
+                raise InputError("bad_pattern", f"A block pattern has two dimensions, not {pattern.ndim}.")
+            (rows, columns), (height, width) = pattern.nonzero(), map(int, pattern.shape)
         positions = np.unique(rows.astype(np.int64) * width + columns)
-        return Blocks((height, width), *np.divmod(positions, max(width, 1)))
+        return BlockPositions((height, width), *np.divmod(positions, max(width, 1)))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -113,19 +116,19 @@ class BlockProduct:
         return len(self.present) * int(self.free)
 
     @cached_property
-    def a(self) -> Blocks:
+    def a(self) -> BlockPositions:
         """The blocks of A."""
         m, k, _ = self.shape
         return self.present if self.mode == "sparse_x_dense" else _every_block(m, k)
 
     @cached_property
-    def b(self) -> Blocks:
+    def b(self) -> BlockPositions:
         """The blocks of B."""
         _, k, n = self.shape
         return self.present if self.mode == "dense_x_sparse" else _every_block(k, n)
 
     @cached_property
-    def c(self) -> Blocks:
+    def c(self) -> BlockPositions:
         """The blocks of C. One that no product adds to is zero."""
         m, _, n = self.shape
         return self.present if self.mode == "sampled" else _every_block(m, n)
@@ -154,5 +157,5 @@ def is_transposed(product: BlockProduct) -> bool:
     return product.mode == "sparse_x_dense"
 
 
-def _every_block(height: int, width: int) -> Blocks:
-    return Blocks((height, width), *np.divmod(np.arange(height * width), max(width, 1)))
+def _every_block(height: int, width: int) -> BlockPositions:
+    return BlockPositions((height, width), *np.divmod(np.arange(height * width), max(width, 1)))
