@@ -51,9 +51,9 @@ def test_other_formats_of_the_slides_matrix(storage, expected):
 
 
 @settings(max_examples=300)
-@given(matrices(), compositions() | st.sampled_from(list(FORMATS)))
-def test_any_legal_composition_converts_back_and_multiplies(matrix, storage):
-    stored = convert(matrix, storage)
+@given(matrices(), compositions() | st.sampled_from(list(FORMATS)), st.sampled_from([1, 1, 2, 4]))
+def test_any_legal_composition_converts_back_and_multiplies(matrix, storage, lanes):
+    stored = convert(matrix, storage, lanes=lanes)
     x = np.arange(1.0, matrix.shape[1] + 1)
     assert np.array_equal(stored.to_csr().toarray(), matrix.toarray())
     assert np.array_equal(stored @ x, matrix @ x)

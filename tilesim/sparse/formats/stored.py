@@ -1,6 +1,7 @@
 """A matrix in a storage format: converting to it, and executing it on the host."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,10 +11,10 @@ from tilesim.errors import InputError
 from tilesim.limits import TENSOR_BYTES
 from tilesim.sparse.formats.compositions import Composition, Storage, as_text, compose
 from tilesim.sparse.formats.distinct import Integers
+from tilesim.sparse.formats.executor import Subscript, vectorise
 from tilesim.sparse.formats.graph import inspector_graph
 from tilesim.sparse.formats.inspector import run_inspector
-from tilesim.sparse.formats.layout import SLOT, Layout, lay_out
-from tilesim.sparse.formats.terms import ARITHMETIC, Term, variable
+from tilesim.sparse.formats.layout import lay_out
 from tilesim.sparse.formats.transformations import COLUMN_ORDER, ROW_ORDER
 
 if TYPE_CHECKING:
@@ -37,14 +38,27 @@ def canonical(matrix: Any) -> "csr_array":
     return matrix
 
 
-def convert(matrix: "csr_array", storage: Storage) -> "StoredMatrix":
+@lru_cache(maxsize=256)
+def _plan(text: str, lanes: int, rows: int) -> tuple[Composition, int]:
+    composition = compose(text)
+    vectorised = vectorise(composition, lanes, rows) if lanes > 1 else None
+    return (composition, 1) if vectorised is None else (vectorised, lanes)
+
+
+def composition_for(matrix: "csr_array", storage: Storage, lanes: int) -> tuple[Composition, int]:
+    """The composition that `convert` runs, and the lanes that it has."""
+    return _plan(as_text(storage), lanes, min(lanes, int(matrix.shape[0])))
+
+
+def convert(matrix: "csr_array", storage: Storage, *, lanes: int = 1) -> "StoredMatrix":
     """Run the inspector of a storage format, given by name or as a list of transformations.
 
-    Raises InputError if the composition is illegal, or if its padding would explode.
+    With `lanes`, a dense loop over consecutive rows, if the format has one, is tiled by that many and moved
+    innermost, for a vector unit. An illegal composition, or padding that would explode, raises InputError.
     """
-    composition = compose(storage)
-    layout = lay_out(composition)
     matrix = canonical(matrix)
+    composition, lanes = composition_for(matrix, storage, lanes)
+    layout = lay_out(composition)
 
     def permit(length: int) -> None:
         if length <= HARMLESS_LENGTH:
@@ -57,28 +71,32 @@ def convert(matrix: "csr_array", storage: Storage) -> "StoredMatrix":
             )
         TENSOR_BYTES.check(4 * length, f"The size in bytes of storage '{as_text(storage)}'")
 
-    found = run_inspector(inspector_graph(layout, layout.needed), matrix, permit)
-    arrays = {name: found.pop(name) for name in layout.needed}
-    return StoredMatrix(matrix.shape, matrix.nnz, arrays, composition, layout, found)
+    sizes = run_inspector(inspector_graph(layout, layout.needed), matrix, permit)
+    arrays = {name: sizes[name] for name in layout.needed}
+    sizes |= {name: array.size for name, array in arrays.items()}
+    row, column = (Subscript(term, layout.levels, lanes, sizes) for term in (layout.row, layout.column))
+    return StoredMatrix(matrix.shape, matrix.nnz, arrays, lanes, row, column)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StoredMatrix:
-    """A matrix of `shape` with `nnz` entries, as the flat `arrays` of a storage format.
+    """A matrix of `shape` with `nnz` entries, as the flat `arrays` of a storage format. `convert` makes one.
 
-    `arrays["A"]` holds the values and padding in the order of the loops. It may share memory with the source.
+    `arrays["A"]` holds the values and padding in the order of the loops, and may share the source's memory.
+    `row` and `column` locate them; each run of `lanes` values lies in consecutive rows. After a reordering,
+    they count in the order of `arrays["row_order"]` and `arrays["column_order"]`.
     """
 
     shape: tuple[int, int]
     nnz: int
     arrays: dict[str, NDArray[Any]]
-    _composition: Composition
-    _layout: Layout
-    _sizes: dict[str | Term, int]
+    lanes: int
+    row: Subscript
+    column: Subscript
 
     def __repr__(self) -> str:
         arrays = ", ".join(f"{name}[{array.size}]" for name, array in self.arrays.items())
-        return f"<StoredMatrix {self.shape[0]}x{self.shape[1]} {self._composition}: {arrays}>"
+        return f"<StoredMatrix {self.shape[0]}x{self.shape[1]}: {arrays}>"
 
     def __matmul__(self, vector: ArrayLike) -> NDArray[np.float64]:
         """The product with a vector, by the derived executor on the host."""
@@ -96,32 +114,12 @@ class StoredMatrix:
         return csr_array((values, (rows, columns)), shape=self.shape)
 
     def _entries(self) -> tuple[NDArray[Any], Integers, Integers]:
-        slots = self.arrays["A"].nonzero()[0]
-        rows, columns = self._locate(slots)
-        if ROW_ORDER in self.arrays:
-            rows = self.arrays[ROW_ORDER][rows]
-        if COLUMN_ORDER in self.arrays:
-            columns = self.arrays[COLUMN_ORDER][columns]
-        return self.arrays["A"][slots], rows, columns
+        values = self.arrays["A"].reshape(-1, self.lanes)
+        held = values != 0
 
-    def _locate(self, slots: Integers) -> tuple[Integers, Integers]:
-        """Each slot's row and column, by finding its point in the loops from the inside out."""
-        iterators, point = {SLOT: slots}, slots
-        for level in reversed(self._layout.levels):
-            if level.pointer:
-                iterators[variable(level.name)] = point
-                point = self.arrays[level.pointer].searchsorted(point, side="right") - 1
-            else:
-                point, offset = np.divmod(point, max(1, self._sizes[level.extent]))
-                iterators[variable(level.name)] = offset + self._sizes[level.lower]
+        def locate(subscript: Subscript, order: str) -> Any:
+            found, _ = subscript.on_host(np.arange(len(values)), self.arrays)
+            found = np.broadcast_to(found, values.shape)[held]
+            return self.arrays[order][found] if order in self.arrays else found
 
-        def value(term: Term) -> Any:
-            if term in self._sizes:
-                return self._sizes[term]
-            if term.op == "read":
-                return self.arrays[term.args[0].label][value(term.args[1])].astype(np.intp)
-            if term.op in ARITHMETIC:
-                return ARITHMETIC[term.op](*map(value, term.args))
-            return term.label if term.op == "number" else iterators[term]
-
-        return value(self._layout.row), value(self._layout.column)
+        return values[held], locate(self.row, ROW_ORDER), locate(self.column, COLUMN_ORDER)

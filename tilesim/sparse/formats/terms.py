@@ -4,16 +4,25 @@ A term is a tree. Equal trees mean the same value, which is all that sharing nee
 """
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+
+def _remainder(dividend: Any, divisor: int) -> Any:
+    """NumPy's own remainder is several times slower than either of these."""
+    return (
+        dividend & (divisor - 1) if divisor & (divisor - 1) == 0 else dividend - dividend // divisor * divisor
+    )
+
 
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "//": operator.floordiv,
+    "/": operator.floordiv,
+    "%": _remainder,
 }
 
 
@@ -43,7 +52,10 @@ class Term:
         return _combine("*", self, other)
 
     def __floordiv__(self, other: "Term | int") -> "Term":
-        return _combine("//", self, other)
+        return _combine("/", self, other)
+
+    def __mod__(self, other: int) -> "Term":
+        return _combine("%", self, other)
 
     def __call__(self, index: "Term") -> "Term":
         """An array, read as an uninterpreted function."""
@@ -51,10 +63,6 @@ class Term:
 
     def __str__(self) -> str:
         return show(self)
-
-    def walk(self) -> Iterator["Term"]:
-        """Each distinct term in this one, arguments first."""
-        return iter(in_order([self]))
 
     def rewrite(self, rule: Callable[["Term"], "Term"], done: dict["Term", "Term"] | None = None) -> "Term":
         """Apply `rule` from the leaves up. Equal terms come out as one object."""
@@ -97,7 +105,7 @@ def _combine(op: str, left: Term, other: Term | int) -> Term:
     right = number(other) if isinstance(other, int) else other
     if left.op == right.op == "number":
         return number(ARITHMETIC[op](left.label, right.label))
-    if right == (ZERO if op in "+-" else ONE):
+    if (op in "+-" and right == ZERO) or (op in "*/" and right == ONE):
         return left
     if left == ZERO and op != "-":
         return right if op == "+" else ZERO
@@ -130,11 +138,14 @@ def show(term: Term, names: Mapping[Term, str] | None = None) -> str:
             if part.op in "+-":
                 joined = f"{text(left)} {part.op} {text(right, part.op == '-')}".removeprefix("0 ")
                 return f"({joined})" if binding > 0 else joined
-            joined = f"{text(left, 1)}{'*' if part.op == '*' else '/'}{text(right, 2)}"
+            joined = f"{text(left, 1)}{part.op}{text(right, 2)}"
             return f"({joined})" if binding > 1 else joined
         if part.op == "read":
             return f"{text(part.args[0])}({text(part.args[1])})"
-        if part.op in ("key", "carried", "rank"):
+        if part.op == "rank":
+            (order,) = part.args
+            return f"{text(order)}({', '.join(text(key) for key in order.args[0].args)})"
+        if part.op in ("key", "carried"):
             return text(part.args[0], binding)
         if part.args:
             return f"{part.op}({', '.join(text(arg) for arg in part.args)})"

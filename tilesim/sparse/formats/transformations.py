@@ -95,9 +95,8 @@ def tile(space: Space, loop: str, size: int) -> Relation:
         name += loop[0]
     (key,) = whole.keys
     from_zero = key.value - key.lower
-    block = from_zero // size
-    outer = Loop(name, (Key(f"block_{key.meaning}", block, (key.extent + (size - 1)) // size),))
-    inner = Loop(loop, (Key(key.meaning, from_zero - block * size, ZERO + size),))
+    outer = Loop(name, (Key(f"block_{key.meaning}", from_zero // size, (key.extent + (size - 1)) // size),))
+    inner = Loop(loop, (Key(key.meaning, from_zero % size, ZERO + size),))
     tiled = space.replacing(
         [whole], [outer, inner], {whole.iterator: outer.iterator * size + inner.iterator + key.lower}
     )
