@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tilesim.sparse.files import read_dense, read_matrix
     from tilesim.sparse.formats import Blocks, StoredMatrix, convert, to_blocks
+    from tilesim.sparse.patterns import generate
     from tilesim.sparse.placement import place
     from tilesim.sparse.placement.estimate import Estimate, estimate_memory
     from tilesim.sparse.placement.plan import Placement
@@ -20,7 +22,10 @@ __all__ = [
     "StoredMatrix",
     "convert",
     "estimate_memory",
+    "generate",
     "place",
+    "read_dense",
+    "read_matrix",
     "reorder_matrix",
     "to_blocks",
 ]
@@ -35,7 +40,10 @@ _MODULES = {
     "StoredMatrix": "formats",
     "convert": "formats",
     "estimate_memory": "placement.estimate",
+    "generate": "patterns",
     "place": "placement",
+    "read_dense": "files",
+    "read_matrix": "files",
     "reorder_matrix": "reorder",
     "to_blocks": "formats",
 }
