@@ -16,7 +16,7 @@ def check_writable(path: Path) -> None:
     if _is_stream(path):
         return
     draft = _draft_of(path)
-    with _explained(path):
+    with explained(path):
         draft.touch()
         draft.unlink()
 
@@ -25,11 +25,11 @@ def check_writable(path: Path) -> None:
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """Open a draft that replaces `path` when the block ends, and vanishes if the block raises."""
     if _is_stream(path):
-        with _explained(path), path.open("wb") as file:
+        with explained(path), path.open("wb") as file:
             yield file
         return
     draft = _draft_of(path)
-    with _explained(path):
+    with explained(path):
         try:
             with draft.open("wb") as file:
                 yield file
@@ -49,7 +49,8 @@ def _draft_of(path: Path) -> Path:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
+    """Turn a failure to write `path` into one message."""
     try:
         yield
     except OSError as error:

@@ -1,1 +1,5 @@
 """The command line."""
+
+from tilesim.cli.entry import main
+
+__all__ = ["main"]

@@ -1,0 +1,34 @@
+"""The table of commands. A command's module imports anything heavy inside its function."""
+
+from typing import Annotated
+
+import typer
+
+from tilesim.cli import listing, new
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,  # plain help starts several times sooner
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from tilesim.workload.release import release
+
+        print(f"tilesim {release()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _tilesim(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Simulate kernels on a many-core accelerator: their results, cycles and memory."""
+
+
+app.command("new")(new.new)
+app.command("list")(listing.list_library)

@@ -1,0 +1,32 @@
+"""`tilesim new`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tilesim.cli.output import JsonOption, print_json
+
+
+def new(
+    workload: Annotated[str, typer.Argument(help="A workload that `tilesim list` shows.")],
+    name: Annotated[
+        Path | None, typer.Argument(help="The copy's name, or a folder to put it in. [default: my_WORKLOAD]")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Copy a library workload to edit, with a YAML file that runs it."""
+    from tilesim.workload.catalogue import copy_workload
+    from tilesim.workload.loader import find_workload, opened
+
+    source = find_workload(workload)
+    target = name or Path()
+    if target.is_dir() and not (name and (target / "__init__.py").exists()):
+        target /= f"my_{source.name}"
+    with opened(source) as original:
+        code, starter = copy_workload(original, target)
+    if as_json:
+        print_json({"code": code, "file": starter})
+    else:
+        print(f"Wrote {code} and {starter}. Run it with:\n  tilesim run {shlex.quote(str(starter))}")

@@ -1,0 +1,105 @@
+"""A workload file: what to run, on which device, with which parameters."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from tilesim.chip import DeviceSpec
+from tilesim.chip.load import DEFAULT_PRESET, device_under
+from tilesim.documents import Document, KeyPath, Locate, Origin, parse_value, read_document, validate
+from tilesim.errors import InputError
+from tilesim.limits import YAML_NESTING
+from tilesim.workload.loader import Source, Workload, find_workload
+from tilesim.workload.params import Params
+
+_KEY = re.compile(r"[^.\[\]\s]+(\.[^.\[\]\s]+|\[[0-9]{1,9}\])*")
+
+
+class _WorkloadFile(Params):
+    workload: str
+    device: Any = None
+    seed: int = Field(default=0, ge=0)
+    params: dict[str, Any] | None = None
+    sweep: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything that decides a run's result."""
+
+    workload: Workload
+    device: DeviceSpec
+    params: Params
+    seed: int
+
+
+def read_workload_file(path: Path, settings: Iterable[str] = ()) -> Document:
+    """A workload file, with each `key=value` of `--set` applied."""
+    if path.suffix == ".py":
+        raise InputError("bad_yaml", f"{path} is Python. Give a YAML file that says `workload: {path.name}`.")
+    document = read_document(path)
+    for setting in settings:
+        origin = Origin(f"--set {setting}")
+        key, equals, text = setting.partition("=")
+        if not equals:
+            raise InputError("usage", f"{origin}: expected KEY=VALUE, such as params.dense=512.")
+        value = parse_value(text.strip(), origin.source)
+        document = with_setting(document, key.strip(), value, origin)
+        document = replace(document, typed=document.typed | set(texts_in(value)))
+    return document
+
+
+def with_setting(document: Document, key: str, value: Any, origin: Origin | None) -> Document:
+    """A workload file with the value under a dotted key replaced."""
+    keys = _keys_in(key, document.data, origin)
+    device = document.data.get("device", DEFAULT_PRESET)
+    if keys[0] == "device" and len(keys) > 1 and not isinstance(device, dict):
+        document = document.with_value(("device", "preset"), device, document.origin(("device",)))
+    return document.with_value(keys, value, origin)
+
+
+def source_of(document: Document) -> Source:
+    """The workload that a file names."""
+    written = validate(_WorkloadFile, document).workload
+    with document.blaming("workload"):
+        return find_workload(written, document.locate)
+
+
+def job_of(document: Document, workload: Workload) -> Job:
+    return Job(workload, device_under("device", document), params_of(document, workload), seed_of(document))
+
+
+def seed_of(document: Document) -> int:
+    return validate(_WorkloadFile, document).seed
+
+
+def params_of(document: Document, workload: Workload, locate: Locate | None = None) -> Params:
+    return validate(workload.params, document.section("params"), locate)
+
+
+def _keys_in(key: str, data: Any, origin: Origin | None) -> KeyPath:
+    if not _KEY.fullmatch(key):
+        raise InputError("bad_value", f"{origin}: '{key}' is not a key like params.dense or device.grid.")
+    parts = re.findall(r"[^.\[\]]+", key)
+    YAML_NESTING.check(len(parts), f"{origin}: the depth of nesting")
+    keys: KeyPath = ()
+    for part in parts:
+        if isinstance(data, list):
+            if part not in map(str, range(len(data))):
+                raise InputError("bad_value", f"{origin}: a list of {len(data)} values has no item {part}.")
+            keys, data = (*keys, int(part)), data[int(part)]
+        else:
+            keys, data = (*keys, part), data.get(part) if isinstance(data, dict) else None
+    return keys
+
+
+def texts_in(value: Any) -> Iterable[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)

@@ -1,0 +1,166 @@
+"""Finds a workload, in the library or in a user's file, and imports it."""
+
+import errno
+import importlib
+import importlib.util
+import inspect
+import os
+import pkgutil
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import tilesim.kernels
+from tilesim.documents import Locate
+from tilesim.documents.spelling import squashed
+from tilesim.errors import InputError, TilesimError, suggest
+from tilesim.workload.params import Params
+
+_USER_MODULE = "_tilesim_workload"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a workload's code is: a .py file or a package's folder."""
+
+    name: str
+    path: Path
+    in_library: bool = False
+
+
+@dataclass(frozen=True)
+class Workload:
+    source: Source
+    summary: str
+    params: type[Params]
+    run: Callable[..., Any]
+
+
+def library() -> dict[str, Source]:
+    """The library's workloads by name. A name that starts with `_` is code that they share."""
+    sources = {}
+    for folder in map(Path, tilesim.kernels.__path__):
+        for _, name, is_package in pkgutil.iter_modules([str(folder)]):
+            if not name.startswith("_"):
+                sources[name] = Source(name, folder / (name if is_package else f"{name}.py"), in_library=True)
+    return dict(sorted(sources.items()))
+
+
+def find_workload(written: str, locate: Locate = Path) -> Source:
+    """The workload that a name or a path means. A bare name is the library's before it is a file's."""
+    sources = library()
+    for name, source in sources.items():
+        if squashed(name) == squashed(written):
+            return source
+    for path in (locate(written), locate(f"{written}.py")):
+        path = Path(os.path.abspath(path.parent if path.name == "__init__.py" else path))
+        if os.path.isfile(path / "__init__.py"):
+            return Source(path.name, path)
+        if path.suffix == ".py" and os.path.isfile(path):
+            return Source(path.stem, path)
+    if Path(written).name != written or Path(written).suffix:
+        raise InputError("unknown_workload", f"{locate(written)} is not a .py file or a package that exists.")
+    raise InputError("unknown_workload", f"There is no workload '{written}'. {suggest(written, sources)}")
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[Workload]:
+    """Import a workload for the length of a block. What a user's code raises there names their line."""
+    if source.in_library:
+        yield _workload_in(importlib.import_module(f"tilesim.kernels.{source.name}"), source)
+        return
+    with _importing_from(source.path.parent), _blaming_user(source):
+        yield _workload_in(_imported(source.path), source)
+
+
+def _imported(path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(
+        _USER_MODULE, path / "__init__.py" if path.is_dir() else path
+    )
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[_USER_MODULE] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _workload_in(module: ModuleType, source: Source) -> Workload:
+    params, run = getattr(module, "Params", Params), getattr(module, "run", None)
+    if not (isinstance(params, type) and issubclass(params, Params)):
+        raise InputError("bad_workload", f"{source.path}: Params must be a subclass of tilesim.Params.")
+    if not callable(run) or inspect.iscoroutinefunction(run) or not _takes_three_arguments(run):
+        raise InputError("bad_workload", f"{source.path} must have a plain `def run(session, params, rng)`.")
+    return Workload(source, " ".join((inspect.getdoc(module) or "").split("\n\n")[0].split()), params, run)
+
+
+def _takes_three_arguments(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind(None, None, None)
+    except TypeError:
+        return False
+    return True
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Let a workload import the files beside it, and forget them after, so that none is ever stale."""
+    known = {name.partition(".")[0] for name in sys.modules}
+    # Cached bytecode would hide an edit of the same length made within the same second.
+    without_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    sys.path.append(str(folder))  # last, so that a workload called queue.py hides nothing
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        new = [name for name in sys.modules if name.partition(".")[0] not in known]
+        own = {name for name in new if name == _USER_MODULE or _is_in(folder, sys.modules[name])}
+        for name in new:
+            if name.partition(".")[0] in own:
+                del sys.modules[name]
+        sys.path.remove(str(folder))
+        sys.dont_write_bytecode = without_bytecode
+
+
+def _is_in(folder: Path, module: ModuleType | None) -> bool:
+    """Whether this is a top-level module or package that was found in `folder`."""
+    spec = getattr(module, "__spec__", None)
+    places = spec and (spec.submodule_search_locations or [spec.origin or ""])
+    return any(Path(place).parent == folder for place in places or ())
+
+
+@contextmanager
+def _blaming_user(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except (BrokenPipeError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        is_ours = isinstance(error, TilesimError) and not isinstance(error, InputError)
+        disk_is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        frame = _users_frame(error, source)
+        if is_ours or disk_is_full or frame is None:
+            raise
+        place = f"{frame.filename}:{frame.lineno}"
+        if isinstance(error, InputError):
+            raise InputError(error.code, f"{error.message} (from {place})") from error
+        what = error.msg if isinstance(error, SyntaxError) else str(error)
+        quoted = f"\n    {frame.line}" if frame.line else ""
+        raise InputError("workload_error", f"{place}: {type(error).__name__}: {what}{quoted}") from error
+
+
+def _users_frame(error: BaseException, source: Source) -> traceback.FrameSummary | None:
+    """The innermost line of the user's own code that led to an error."""
+    if isinstance(error, SyntaxError) and os.path.isfile(error.filename or ""):
+        return traceback.FrameSummary(str(error.filename), error.lineno or 1, "")
+    innermost = None
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        beside = package != "tilesim" and _is_in(source.path.parent, sys.modules.get(package))
+        failed_to_import = Path(frame.f_code.co_filename).parent == source.path.parent
+        if package == _USER_MODULE or beside or failed_to_import:
+            innermost = traceback.FrameSummary(frame.f_code.co_filename, line, frame.f_code.co_name)
+    return innermost

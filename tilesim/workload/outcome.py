@@ -1,0 +1,27 @@
+"""What a workload hands back: what the device computed, and how to judge it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A run is verified when `abs(result - reference) <= tolerance` everywhere. NaN never passes.
+
+    The first three may each be an array, a SciPy sparse matrix, or a function that returns one, which
+    a timing-only run never calls. `tolerance` is one absolute bound, or a bound for each element.
+
+    The rest appear in the report and its JSON. `facts` maps snake_case names to numbers or text,
+    `tables` maps such names to rows that are themselves like `facts`, and `advice` holds sentences.
+    """
+
+    result: ArrayLike | Callable[[], ArrayLike]
+    reference: ArrayLike | Callable[[], ArrayLike]
+    tolerance: ArrayLike | Callable[[], ArrayLike] = 0.0
+    _: KW_ONLY
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
+    advice: Sequence[str] = ()

@@ -1,0 +1,96 @@
+"""Compares a result with its reference."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesim.errors import InputError
+
+_CHUNK = 2**18  # elements compared at a time, so that float64 copies stay small
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How far a result is from its reference. `problem` is empty if it is close enough."""
+
+    problem: str
+    max_error: float = math.nan
+    tolerance_used: float = math.nan  # the largest ratio of an error to its bound
+
+
+def as_numbers(value: Any, name: str) -> Any:
+    """One of an outcome's values as an array or a sparse matrix."""
+    value = value() if callable(value) else value
+    if is_sparse(value):
+        return value
+    array = np.asarray(value)
+    if not np.can_cast(array.dtype, np.float64, "same_kind"):
+        raise InputError(
+            "bad_workload", f"An Outcome's {name} must be real numbers, not {type(value).__name__}."
+        )
+    return array
+
+
+def is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsr")
+
+
+def verify(result: Any, reference: Any, tolerance: Any) -> Verdict:
+    """Judge every element of `result`. Each argument is an array or a sparse matrix."""
+    shape = reference.shape
+    if result.shape != shape:
+        return Verdict(f"The result has shape {result.shape}, but the reference has {shape}.")
+    with suppress(ValueError):
+        tolerance = tolerance if is_sparse(tolerance) else np.broadcast_to(tolerance, shape)
+    if tolerance.shape != shape:
+        raise InputError(
+            "bad_workload", f"A tolerance of shape {tolerance.shape} does not fit a {shape} result."
+        )
+
+    if is_sparse(result) and is_sparse(reference):
+        stored = (result.astype(bool) + reference.astype(bool)).nonzero()
+        verdict, worst = _compare(*(_at(values, stored) for values in (result, reference, tolerance)))
+        index = [axis[worst] for axis in stored] if verdict.problem else []
+    else:
+        arrays = (
+            values.toarray() if is_sparse(values) else values for values in (result, reference, tolerance)
+        )
+        verdict, worst = _compare(*arrays)
+        index = list(np.unravel_index(worst, shape)) if verdict.problem else []
+    problem = verdict.problem.format(index=[int(position) for position in index])
+    return Verdict(problem, verdict.max_error, verdict.tolerance_used)
+
+
+def _at(values: Any, positions: tuple[NDArray[Any], ...]) -> NDArray[Any]:
+    if not len(positions[0]):
+        return np.zeros(0)
+    return np.asarray((values.tocsr() if is_sparse(values) else values)[positions]).ravel()
+
+
+@np.errstate(all="ignore")
+def _compare(result: NDArray[Any], reference: NDArray[Any], tolerance: NDArray[Any]) -> tuple[Verdict, int]:
+    """The verdict, and the flat index of the element that is furthest outside its bound."""
+    wrong, worst, most_used, max_error = 0, 0, 0.0, 0.0
+    for start in range(0, result.size, _CHUNK):
+        got, expected, bound = (
+            values.flat[start : start + _CHUNK].astype(np.float64)
+            for values in (result, reference, tolerance)
+        )
+        error = np.where(got == expected, 0.0, np.abs(got - expected))
+        within = (error <= bound) & np.isfinite(error)
+        used = np.where(within & (error == 0), 0.0, error / bound)
+        used[~within & ~(used > 1)] = np.inf  # NaNs and negative bounds
+        wrong += int(np.count_nonzero(~within))
+        max_error = float(np.maximum(max_error, error.max()))
+        if used.max() > most_used:
+            worst, most_used = start + int(used.argmax()), float(used.max())
+    problem = wrong and (
+        f"{wrong:,} of {result.size:,} values are wrong. The worst, at {{index}}, is "
+        f"{float(result.flat[worst]):.7g} and should be {float(reference.flat[worst]):.7g} "
+        f"within {float(tolerance.flat[worst]):.3g}."
+    )
+    return Verdict(problem or "", max_error, most_used), worst
