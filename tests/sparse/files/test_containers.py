@@ -143,6 +143,7 @@ def test_bombs_and_lying_headers_under_a_memory_cap(tmp_path):
         "lying.mtx": (BANNER + b"9 9 60000000\n1 1 1", "but 1 follow"),
         "dense.mtx": (BANNER + b"99999 99999 0", "tensor_bytes"),
         "line.mtx": (BANNER + b"1" * 2**21, "line_length"),
+        "blank.mtx": (SEVEN + b"\n" * (2**24 + 2**21), "lines_without_data"),
         "many.smtx": (b"9, 9, 99999999999\n", "matrix_entries"),
         "bomb.mtx.gz": (gzip.compress(SEVEN) + gzip.compress(b"\n" * 2**23) * 400, "decompressed_bytes"),
         "nested.gz": (nested, "archive_nesting"),

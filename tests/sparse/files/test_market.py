@@ -82,6 +82,7 @@ def test_encodings_and_line_endings(read, text, encoding, newline):
         (GENERAL + "2 2 2\n1 1 1", 2, "declares 2 entries, but 1 follow"),
         (GENERAL + "2 2 1\n1 1 1\n\n2 2 2", 5, "one entry more than the 1"),
         (GENERAL + "2 2 1\n%\n3 1 1", 4, "row 3 is out of range"),
+        (GENERAL + "2 2 1\n4294967297 1 1", 3, "row 4294967297 is out of range"),
         (GENERAL + "2 2 1\n1 0 1", 3, "counts from 1"),
         (GENERAL + "2 2 1\n1 1.5 1", 3, "column 1.5"),
         (GENERAL + "2 2 1\nnan 1 1", 3, "row nan"),

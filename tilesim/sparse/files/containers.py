@@ -34,8 +34,17 @@ _LONGEST_TAR_HEADER = 2**15
 
 # What the standard library raises on a damaged stream or archive.
 _DAMAGE = (
-    *(EOFError, OSError, OverflowError, RuntimeError, ValueError, IndexError, struct.error),
-    *(lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error),
+    EOFError,
+    IndexError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    ValueError,
+    lzma.LZMAError,
+    struct.error,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
 )
 
 

@@ -12,9 +12,10 @@ from tilesim.sparse.files.source import Source
 from tilesim.sparse.files.text import (
     Passage,
     as_text,
+    check_filler,
     numbers,
     passages,
-    quick_table,
+    quick_entries,
     quoted,
     respelled,
     without_comments,
@@ -50,8 +51,9 @@ def read_market(source: Source) -> Entries:
 
 def _tables(source: Source, header: Header, body: Iterator[Passage]) -> Iterator[tuple[_Table, _Integers]]:
     """Each passage's entries, one to a row, and the lines that they are on."""
-    value_names = header.value_names
+    value_names, count = header.value_names, 0
     for first, passage in body:
+        check_filler(source, first - count, first)
         written = without_comments(passage).rstrip().rstrip("\x1a").rstrip()
         if not written:
             continue
@@ -59,7 +61,7 @@ def _tables(source: Source, header: Header, body: Iterator[Passage]) -> Iterator
         if value_names is None:
             value_names = [] if len(written.lstrip().partition("\n")[0].split()) == 2 else ["value"]
         names = header.index_names + value_names
-        table = quick_table(texts)
+        table = quick_entries(texts, len(header.index_names), len(value_names))
         if table is not None and len(table) == len(texts):
             lines = np.arange(first, first + len(texts), dtype=np.int32)
         else:
@@ -67,6 +69,7 @@ def _tables(source: Source, header: Header, body: Iterator[Passage]) -> Iterator
         if table is None or table.shape != (len(lines), len(names)):
             texts = written.split("\n")
             table = np.array([_entry(source, texts[line - first], line, names) for line in lines.tolist()])
+        count += len(table)
         yield table, lines
 
 

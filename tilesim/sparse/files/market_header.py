@@ -8,7 +8,7 @@ from itertools import chain
 from tilesim.errors import suggest
 from tilesim.limits import MATRIX_ENTRIES
 from tilesim.sparse.files.source import KINDS, Source
-from tilesim.sparse.files.text import Passage, quoted, sizes, without_comments
+from tilesim.sparse.files.text import Passage, check_filler, quoted, sizes, without_comments
 
 _REAL_FIELDS = ("real", "double", "float", "integer", "unsigned-integer")
 _VALUE_NAMES = {field: ["value"] for field in _REAL_FIELDS} | {
@@ -41,6 +41,7 @@ def read_header(source: Source, passages: Iterator[Passage]) -> tuple[Header, It
     banner: Passage | None = None
     lookalike: int | None = None
     for line, text in passages:
+        check_filler(source, line, line)
         if text.isspace():
             continue
         data = _FIRST_DATA.search(text)
@@ -80,7 +81,8 @@ def _with_banner(source: Source, banner: Passage, size: Passage) -> Header:
 
     words = without_comments(banner.text).lower().replace("_", "-").split()
     if len(words) not in (3, 4):
-        raise source.error("expected four words like 'matrix coordinate real general'.", banner.line)
+        cause = f"the banner should end like 'matrix coordinate real general', not {quoted(banner.text)}."
+        raise source.error(cause, banner.line)
     is_matrix = known(words[0], ["matrix", "vector"]) == "matrix"
     is_sparse = known(words[1], ["coordinate", "array"]) == "coordinate"
     value_names = _VALUE_NAMES[known(words[2], _VALUE_NAMES)]

@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from tilesim.sparse.files.source import Source
 
 PIECE = 2**19
 LINE_LENGTH = Limit("line_length", 2**20)
+LINES_WITHOUT_DATA = Limit("lines_without_data", 2**24)
 
 _COMMENT = re.compile(r"[%#](?<!\S.).*")  # not the sign in '50%'
 # Fortran's exponent letter, a typeset minus sign, and the end-of-file mark of DOS.
@@ -69,6 +71,22 @@ def quick_table(lines: list[str]) -> NDArray[np.float64] | None:
         return np.loadtxt(lines, comments=None, ndmin=2)
     except ValueError:
         return None
+
+
+def quick_entries(lines: list[str], indices: int, values: int) -> NDArray[np.float64] | None:
+    """`quick_table` for lines that should begin with integers, which parse twice as fast as reals."""
+    fields = np.dtype([("indices", np.int32, (indices,)), ("values", np.float64, (values,))])
+    try:
+        # Older NumPy would truncate an index of 1.5, with only a warning.
+        with warnings.catch_warnings(action="error"):
+            entries = np.loadtxt(lines, fields, comments=None, ndmin=1)
+    except (ValueError, DeprecationWarning):
+        return quick_table(lines)
+    return np.hstack([entries["indices"], entries["values"]])
+
+
+def check_filler(source: Source, count: int, line: int) -> None:
+    source.check(LINES_WITHOUT_DATA, count, "the number of blank and comment lines so far", line)
 
 
 def numbers(source: Source, text: str, line: int) -> list[float]:
