@@ -27,10 +27,10 @@ class Distinct:
             # The stable sort merges the ascending runs that rows leave in the keys.
             self._sorting = keys.argsort(kind="stable")
             ordered = keys.take(self._sorting)
-            first = np.ones(keys.size, bool)
-            np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
-            self._firsts = first.nonzero()[0]
-            self.values = ordered.take(self._firsts)
+            edges = np.ones(keys.size + 1, bool)
+            np.not_equal(ordered[1:], ordered[:-1], out=edges[1:-1])
+            self._edges = edges.nonzero()[0]
+            self.values = ordered.take(self._edges[:-1])
 
     def spread(self, numbers: Integers) -> Integers:
         """For each of the original keys, the one of `numbers` that stands where its value does."""
@@ -39,7 +39,7 @@ class Distinct:
             table[self.values - self._lowest] = numbers
             return table.take(self._keys)
         spread = np.empty(self._sorting.size, np.intp)
-        spread[self._sorting] = numbers.repeat(np.diff(self._firsts, append=spread.size))
+        spread[self._sorting] = numbers.repeat(self._edges[1:] - self._edges[:-1])
         return spread
 
 

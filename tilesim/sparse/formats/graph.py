@@ -47,11 +47,8 @@ def inspector_graph(layout: Layout, arrays: tuple[str, ...]) -> Graph:
     """The graph that yields the named arrays, and the sizes of the layout's levels."""
     sizes = [size for level in layout.levels for size in (level.points, level.extent, level.lower)]
     sizes += [term for term in in_order([layout.row, layout.column]) if term.op in ("count", "input")]
-    shared: dict[Term, Term] = {}
-    outputs: dict[str | Term, Term] = {
-        name: layout.arrays[name].rewrite(_simplify, shared) for name in arrays
-    }
-    outputs |= {size: size.rewrite(_simplify, shared) for size in sizes}
+    outputs: dict[str | Term, Term] = {name: layout.arrays[name].rewrite(_simplify) for name in arrays}
+    outputs |= {size: size.rewrite(_simplify) for size in sizes}
     live = in_order(list(outputs.values()))
     stages = _fuse(live)
     passes = Passes(

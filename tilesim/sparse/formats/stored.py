@@ -75,18 +75,19 @@ def convert(matrix: "csr_array", storage: Storage, *, lanes: int = 1) -> "Stored
     arrays = {name: sizes[name] for name in layout.needed}
     sizes |= {name: array.size for name, array in arrays.items()}
     row, column = (Subscript(term, layout.levels, lanes, sizes) for term in (layout.row, layout.column))
-    return StoredMatrix(matrix.shape, matrix.nnz, arrays, lanes, row, column)
+    return StoredMatrix(as_text(storage), matrix.shape, matrix.nnz, arrays, lanes, row, column)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StoredMatrix:
-    """A matrix of `shape` with `nnz` entries, as the flat `arrays` of a storage format. `convert` makes one.
+    """A matrix of `shape` with `nnz` entries, as the flat `arrays` of its `storage`. `convert` makes one.
 
     `arrays["A"]` holds the values and padding in the order of the loops, and may share the source's memory.
     `row` and `column` locate them; each run of `lanes` values lies in consecutive rows. After a reordering,
     they count in the order of `arrays["row_order"]` and `arrays["column_order"]`.
     """
 
+    storage: str
     shape: tuple[int, int]
     nnz: int
     arrays: dict[str, NDArray[Any]]
@@ -96,7 +97,7 @@ class StoredMatrix:
 
     def __repr__(self) -> str:
         arrays = ", ".join(f"{name}[{array.size}]" for name, array in self.arrays.items())
-        return f"<StoredMatrix {self.shape[0]}x{self.shape[1]}: {arrays}>"
+        return f"<StoredMatrix {self.shape[0]}x{self.shape[1]} as {self.storage}: {arrays}>"
 
     def __matmul__(self, vector: ArrayLike) -> NDArray[np.float64]:
         """The product with a vector, by the derived executor on the host."""

@@ -1,13 +1,12 @@
 """Terms: the one language in which relations, inspectors and executors are written.
 
-A term is a tree. Equal trees mean the same value, which is all that sharing needs to know.
+Equal terms are one object, so whatever two arrays have in common is one node of the graph.
 """
 
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
 
 def _remainder(dividend: Any, divisor: int) -> Any:
@@ -26,21 +25,24 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-@dataclass(frozen=True)
 class Term:
+    """An operation `op` on `args`. Building the same term again gives the same object."""
+
+    __slots__ = ("__weakref__", "args", "label", "op")
+    __match_args__ = ("op", "args", "label")
+    _built: ClassVar[WeakValueDictionary[tuple[Any, ...], "Term"]] = WeakValueDictionary()
+
     op: str
-    args: tuple["Term", ...] = ()
-    label: Any = None
+    args: tuple["Term", ...]
+    label: Any
 
-    @cached_property
-    def _hash(self) -> int:
-        return hash((self.op, self.args, self.label))
-
-    def __hash__(self) -> int:
-        return self._hash
+    def __new__(cls, op: str, args: tuple["Term", ...] = (), label: Any = None) -> "Term":
+        term = super().__new__(cls)
+        term.op, term.args, term.label = op, args, label
+        return cls._built.setdefault((op, args, label), term)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Term, (self.op, self.args, self.label)  # a cached hash holds only in this process
+        return Term, (self.op, self.args, self.label)
 
     def __add__(self, other: "Term | int") -> "Term":
         return _combine("+", self, other)
@@ -61,15 +63,14 @@ class Term:
         """An array, read as an uninterpreted function."""
         return Term("read", (self, index))
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return show(self)
 
-    def rewrite(self, rule: Callable[["Term"], "Term"], done: dict["Term", "Term"] | None = None) -> "Term":
-        """Apply `rule` from the leaves up. Equal terms come out as one object."""
-        done = {} if done is None else done
-        if self not in done:
-            result = rule(Term(self.op, tuple(arg.rewrite(rule, done) for arg in self.args), self.label))
-            done[self] = done.setdefault(result, result)
+    def rewrite(self, rule: Callable[["Term"], "Term"]) -> "Term":
+        """Apply `rule` from the leaves up."""
+        done: dict[Term, Term] = {}
+        for term in in_order([self]):
+            done[term] = rule(Term(term.op, tuple(done[arg] for arg in term.args), term.label))
         return done[self]
 
     def substitute(self, changes: Mapping["Term", "Term"]) -> "Term":
