@@ -17,7 +17,7 @@ MOST_PROPOSALS = 3_000_000  # about a second
 PROPOSALS_PER_NODE = 1000
 FEW_CORES = 64  # below this, a round's time is all overhead
 PROPOSALS_PER_CORE = 16  # in one round; few are accepted, so they seldom invalidate each other
-STEEPNESS = 8.0  # of a core's price for a byte, against its memory over the mean
+STEEPNESS = 6.0  # of a core's price for a byte, against its memory over the mean
 FAR_SHARE = 32  # one proposal in this many goes to any core, so that idle ones are found
 MOST_SLOTS = 2**25 - 39  # a prime; past it edges share counters, which costs quality only
 

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from tilesim.errors import InputError
-from tilesim.sparse.placement.coarsen import Patches, find_patches, touched_bytes
+from tilesim.sparse.placement.coarsen import Patches, find_patches, totals, touched_bytes
 from tilesim.sparse.placement.product import BlockProduct, Ints
 
 Cut = Callable[[int], Ints]  # from a number of cores to the core of each patch
 
 MOST_PARTITIONED_NODES = 4096  # about a second of Mt-KaHyPar
-IMBALANCE = 0.1
 WEIGHT_STEPS = 64  # block sizes are rounded to this many, as Mt-KaHyPar's weights have 32 bits
 
 
@@ -30,7 +29,7 @@ def require_mtkahypar() -> Any:
     return mtkahypar
 
 
-def hypergraph_cut(product: BlockProduct, patches: Patches) -> Cut:
+def hypergraph_cut(product: BlockProduct, patches: Patches, imbalance: float) -> Cut:
     """Mt-KaHyPar's partition with the fewest bytes of rows and columns shared between cores."""
     nodes = find_patches(product, MOST_PARTITIONED_NODES)
     node_of_patch = np.empty(len(patches), np.int64)
@@ -47,7 +46,7 @@ def hypergraph_cut(product: BlockProduct, patches: Patches) -> Cut:
             return node_of_patch % cores
         library, session = require_mtkahypar(), _session()
         context = session.context_from_preset(library.PresetType.DETERMINISTIC)
-        context.set_partitioning_parameters(cores, IMBALANCE, library.Objective.KM1)
+        context.set_partitioning_parameters(cores, imbalance, library.Objective.KM1)
         context.logging = False
         graph = session.create_hypergraph(
             context, len(nodes), len(edges), edges, nodes.blocks.tolist(), weights
@@ -64,19 +63,27 @@ def strip_cuts(patches: Patches, cores: int) -> list[Cut]:
     """
     counts = np.unique(np.geomspace(1, cores, 2 * cores.bit_length()).round().astype(int)).tolist()
     lines = ((patches.row, patches.column), (patches.column, patches.row))
-    return [_strip_cut(along, across, patches.blocks, strips) for along, across in lines for strips in counts]
+    return [
+        _strip_cut(along, across, patches.blocks, strips, whole_lines)
+        for along, across in lines
+        for strips in counts
+        for whole_lines in (True, False)
+    ]
 
 
-def _strip_cut(along: Ints, across: Ints, work: Ints, strips: int) -> Cut:
-    def deal(major: Ints, minor: Ints, cores: int) -> Ints:
-        order = np.argsort(major * (minor.max() + 1) + minor, kind="stable")
-        core = np.empty_like(order)
-        core[order] = (2 * np.cumsum(work[order]) - work[order]) * cores // (2 * work.sum())
-        return core
+def _strip_cut(along: Ints, across: Ints, work: Ints, strips: int, whole_lines: bool) -> Cut:
+    """Cutting between whole lines shares fewer blocks, and cutting within them balances work better."""
+
+    def deal(line: Ints, position: Ints, cores: int) -> Ints:
+        key = line if whole_lines else line * (position.max() + 1) + position
+        unit = np.unique(key, return_inverse=True)[1]
+        unit_work = totals(unit, work, 0)
+        middle = np.cumsum(unit_work) - unit_work / 2
+        return (middle * cores // work.sum()).astype(np.int64)[unit]
 
     def cut(cores: int) -> Ints:
         strip = deal(along, across, cores) * strips // cores
-        return deal(strip, across, cores)
+        return deal(strip * (across.max() + 1) + across, along, cores)
 
     return cut
 
