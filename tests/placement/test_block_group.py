@@ -190,18 +190,62 @@ def test_a_sparse_left_operand_is_placed_as_its_transpose(left, cores):
     assert found.traffic_bytes == mirror.traffic_bytes
 
 
+@settings(max_examples=60)
+@given(products(MODES[1:]), st.integers(1, 40))
+def test_homes_match_those_chosen_by_hand(product, cores):
+    found = place(product, cores)
+    vertices, v = vertices_of(found), product.partial_bytes
+    held, pending = np.zeros((2, cores), int)
+    for _, _, ks, core in vertices:
+        held[core] += v
+        pending[core] += v + len(ks) * (product.a_bytes + product.b_bytes)
+    load, (a, b, c) = pending.copy(), masks_of(product)
+    for mask, size, homes, reads in (
+        (b, product.b_bytes, found.b_home, {(k, j, t) for _, j, ks, t in vertices for k in ks}),
+        (a, product.a_bytes, found.a_home, {(i, k, t) for i, _, ks, t in vertices for k in ks}),
+    ):
+        for block, home in zip(np.argwhere(mask), homes, strict=True):
+            if readers := [t for t in range(cores) if (*block, t) in reads]:
+                assert home == readers[pending[readers].argmax()]
+                pending[home] -= size
+            else:
+                assert home == load.argmin()
+                load[home] += size
+    for (i, j), home in zip(np.argwhere(c), found.c_home, strict=True):
+        partials = np.bincount([t for *output, _, t in vertices if output == [i, j]], minlength=cores)
+        assert home == (held - v * partials).argmin()
+        held[home] += product.c_bytes + v * (partials.sum() - partials[home])
+
+
+@settings(max_examples=60)
 @given(products(), st.integers(1, 40))
-def test_the_search_stops_only_where_its_rules_say(product, cores):
-    found, guess = place(product, cores), estimate_memory(product, cores)
-    start = min(guess.parts, product.shape[1])
-    for parts in (max(1, start - 1), start, start + 1):
-        assert found.peak_bytes <= place(product, cores, split=guess.split, parts=parts).peak_bytes
-    assert found.peak_bytes == place(product, cores, split=found.split, parts=found.parts).peak_bytes
+def test_the_search_matches_one_done_by_hand(product, cores):
+    depth, best = product.shape[1], (np.inf,)
+
+    def succeeds(split, parts):
+        nonlocal best
+        peak = place(product, cores, split=split, parts=parts).peak_bytes if 1 <= parts <= depth else np.inf
+        better = peak < best[0]
+        best = (peak, split, parts) if better else best
+        return better
+
+    first = estimate_memory(product, cores)
+    other = estimate_memory(product, cores, split={"col": "row", "row": "col"}[first.split])
+    for guess in (first, other):
+        if guess.peak_bytes < 1.3 * best[0]:
+            start = min(guess.parts, depth)
+            succeeds(guess.split, start)
+            all(succeeds(guess.split, start + step) for step in range(1, 6))
+            all(succeeds(guess.split, start - step) for step in range(1, 6))
+    found = place(product, cores)
+    assert (found.peak_bytes, found.split, found.parts) == best
 
 
 @pytest.mark.parametrize("method", ["block_group", "round_robin", "partition"])
 @given(products(), st.integers(1, 40))
 def test_every_product_runs_once_and_bytes_are_exact(method, product, cores):
+    if method == "partition":
+        pytest.importorskip("mtkahypar")
     found = place(product, cores, method=method)
     a, b, c = masks_of(product)
     wanted = np.argwhere(a[:, None, :] & b.T[None] & c[:, :, None]).tolist()

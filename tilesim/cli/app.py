@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tilesim.cli import listing, new
+from tilesim.cli import listing, new, place
 
 app = typer.Typer(
     add_completion=False,
@@ -32,3 +32,4 @@ def _tilesim(
 
 app.command("new")(new.new)
 app.command("list")(listing.list_library)
+app.command("place")(place.place)

@@ -79,7 +79,7 @@ def _strip_cut(along: Ints, across: Ints, work: Ints, strips: int, whole_lines: 
         unit = np.unique(key, return_inverse=True)[1]
         unit_work = totals(unit, work, 0)
         middle = np.cumsum(unit_work) - unit_work / 2
-        return (middle * cores // work.sum()).astype(np.int64)[unit]
+        return np.asarray(middle * cores // work.sum(), np.int64)[unit]
 
     def cut(cores: int) -> Ints:
         strip = deal(along, across, cores) * strips // cores

@@ -1,0 +1,186 @@
+"""What `tilesim place` prints, for people and as JSON."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+from rich.console import Console, ConsoleOptions, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from tilesim.sparse import Estimate, Placement, Reordering
+from tilesim.sparse.placement.block_group import even_groups
+from tilesim.sparse.placement.product import Ints
+
+MOST_MAP_ROWS = 24
+MOST_SLICES_DRAWN = 4
+_COLOURS = ("cyan", "yellow", "magenta", "green", "blue", "red", "default")
+
+
+class Plan(NamedTuple):
+    name: str
+    block: tuple[int, int]
+    order: Reordering
+    placement: Placement
+    estimates: list[Estimate]  # the model's own choice for each split
+
+
+def fields(plan: Plan, with_map: bool) -> dict[str, Any]:
+    placement, product = plan.placement, plan.placement.product
+    found = {
+        "method": placement.method,
+        "mode": product.mode,
+        "shape": plan.order.matrix.shape,
+        "block": plan.block,
+        "blocks": len(product.present),
+        "products": product.product_count,
+        "reorder": plan.order.method,
+        "split": placement.split,
+        "parts": placement.parts,
+        "estimated_bytes": placement.estimated_bytes,
+        "peak_bytes": placement.peak_bytes,
+        "traffic_bytes": placement.traffic_bytes,
+        "estimates": [asdict(estimate) for estimate in plan.estimates],
+        "core_bytes": placement.core_bytes,
+        "core_products": _work(placement),
+    }
+    if with_map:
+        first = placement.vertex_start[:-1]
+        homes = (("a", placement.a_home), ("b", placement.b_home), ("c", placement.c_home))
+        found["map"] = {
+            name: np.column_stack([getattr(product, name).rows, getattr(product, name).columns, home])
+            for name, home in homes
+        }
+        where = [placement.products.i[first], placement.products.j[first], placement.vertex_core]
+        found["map"]["vertices"] = np.column_stack(where)
+    return found
+
+
+def report(plan: Plan, with_map: bool) -> RenderableType:
+    sections: list[RenderableType] = [_summary(plan), "", _estimates(plan), "", _memory(plan.placement)]
+    return Group(*sections, *(_maps(plan.placement) if with_map else ()))
+
+
+def _summary(plan: Plan) -> Table:
+    placement, product, order = plan.placement, plan.placement.product, plan.order
+    (rows, columns), (m, k, n) = order.matrix.shape, product.shape
+    work = _work(placement)
+    cut = f"split {placement.split}, {_count(placement.parts, 'part')}"
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    blocks = f"{_count(len(product.present), 'block')} of {plan.block[0]}x{plan.block[1]}"
+    table.add_row("Matrix", Text(f"{plan.name}: {rows:,} x {columns:,}, {blocks}"))
+    if order.method != "none":
+        table.add_row("Reordered", f"by {order.method}, from {_count(order.blocks_before, 'block')}")
+    table.add_row("Product", f"{product.mode}: ({m:,} x {k:,}) times ({k:,} x {n:,}) blocks")
+    how = "" if placement.method == "partition" else f", {cut}"
+    table.add_row("Placement", f"{placement.method} on {_count(placement.cores, 'core')}{how}")
+    busy = _count(int(np.count_nonzero(work)), "core")
+    table.add_row(
+        "Work", f"{_count(product.product_count, 'block product')} on {busy}, at most {work.max():,} each"
+    )
+    table.add_row("Peak", f"{_size(placement.peak_bytes)} on core {placement.core_bytes.argmax()}")
+    whose = f" for block_group with {cut}" if placement.method == "partition" else ""
+    table.add_row("Estimate", _size(placement.estimated_bytes) + whose)
+    table.add_row("Traffic", f"{_size(placement.traffic_bytes)} between cores")
+    return table
+
+
+def _estimates(plan: Plan) -> Table:
+    table = _figures("Estimated bytes", "parts", "multiply", "reduce", "")
+    used = plan.placement.estimate
+    for estimate in sorted({*plan.estimates, used}, key=lambda each: (each.split, each.parts)):
+        phases = (f"{amount:,.0f}" for amount in (estimate.multiply_bytes, estimate.reduce_bytes))
+        chosen = estimate == used and plan.placement.method != "partition"
+        table.add_row(f"split {estimate.split}", f"{estimate.parts:,}", *phases, "used" if chosen else "")
+    return table
+
+
+def _memory(placement: Placement) -> Table:
+    table = _figures("Exact bytes", "fullest core", "mean")
+    fullest = placement.core_bytes.argmax()
+    for label, amounts in (
+        ("homed blocks and partials", placement.resident_bytes),
+        ("+ copied operands, in the multiply", placement.copied_bytes),
+        ("+ arriving partials, in the reduce", placement.inbound_bytes),
+        ("peak, the larger phase", placement.core_bytes),
+    ):
+        table.add_row(label, f"{amounts[fullest]:,}", f"{amounts.mean():,.0f}")
+    return table
+
+
+def _figures(title: str, *headers: str) -> Table:
+    table = Table(title, box=None, pad_edge=False)
+    for header in headers:
+        table.add_column(header, justify="right", overflow="fold")
+    return table
+
+
+def _maps(placement: Placement) -> Iterator[RenderableType]:
+    product, products, core = placement.product, placement.products, placement.product_core
+    parts = 1 if placement.method == "partition" else placement.parts
+    slices = even_groups(product.shape[1], parts)[products.k]
+    for number in range(min(parts, MOST_SLICES_DRAWN)):
+        title = "Cores that multiply each block of C" + (
+            f", slice {number + 1} of {parts}" if parts > 1 else ""
+        )
+        here = slices == number
+        yield _Map(title, product.c.shape, products.i[here], products.j[here], core[here])
+    for name, blocks, home in (
+        ("A", product.a, placement.a_home),
+        ("B", product.b, placement.b_home),
+        ("C", product.c, placement.c_home),
+    ):
+        if blocks is product.present:
+            yield _Map(f"Home of each block of {name}", blocks.shape, blocks.rows, blocks.columns, home)
+    yield Text("\n. no block or no work    + other cores too; the number has the most", style="dim")
+
+
+class _Map(NamedTuple):
+    """A grid of core numbers. Where it is too large for the terminal, a cell stands for several blocks."""
+
+    title: str
+    shape: tuple[int, int]
+    rows: Ints
+    columns: Ints
+    core: Ints
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        cores = int(self.core.max(initial=0)) + 1
+        digits = len(str(cores - 1))
+        most = (MOST_MAP_ROWS, max(1, options.max_width // (digits + 2)))
+        tall, wide = (max(1, -(-length // room)) for length, room in zip(self.shape, most, strict=True))
+        height, width = -(-self.shape[0] // tall), -(-self.shape[1] // wide)
+        cell = self.rows // tall * width + self.columns // wide
+        pairs, counts = np.unique(cell * cores + self.core, return_counts=True)
+        ranked: dict[int, list[int]] = {}
+        for pair in pairs[np.argsort(-counts, kind="stable")].tolist():
+            ranked.setdefault(pair // cores, []).append(pair % cores)
+
+        scale = f" ({tall}x{wide} blocks a cell)" if tall * wide > 1 else ""
+        yield Text.assemble("\n", (self.title, "bold"), scale)
+        for row in range(height):
+            line = Text()
+            for found in (ranked.get(row * width + column) for column in range(width)):
+                if found is None:
+                    line.append(f"{'.':>{digits}}  ", "dim")
+                else:
+                    mark = "+" if len(found) > 1 else " "
+                    line.append(f"{found[0]:>{digits}}{mark} ", _COLOURS[found[0] % len(_COLOURS)])
+            line.rstrip()
+            yield line
+
+
+def _work(placement: Placement) -> Ints:
+    return np.bincount(placement.product_core, minlength=placement.cores)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _size(amount: float) -> str:
+    unit, name = (2**20, "MiB") if amount >= 2**20 else (2**10, "KiB")
+    return f"{amount:,.0f} bytes ({amount / unit:,.1f} {name})"
