@@ -25,6 +25,8 @@ _MayBeSourced = BeforeValidator(_bare)
 Cycles = Annotated[int, Field(ge=0, le=10**9), _MayBeSourced]
 Count = Annotated[int, Field(gt=0, le=2**40), _MayBeSourced]
 Rate = Annotated[float, Field(ge=1e-3, le=1e9), _MayBeSourced]
+Efficiency = Annotated[float, Field(ge=1e-3, le=1), _MayBeSourced]
+Share = Annotated[float, Field(ge=0, le=100), _MayBeSourced]
 
 
 class Section(BaseModel):
@@ -41,15 +43,38 @@ class Die(Section):
 
 
 class NocTiming(Section):
-    packet_flits: Count
+    """The links and ports. A flit is `link_bytes` of data, and a link carries one flit a cycle."""
+
+    packet_flits: Count  # the most data in a packet; a header flit comes on top
     hop_cycles: Cycles
-    port_cycles: Cycles
+    port_cycles: Cycles  # what the two ports add to a journey, each way
+    l1_read_cycles: Cycles  # a port starts a read of L1 at most this often
+    read_efficiency: Efficiency  # flits a cycle that an L1 supplies to reads
+    write_efficiency: tuple[Efficiency, Efficiency]  # the same for its own writes, on each NoC
+    atomic_cycles: Cycles  # an L1 takes an increment at most this often
+    # Packets that the routers hold for a blocked sender before it must stop.
+    read_backlog_packets: Cycles
+    write_backlog_packets: Cycles
+    request_backlog_packets: Cycles
+    # Link time lost, as a share of a packet's own, when it waits for a packet bound elsewhere.
+    read_blocking: Share
+    write_blocking: Share
+    request_blocking: Share  # lost on a reply's first leg too, while requests are backed up
+    multicast_setup_cycles: Cycles
+    multicast_hop_cycles: Cycles  # reserving the path, for each hop to the farthest receiver
+    multicast_blocking: Share  # lost to retries, while senders compete for a path
 
 
 class DramTiming(Section):
+    """One bank. An access holds it for `access_cycles` and then for as long as its bytes take."""
+
     bytes_per_cycle: Rate
-    read_cycles: Cycles
+    access_cycles: Cycles
+    read_cycles: Cycles  # latency, during which the bank serves others
     write_cycles: Cycles
+    shortest_read_cycles: Cycles
+    full_write_bytes: Cycles  # a smaller write must read and rewrite its surroundings,
+    partial_write_cycles: Cycles  # which holds the bank this long
 
 
 class DataflowTiming(Section):
@@ -61,6 +86,7 @@ class DataflowTiming(Section):
     write_with_state_cycles: Cycles
     multicast_cycles: Cycles
     atomic_cycles: Cycles
+    new_peer_cycles: Cycles  # on top of those, for a call to another core or bank than the last
     page_lookup_cycles: Cycles
     barrier_cycles: Cycles
     buffer_cycles: Cycles

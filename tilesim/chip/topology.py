@@ -1,5 +1,6 @@
 """Where cores and DRAM banks sit on the torus, and the routes between them."""
 
+from collections.abc import Iterable
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -13,6 +14,15 @@ class Link(NamedTuple):
     x: int
     y: int
     axis: int
+
+
+class Leg(NamedTuple):
+    """A run of `hops` links along `axis`, on row or column `line`, from the router at place `origin`."""
+
+    axis: int
+    line: int
+    origin: int
+    hops: int
 
 
 class Topology:
@@ -31,16 +41,35 @@ class Topology:
             cores + list(islice(cycle(banks), spec.dram_banks)) for banks in spec.die.bank_positions
         ]
 
+    def legs(self, noc: int, source: int, target: int) -> tuple[Leg, Leg]:
+        """The two straight runs from one node to another: +x then +y on NoC 0, -y then -x on NoC 1."""
+        (x0, y0), (x1, y1) = self.positions[noc][source], self.positions[noc][target]
+        if noc == 0:
+            return Leg(0, y0, x0, (x1 - x0) % self.width), Leg(1, x1, y0, (y1 - y0) % self.height)
+        return Leg(1, x0, y0, (y0 - y1) % self.height), Leg(0, y1, x0, (x0 - x1) % self.width)
+
+    def hops(self, noc: int, source: int, target: int) -> int:
+        """How many links lie between two nodes."""
+        first, last = self.legs(noc, source, target)
+        return first.hops + last.hops
+
     def route(self, noc: int, source: int, target: int) -> list[Link]:
-        """The links from one node to another: +x then +y on NoC 0, and -y then -x on NoC 1."""
-        here, there = list(self.positions[noc][source]), self.positions[noc][target]
-        step, axes = (1, (0, 1)) if noc == 0 else (-1, (1, 0))
+        """The links from one node to another, in the order that a packet crosses them."""
+        step = -1 if noc else 1
         links = []
-        for axis in axes:
-            while here[axis] != there[axis]:
-                links.append(Link(noc, here[0], here[1], axis))
-                here[axis] = (here[axis] + step) % (self.width, self.height)[axis]
+        for axis, line, origin, hops in self.legs(noc, source, target):
+            for hop in range(hops):
+                place = (origin + step * hop) % self.ring_size(axis)
+                links.append(Link(noc, line, place, axis) if axis else Link(noc, place, line, axis))
         return links
+
+    def multicast_links(self, noc: int, source: int, targets: Iterable[int]) -> list[Link]:
+        """The links that a multicast crosses, each once: the routes to all its receivers, merged."""
+        return list(dict.fromkeys(link for target in targets for link in self.route(noc, source, target)))
+
+    def ring_size(self, axis: int) -> int:
+        """How many routers a ring along this axis has."""
+        return self.height if axis else self.width
 
 
 def _extended(size: int, lines: tuple[int, ...], wanted: int) -> tuple[int, list[int]]:

@@ -22,21 +22,41 @@ die:  # from Metalium's SoC descriptor; harvesting is taken to remove the last c
 noc:
   packet_flits: {value: 256, basis: documented, source: tt-isa-documentation}
   hop_cycles: {value: 9, basis: documented, source: tt-isa-documentation}
-  port_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
+  port_cycles: {value: 25, basis: fitted, source: tt-low-level-documentation}
+  l1_read_cycles: {value: 34, basis: measured, source: tt-low-level-documentation}
+  read_efficiency: {value: 0.975, basis: measured, source: tt-low-level-documentation}
+  write_efficiency:
+    - {value: 0.98, basis: measured, source: tt-low-level-documentation}
+    - {value: 0.98, basis: measured, source: tt-low-level-documentation}
+  atomic_cycles: {value: 12, basis: measured, source: Komorebi's message costs}
+  read_backlog_packets: {value: 8, basis: guessed, source: as on Wormhole}
+  write_backlog_packets: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  request_backlog_packets: {value: 32, basis: fitted, source: tt-low-level-documentation}
+  read_blocking: {value: 0.2, basis: guessed, source: as on Wormhole}
+  write_blocking: {value: 0.5, basis: fitted, source: tt-low-level-documentation}
+  request_blocking: {value: 0, basis: fitted, source: tt-low-level-documentation}
+  multicast_setup_cycles: {value: 5, basis: measured, source: tt-low-level-documentation}
+  multicast_hop_cycles: {value: 16, basis: measured, source: tt-low-level-documentation}
+  multicast_blocking: {value: 0.3, basis: fitted, source: tt-low-level-documentation}
 
 dram:
   bytes_per_cycle: {value: 46.9, basis: measured, source: tt-low-level-documentation}
+  access_cycles: {value: 4, basis: fitted, source: tt-low-level-documentation}
   read_cycles: {value: 110, basis: fitted, source: tt-low-level-documentation}
-  write_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
+  write_cycles: {value: 15, basis: fitted, source: tt-low-level-documentation}
+  shortest_read_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
+  full_write_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
+  partial_write_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
 
 dataflow:
-  read_cycles: {value: 35, basis: measured, source: tt-low-level-documentation}
+  read_cycles: {value: 21, basis: fitted, source: tt-low-level-documentation}
   write_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}
-  read_with_state_cycles: {value: 34, basis: measured, source: tt-low-level-documentation}
+  read_with_state_cycles: {value: 17, basis: guessed, source: as on Wormhole}
   write_with_state_cycles: {value: 20, basis: measured, source: tt-low-level-documentation}
   multicast_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 23, basis: guessed, source: as a write}
-  page_lookup_cycles: {value: 12, basis: guessed, source: a division and two table loads}
+  new_peer_cycles: {value: 13, basis: fitted, source: tt-low-level-documentation}
+  page_lookup_cycles: {value: 2, basis: fitted, source: tt-low-level-documentation}
   barrier_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
   buffer_cycles: {value: 14, basis: guessed, source: a load and a store}
   semaphore_cycles: {value: 8, basis: guessed, source: one L1 access}

@@ -1,0 +1,50 @@
+"""Cuts a transfer into packets, and prices each."""
+
+from typing import NamedTuple
+
+from tilesim.chip import DeviceSpec
+
+
+class Packet(NamedTuple):
+    flits: int  # with the header; also the cycles for which it takes each link
+    send_cycles: int  # how long its sender takes to put it on the NoC
+    bank_cycles: int  # how long it holds a DRAM bank, or 0 between cores
+    blocking: int  # link time that it loses when it is blocked
+    jam: int  # link time that a reply loses when requests are backed up
+
+
+def read_packets(spec: DeviceSpec, size: int, from_dram: bool) -> tuple[Packet, ...]:
+    noc = spec.noc
+    packets = []
+    for part, flits in _parts(spec, size):
+        send = flits if from_dram else _send_cycles(flits, noc.read_efficiency)
+        bank = max(_bank_cycles(spec, part), spec.dram.shortest_read_cycles) if from_dram else 0
+        blocking, jam = round(flits * noc.read_blocking), round(flits * noc.request_blocking)
+        packets.append(Packet(flits, send, bank, blocking, jam))
+    return tuple(packets)
+
+
+def write_packets(spec: DeviceSpec, size: int, to_dram: bool, noc: int) -> tuple[Packet, ...]:
+    packets = []
+    for part, flits in _parts(spec, size):
+        send = _send_cycles(flits, spec.noc.write_efficiency[noc])
+        bank = _bank_cycles(spec, part) if to_dram else 0
+        if to_dram and part < spec.dram.full_write_bytes:
+            bank = max(bank, spec.dram.partial_write_cycles)
+        packets.append(Packet(flits, send, bank, round(flits * spec.noc.write_blocking), 0))
+    return tuple(packets)
+
+
+def _parts(spec: DeviceSpec, size: int) -> list[tuple[int, int]]:
+    """Each packet's bytes and flits."""
+    most = spec.noc.packet_flits * spec.link_bytes
+    parts = [min(most, size - offset) for offset in range(0, max(size, 1), most)]
+    return [(part, 1 + -(-part // spec.link_bytes)) for part in parts]
+
+
+def _send_cycles(flits: int, efficiency: float) -> int:
+    return 1 + round((flits - 1) / efficiency)
+
+
+def _bank_cycles(spec: DeviceSpec, size: int) -> int:
+    return spec.dram.access_cycles + max(1, round(size / spec.dram.bytes_per_cycle))
