@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tilesim.sparse.files import read_dense, read_matrix
-    from tilesim.sparse.formats import Blocks, StoredMatrix, convert, to_blocks
+    from tilesim.sparse.formats import Blocks, StoredMatrix, Subscript, convert, to_blocks
     from tilesim.sparse.patterns import generate
     from tilesim.sparse.placement import place
     from tilesim.sparse.placement.estimate import Estimate, estimate_memory
@@ -20,6 +20,7 @@ __all__ = [
     "Placement",
     "Reordering",
     "StoredMatrix",
+    "Subscript",
     "convert",
     "estimate_memory",
     "generate",
@@ -38,6 +39,7 @@ _MODULES = {
     "Placement": "placement.plan",
     "Reordering": "reorder",
     "StoredMatrix": "formats",
+    "Subscript": "formats",
     "convert": "formats",
     "estimate_memory": "placement.estimate",
     "generate": "patterns",
