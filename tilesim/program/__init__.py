@@ -1,1 +1,22 @@
-"""Plain descriptions of what runs on a device: buffers, programs and groups of cores."""
+"""Plain descriptions of what runs on a device: tensors, buffers, programs and groups of cores."""
+
+from tilesim.program.buffer import Arrival, Buffer
+from tilesim.program.groups import Cores, Group, PerCore, Rect, list_cores
+from tilesim.program.program import SEMAPHORES, KernelFunction, Program
+from tilesim.program.routing import reduce_route
+from tilesim.program.tensor import Tensor
+
+__all__ = [
+    "SEMAPHORES",
+    "Arrival",
+    "Buffer",
+    "Cores",
+    "Group",
+    "KernelFunction",
+    "PerCore",
+    "Program",
+    "Rect",
+    "Tensor",
+    "list_cores",
+    "reduce_route",
+]

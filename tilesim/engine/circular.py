@@ -1,0 +1,67 @@
+"""A circular buffer on one core.
+
+Each slot remembers the cycle at which it was last filled and freed. A kernel that finds its pages
+already there only moves its own clock up to that cycle, so most hand-overs cost no SimPy event.
+"""
+
+from typing import Protocol
+
+from tilesim.numerics import format_named
+from tilesim.program import Buffer
+
+
+class Waiter(Protocol):
+    def notify(self, time: int) -> None: ...
+
+
+class CircularBuffer:
+    def __init__(self, description: Buffer, address: int, pages: int) -> None:
+        self.description = description
+        self.index = description.index
+        self.format = format_named(description.format)
+        self.page_bytes = description.page_bytes
+        self.address = address
+        self.pages = pages
+        self.pushed = 0  # pages, since the program was loaded
+        self.popped = 0
+        self.back = address  # where the producer writes
+        self.front = address  # where the consumer reads
+        self.packed = 0  # tiles packed in order since the last push
+        self.waiters: list[Waiter] = []
+        self._filled_at = [0] * pages
+        self._freed_at = [0] * pages
+
+    def filled_at(self, pages: int) -> int | None:
+        """When that many pages were at the front, or None if they are not yet."""
+        last = self.popped + pages
+        if last > self.pushed:
+            return None
+        return self._filled_at[(last - 1) % self.pages] if pages else 0
+
+    def freed_at(self, pages: int) -> int | None:
+        """When there was room for that many pages at the back, or None if there is not yet."""
+        last = self.pushed + pages
+        if last - self.popped > self.pages:
+            return None
+        return self._freed_at[(last - 1) % self.pages] if pages else 0
+
+    def push(self, pages: int, time: int) -> None:
+        self.back = self._advance(self._filled_at, self.pushed, pages, time)
+        self.pushed += pages
+        self.packed = 0
+
+    def pop(self, pages: int, time: int) -> None:
+        self.front = self._advance(self._freed_at, self.popped, pages, time)
+        self.popped += pages
+
+    def _advance(self, times: list[int], count: int, pages: int, time: int) -> int:
+        """Stamp the slots that a push or pop passes, and give the address after them."""
+        capacity = self.pages
+        if pages == 1:
+            times[count % capacity] = time
+        else:
+            for page in range(count, count + pages):
+                times[page % capacity] = time
+        while self.waiters:
+            self.waiters.pop().notify(time)
+        return self.address + (count + pages) % capacity * self.page_bytes

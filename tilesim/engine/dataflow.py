@@ -1,0 +1,165 @@
+"""The processor of a reader or a writer: buffer calls, semaphores, loads and stores."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tilesim.engine.circular import CircularBuffer
+from tilesim.engine.clock import MEMORY
+from tilesim.engine.driver import SUSPEND, Driver, Steps
+from tilesim.engine.memory import Skipped
+from tilesim.engine.nodes import Core
+from tilesim.engine.port import Port
+from tilesim.engine.processor import INPUT, SEMAPHORE, SPACE, Processor, Wait
+
+if TYPE_CHECKING:
+    from tilesim.engine.commands import Job
+    from tilesim.engine.machine import Machine
+
+
+class DataflowDriver(Driver):
+    caller: DataflowProcessor
+
+    def began(self, job: Job) -> None:
+        self.caller.begin(job)
+
+    def returned(self) -> None:
+        self.caller.finish()
+
+
+class DataflowProcessor(Processor):
+    def __init__(self, machine: Machine, core: Core, role: str) -> None:
+        super().__init__(machine, core, role)
+        self.driver = DataflowDriver(self, (self,))
+        self.alarm = self.driver.alarm
+        self.port = Port(self)
+        self._costs = machine.spec.dataflow
+        self._buffer_cycles = self._costs.buffer_cycles
+        self._blocked_on: tuple[str, int, CircularBuffer] | Wait | None = None
+        self._polled_at = 0
+
+    @property
+    def wait(self) -> Wait | None:
+        return Wait(*self._blocked_on) if self._blocked_on else None
+
+    def reserve_back(self, buffer: CircularBuffer, pages: int) -> Steps[None]:
+        while (time := buffer.freed_at(pages)) is None:
+            yield self._block(SPACE, pages, buffer)
+        if time > self.now:
+            self.stall(time, SPACE)
+        self.now += self._buffer_cycles
+        if self.observer:
+            self.observer.reserved(self, buffer, pages)
+
+    def wait_front(self, buffer: CircularBuffer, pages: int) -> Steps[None]:
+        while (time := buffer.filled_at(pages)) is None:
+            yield self._block(INPUT, pages, buffer)
+        if time > self.now:
+            self.stall(time, INPUT)
+        self.now += self._buffer_cycles
+        if self.observer:
+            self.observer.waited(self, buffer, pages)
+
+    def push_back(self, buffer: CircularBuffer, pages: int) -> None:
+        self.now += self._buffer_cycles
+        if self.observer:
+            self.observer.pushing(self, buffer, pages)
+        buffer.push(pages, self.now)
+
+    def pop_front(self, buffer: CircularBuffer, pages: int) -> None:
+        self.now += self._buffer_cycles
+        if self.observer:
+            self.observer.popping(self, buffer, pages)
+        buffer.pop(pages, self.now)
+
+    def _block(self, reason: str, pages: int, buffer: CircularBuffer) -> object:
+        self._blocked_on = reason, pages, buffer
+        buffer.waiters.append(self)
+        return SUSPEND
+
+    def notify(self, time: int) -> None:
+        self._blocked_on = None
+        self.alarm.set(max(time, self.now))
+
+    def set_semaphore(self, address: int, value: int) -> None:
+        """The word changes at this kernel's own time; any sooner would hide lost wake-ups."""
+        self.now += self._costs.semaphore_cycles
+        if self.observer:
+            self.observer.semaphore_set(self, address, value)
+        self.core.sets_until = max(self.core.sets_until, self.now)
+        self.machine.landings += 1
+        self.machine.clock.call_at(self.now, MEMORY, partial(self._apply_set, address, value, self.now))
+
+    def _apply_set(self, address: int, value: int, time: int) -> None:
+        self.machine.landings -= 1
+        self.core.memory.write(address, 4, value.to_bytes(4, "little"))
+        if self.observer:
+            self.observer.set_applied(self, address, value, time)
+        self.core.changed(time)
+
+    def wait_semaphore(self, address: int, value: int, at_least: bool) -> Steps[None]:
+        yield from self._catch_up()
+        wait = Wait(SEMAPHORE, value, address=address, at_least=at_least)
+        if self._satisfies(wait):
+            self._polled_at = self.core.stored_at.get(address, 0)
+        else:
+            self._blocked_on = wait
+            self.core.pollers.append(self)
+            yield SUSPEND
+        self.stall(self._polled_at, SEMAPHORE)
+        self.now += self._costs.semaphore_cycles
+        if self.observer:
+            self.observer.semaphore_waited(self, address, value, at_least)
+
+    def poll(self, time: int) -> None:
+        if isinstance(self._blocked_on, Wait) and self._satisfies(self._blocked_on):
+            self.core.pollers.remove(self)
+            self._polled_at = time
+            self.notify(time)
+
+    def _satisfies(self, wait: Wait) -> bool:
+        word = int.from_bytes(known_bytes(self, wait.address, 4), "little")
+        return word >= wait.amount if wait.at_least else word == wait.amount
+
+    def load(self, addresses: Sequence[int], size: int) -> Steps[bytes]:
+        """Read `size` bytes at each address. Each 32-bit word costs a load."""
+        yield from self._catch_up()
+        data = b"".join([known_bytes(self, address, size) for address in addresses])
+        if addresses:
+            self.stall(self.core.stored_at.get(addresses[0], 0), SEMAPHORE)
+            self.machine.watchdog.saw(self, addresses[0], data)
+        self.now += self._costs.load_cycles * len(addresses) * -(-size // 4)
+        if self.observer:
+            self.observer.loaded(self, addresses, size)
+        return data
+
+    def store(self, address: int, data: bytes) -> None:
+        self.now += self._costs.store_cycles * -(-len(data) // 4)
+        if self.observer:
+            self.observer.storing(self, address, data)
+        self.core.memory.write(address, len(data), data)
+        if len(data) <= 4:
+            self.core.stored_at[address] = self.now
+        if self.core.pollers:
+            self.core.changed(self.now)
+
+    def _catch_up(self) -> Steps[None]:
+        """Let the simulation reach this kernel's time, so that it sees L1 as it is then."""
+        yield from self.port.drain()
+        self.port.settle()
+        self.alarm.set(self.now)
+        yield SUSPEND
+
+
+def known_bytes(processor: Processor, address: int, size: int) -> bytes | bytearray:
+    """Bytes of L1 that a kernel is about to act on, which a timing-only session must not have skipped."""
+    data = processor.core.memory.read(address, size)
+    if isinstance(data, Skipped):
+        raise processor.fault(
+            "skipped_value",
+            f"The kernel looks at floating-point data at {address:#x}, which a timing-only run skips.",
+            "Run with values, or keep what steers the kernel in an integer tensor.",
+        )
+    return data

@@ -1,0 +1,158 @@
+"""The values in one half of Dst.
+
+A 16-bit Dst rounds every result, and so a matrix product after each tile product. It holds bfloat16,
+or float16 after an operation on float16 tiles.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesim import numerics
+from tilesim.engine.memory import Payload, Skipped
+from tilesim.engine.operations import Operand, Operation
+from tilesim.numerics import TILE
+
+Tile = NDArray[Any]
+
+_ZEROS: Tile = np.zeros((TILE, TILE), np.float32)  # never written to, like every tile held here
+_STEPS_HELD = 64  # of a matrix product, before they are multiplied out
+_BROADCAST = {None: np.s_[:, :], "row": np.s_[:1, :], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}
+_REDUCED_AXES = {"row": (1,), "col": (0,), "scalar": (0, 1)}
+_REDUCED_INTO = {"row": np.s_[:, :1], "col": np.s_[:1, :], "scalar": np.s_[:1, :1]}
+
+
+class DstHalf:
+    """A tile is None where a timing-only session skipped what it came from."""
+
+    def __init__(self, wide: bool) -> None:
+        self._wide = wide
+        self._float16 = False
+        self._tiles: dict[int, Tile | None] = {}
+        # Products are put off, so that a whole run of them is one call to BLAS.
+        self._steps: dict[tuple[Operation, int], tuple[list[Any], list[Any]]] = {}
+
+    def tile(self, index: int) -> Tile | None:
+        while self._steps:
+            self._multiply(next(iter(self._steps)))
+        return self._tiles.get(index, _ZEROS)
+
+    def apply(self, operation: Operation, dst: int, first: Payload, second: Payload) -> None:
+        if isinstance(first, Skipped) or isinstance(second, Skipped):
+            if self._steps:
+                self.tile(dst)
+            for index in range(dst, dst + operation.dst_tiles):
+                self._tiles[index] = None
+        elif operation.name == "matmul":
+            key = operation, dst
+            lefts, rights = self._steps.get(key) or self._steps.setdefault(key, ([], []))
+            lefts.append(first)
+            rights.append(second)
+            if len(lefts) == _STEPS_HELD:
+                self._multiply(key)
+        else:
+            held = self.tile(dst)
+            self._float16 = operation.first.buffer.format.name == "float16"
+            if operation.accumulate and held is None:
+                return
+            self._put(dst, self._evaluate(operation, first, second, self._tiles.get(dst)))
+
+    def apply_function(self, function: Callable[..., Tile], inputs: tuple[int, ...], output: int) -> None:
+        """A function of the vector unit, from tiles of Dst to a tile of Dst."""
+        self.tile(output)
+        tiles = [self._tiles.get(index, _ZEROS) for index in inputs]
+        if any(tile is None for tile in tiles):
+            self._tiles[output] = None
+        else:
+            self._put(output, function(*tiles))
+
+    def _put(self, index: int, tile: Tile) -> None:
+        if tile.dtype.kind == "f":
+            tile = tile.astype(np.float32, order="C")
+            self._round(tile)
+        self._tiles[index] = tile
+
+    def _round(self, values: Tile) -> None:
+        if self._wide:
+            return
+        if self._float16:
+            values[...] = values.astype(np.float16)
+        else:
+            numerics.round_to_bfloat16(values)
+
+    def _evaluate(
+        self, operation: Operation, first: bytes | bytearray, second: bytes | bytearray, held: Tile | None
+    ) -> Tile:
+        first_format = operation.first.buffer.format
+        if operation.name == "tilize":
+            a = numerics.decode_elements(first, first_format).reshape(TILE, TILE)
+        else:
+            a = numerics.decode_tiles(first, first_format)[0]
+        if first_format.name == "float32" and not operation.to_dest:
+            a = numerics.cut_to_tf32(a)
+        if operation.second is None:
+            return a.T if operation.transpose else a
+        b = _source_register(second, operation.second)
+        if operation.name == "reduce":
+            return _reduce(operation, a, b[0, 0], held)
+        b = np.broadcast_to(b[_BROADCAST[operation.dim]], a.shape)
+        result: Tile
+        if operation.name != "mul":
+            result = a + b if operation.name == "add" else a - b
+        elif first_format.is_integer or operation.second.buffer.format.is_integer:
+            result = a * b
+        else:
+            result = numerics.multiply(a, b, operation.phases, first_format, operation.second.buffer.format)
+        return result + held if operation.accumulate and held is not None else result
+
+    def _multiply(self, key: tuple[Operation, int]) -> None:
+        operation, dst = key
+        lefts, rights = self._steps.pop(key)
+        assert operation.second
+        left_format, right_format = operation.first.buffer.format, operation.second.buffer.format
+        rows, columns = operation.first.tiles, operation.second.tiles
+        self._float16 = left_format.name == "float16"
+
+        left = numerics.decode_tiles(b"".join(lefts), left_format).astype(np.float32, copy=False)
+        right = numerics.decode_tiles(b"".join(rights), right_format).astype(np.float32, copy=False)
+        if operation.transpose:
+            right = right.swapaxes(1, 2)
+        products = numerics.matmul(
+            left.reshape(-1, rows, 1, TILE, TILE),
+            right.reshape(-1, 1, columns, TILE, TILE),
+            operation.phases,
+            left_format,
+            right_format,
+        ).reshape(-1, rows * columns, TILE, TILE)
+
+        indices = range(dst, dst + rows * columns)
+        total = products[0].copy()
+        for index in indices:
+            held = self._tiles.get(index)
+            if held is not None:
+                total[index - dst] += held
+        self._round(total)
+        for product in products[1:]:
+            total += product
+            self._round(total)
+        for index in indices:
+            if self._tiles.get(index, _ZEROS) is not None:
+                self._tiles[index] = total[index - dst]
+
+
+def _source_register(data: bytes | bytearray, operand: Operand) -> Tile:
+    tile: Tile = numerics.decode_tiles(data, operand.buffer.format)[0]
+    return numerics.cut_to_tf32(tile) if operand.buffer.format.name == "float32" else tile
+
+
+def _reduce(operation: Operation, tile: Tile, scaler: Any, held: Tile | None) -> Tile:
+    """The result lies in the first column, row or element. An untouched Dst takes no part in a maximum."""
+    assert operation.dim
+    combine = np.maximum if operation.pool == "max" else np.add
+    place = _REDUCED_INTO[operation.dim]
+    reduced = combine.reduce(tile * scaler, axis=_REDUCED_AXES[operation.dim], keepdims=True)
+    result = np.zeros_like(tile) if held is None else held.copy()
+    result[place] = reduced if held is None else combine(held[place], reduced)
+    return result

@@ -1,0 +1,82 @@
+"""The bytes of one L1 or one DRAM bank."""
+
+import mmap
+from bisect import bisect_left, bisect_right
+from typing import NamedTuple
+
+
+class Skipped(NamedTuple):
+    """Bytes of which a timing-only session knows only some: `known` lists (offset, bytes)."""
+
+    known: tuple[tuple[int, bytes | bytearray], ...]
+
+
+ALL_SKIPPED = Skipped(())
+Payload = bytes | bytearray | Skipped
+
+
+class Memory:
+    """Callers keep within `size`."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        # The system supplies a mapping's pages as they are touched, so unused L1 costs nothing.
+        self.data: mmap.mmap | bytearray = mmap.mmap(-1, size, access=mmap.ACCESS_COPY) if size else bytearray()
+
+    def grow(self, size: int) -> None:
+        """Lengthen a memory that began empty. A DRAM bank is only as long as its tensors need."""
+        self.size = max(self.size, size)
+        self._back(size)
+
+    def _back(self, size: int) -> None:
+        if size > len(self.data) and isinstance(self.data, bytearray):
+            self.data.extend(bytes(size - len(self.data)))
+
+    def read(self, address: int, size: int) -> Payload:
+        return self.data[address : address + size]
+
+    def write(self, address: int, size: int, payload: Payload) -> None:
+        self.data[address : address + size] = payload  # type: ignore[assignment]
+
+
+class SparingMemory(Memory):
+    """Memory for timing-only sessions, which knows exactly which bytes it does not hold."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self._edges: list[int] = []  # skipped ranges, as start, end, start, end...
+
+    def grow(self, size: int) -> None:
+        self.size = max(self.size, size)
+
+    def read(self, address: int, size: int) -> Payload:
+        edges, end = self._edges, address + size
+        first = bisect_right(edges, address)
+        if first % 2 and edges[first] >= end:
+            return ALL_SKIPPED
+        self._back(end)
+        cuts = [address, *edges[first : bisect_left(edges, end)], end]
+        if len(cuts) == 2:
+            return self.data[address:end]
+        known = range(first % 2, len(cuts) - 1, 2)
+        return Skipped(tuple((cuts[i] - address, self.data[cuts[i] : cuts[i + 1]]) for i in known))
+
+    def write(self, address: int, size: int, payload: Payload) -> None:
+        edges, end = self._edges, address + size
+        if payload is ALL_SKIPPED:
+            first = bisect_right(edges, address)
+            if not (first % 2 and edges[first] >= end):
+                self._mark(address, end, skipped=True)
+        elif isinstance(payload, Skipped):
+            self._mark(address, end, skipped=True)
+            for offset, known in payload.known:
+                self.write(address + offset, len(known), known)
+        else:
+            self._mark(address, end, skipped=False)
+            self._back(end)
+            self.data[address:end] = payload
+
+    def _mark(self, start: int, end: int, skipped: bool) -> None:
+        if start < end:
+            first, last = bisect_left(self._edges, start), bisect_right(self._edges, end)
+            self._edges[first:last] = [edge for edge, i in ((start, first), (end, last)) if i % 2 != skipped]

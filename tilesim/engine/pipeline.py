@@ -1,0 +1,122 @@
+"""Runs a compute kernel ahead of its three stages, and the stages as far as they can go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from tilesim.engine.circular import CircularBuffer
+from tilesim.engine.driver import SUSPEND, Driver, Steps
+from tilesim.engine.nodes import Core
+from tilesim.engine.processor import PIPELINE, Processor
+from tilesim.engine.stages import Handovers, MathUnit, Packer, Stage, Unpacker
+
+if TYPE_CHECKING:
+    from tilesim.engine.commands import Job
+    from tilesim.engine.machine import Machine
+
+BACKLOG = 128  # steps queued for one stage before the kernel is made to wait
+_MOST_BACKLOG = 2048  # the same, when nothing else on the device can move
+
+
+class Pipeline(Driver):
+    def __init__(self, machine: Machine, core: Core) -> None:
+        handovers = Handovers()
+        self.unpack = Unpacker(machine, core, handovers, self._wake)
+        self.math = MathUnit(machine, core, handovers, self._wake)
+        self.pack = Packer(machine, core, handovers, self._wake)
+        self.stages: tuple[Stage, ...] = (self.unpack, self.math, self.pack)
+        super().__init__(_Caller(machine, core, self.stages), self.stages)
+        self._awake = False
+        self._resume_when: Callable[[], bool] | None = None
+        self._may_overrun = False
+
+    def began(self, job: Job) -> None:
+        self.caller.job = job
+        for stage in self.stages:
+            stage.queue.append((stage.begin, self.caller.site, (job,)))
+
+    def returned(self) -> None:
+        for stage in self.stages:
+            stage.queue.append((stage.finish, self.caller.site, ()))
+        self._wake()
+
+    def _wake(self) -> None:
+        if not self._awake:
+            self._awake = True
+            self.machine.awake.append(self)
+
+    def run_stages(self) -> None:
+        unpack, math, pack = self.stages
+        unpack.run()
+        while math.run() | pack.run():
+            unpack.run()
+
+    def advance(self) -> None:
+        """Run the stages, and the kernel if they have made room for it."""
+        self._awake = False
+        self.run_stages()
+        if self._resume_when and self._resume_when():
+            self._resume_when = None
+            self.machine.check_deadline(self.caller)
+            self.resume()
+
+    def make_room(self, stage: Stage) -> Steps[None]:
+        yield self._pause(lambda: len(stage.queue) <= BACKLOG // 2, may_overrun=True)
+
+    def keep_in_step(self) -> Steps[None]:
+        """Hold the kernel until its stages have caught up, unless that would deadlock it."""
+        yield self._pause(self._drained, may_overrun=True)
+
+    def synchronise(self) -> Steps[None]:
+        """Hold the kernel and all three stages until each has finished its steps."""
+        yield self._pause(self._drained, may_overrun=False)
+        yield from self._hold_stages_until(self.caller.now)
+
+    def read_value(self, buffer: CircularBuffer, offset: int, size: int) -> Steps[bytes]:
+        """The unpacker reads the value and passes it on, so the other stages wait for it too."""
+        found: list[bytes] = []
+        self.unpack.queue.append((self.unpack.read_value, self.caller.site, (buffer, offset, size, found)))
+        yield self._pause(lambda: bool(found), may_overrun=False)
+        yield from self._hold_stages_until(self.unpack.now)
+        return found[0]
+
+    def overrun(self) -> bool:
+        """Let a paused kernel go on if an idle stage might find work further down it."""
+        lengths = [len(stage.queue) for stage in self.stages]
+        if not (self._resume_when and self._may_overrun and min(lengths) == 0 and max(lengths) < _MOST_BACKLOG):
+            return False
+        self._resume_when = None
+        self.resume()
+        return True
+
+    def _drained(self) -> bool:
+        return not (self.unpack.queue or self.math.queue or self.pack.queue)
+
+    def _pause(self, until: Callable[[], bool], may_overrun: bool) -> object:
+        self._resume_when, self._may_overrun = until, may_overrun
+        self._wake()
+        return SUSPEND
+
+    def _hold_stages_until(self, time: int) -> Steps[None]:
+        for stage in self.stages:
+            stage.queue.append((stage.stall, self.caller.site, (time, PIPELINE)))
+        self._wake()
+        self.alarm.set(time)
+        yield SUSPEND
+
+
+class _Caller(Processor):
+    """The kernel as its author sees it: at the line being run, and at the time of its furthest stage."""
+
+    def __init__(self, machine: Machine, core: Core, stages: tuple[Stage, ...]) -> None:
+        self._stages = stages
+        super().__init__(machine, core, "math")
+
+    @property
+    def now(self) -> int:
+        return max(stage.now for stage in self._stages)
+
+    @now.setter
+    def now(self, time: int) -> None:
+        pass

@@ -1,0 +1,179 @@
+"""A dataflow kernel's way onto the NoCs: issuing transfers, moving their bytes, and barriers.
+
+Bytes move as late as a sound kernel allows, so that an unsound one tends to go visibly wrong:
+a read fills L1 at its barrier, and a write reaches another L1 at the cycle it lands.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tilesim.engine.clock import MEMORY, PROCESSORS, Alarm
+from tilesim.engine.driver import SUSPEND, Steps
+from tilesim.engine.fabric import HORIZON
+from tilesim.engine.memory import Payload, Skipped
+from tilesim.engine.processor import PORT, READS, WRITES
+from tilesim.engine.transfer import ATOMIC, MULTICAST, READ, WRITE, Transfer
+
+if TYPE_CHECKING:
+    from tilesim.engine.dataflow import DataflowProcessor
+
+FLUSH = "flush"  # a barrier's kind, beside READ, WRITE and ATOMIC
+
+
+class Port:
+    def __init__(self, owner: DataflowProcessor) -> None:
+        self._owner = owner
+        self._machine = machine = owner.machine
+        self._clock = machine.clock
+        self._fabric = machine.fabric
+        self._barrier_cycles = machine.spec.dataflow.barrier_cycles
+        self._alarm = Alarm(machine.clock, PROCESSORS + owner.index, self._book_queued)
+        # Transfers that start too far in the future to book yet, each with its issue cost.
+        self.queue: deque[tuple[Transfer, int]] = deque()
+        self._draining = False
+        self._last_start = 0
+        self._ready = [0, 0]  # these, and the times below, are for each NoC
+        self._reads: tuple[list[Transfer], list[Transfer]] = ([], [])
+        self._done = {WRITE: [0, 0], FLUSH: [0, 0], ATOMIC: [0, 0]}
+
+    def issue(self, transfer: Transfer, cost: int) -> None:
+        owner = self._owner
+        transfer.start = owner.now = owner.now + cost
+        command = owner.job.command
+        command.noc_bytes += transfer.size
+        if transfer.peer >= self._machine.core_count:
+            command.dram_bytes += transfer.size
+        if owner.observer:
+            owner.observer.issued(owner, transfer)
+        if self.queue or not self._book(transfer, cost):
+            self.queue.append((transfer, cost))
+
+    def barrier(self, kind: str, noc: int, trid: int | None = None) -> Steps[None]:
+        owner = self._owner
+        if self.queue:
+            yield from self.drain()
+        reads: list[Transfer] = []
+        if kind is READ:
+            reads = self._take_reads(noc, trid)
+            done = 0
+            for read in reads:
+                if read.done > done:
+                    done = read.done
+            owner.stall(done, READS)
+        else:
+            owner.stall(self._done[kind][noc], WRITES)
+        if self._last_start > owner.now:
+            owner.stall(self._last_start, PORT)
+        owner.now += self._barrier_cycles
+        owner.alarm.set(owner.now)
+        yield SUSPEND
+        self._deliver(reads)
+        if owner.observer:
+            owner.observer.barrier_passed(owner, kind, noc, trid)
+
+    def drain(self) -> Steps[None]:
+        """Wait until every issued transfer is booked."""
+        if self.queue:
+            self._draining = True
+            yield SUSPEND
+
+    def settle(self) -> None:
+        """Bring the kernel's clock and L1 up to date with its drained transfers, before it looks at L1."""
+        owner = self._owner
+        owner.stall(self._last_start, PORT)
+        for reads in self._reads:
+            if reads:
+                self._deliver([read for read in reads if read.done <= owner.now])
+                reads[:] = [read for read in reads if read.done > owner.now]
+
+    def _take_reads(self, noc: int, trid: int | None) -> list[Transfer]:
+        reads = self._reads[noc]
+        if trid is None:
+            taken = reads.copy()
+            reads.clear()
+        else:
+            taken = [read for read in reads if read.trid == trid]
+            reads[:] = [read for read in reads if read.trid != trid]
+        return taken
+
+    def _deliver(self, reads: list[Transfer]) -> None:
+        nodes, write = self._machine.nodes, self._owner.core.memory.write
+        for read in reads:
+            write(read.local_address, read.size, nodes[read.peer].memory.read(read.remote_address, read.size))
+
+    def _book_queued(self) -> None:
+        while self.queue:
+            if not self._book(*self.queue[0]):
+                return
+            self.queue.popleft()
+        if self._draining:
+            self._draining = False
+            self._owner.driver.resume()
+
+    def _book(self, transfer: Transfer, cost: int) -> bool:
+        """Book the transfer if it is due, or else set the alarm for when it will be."""
+        noc, kind = transfer.noc, transfer.kind
+        start = max(transfer.start, self._ready[noc], self._last_start + cost)
+        due = start - HORIZON
+        if kind is not READ:
+            # Its source may be a semaphore whose set has yet to take effect.
+            due = max(due, min(start, self._owner.core.sets_until))
+        if due > self._clock.now:
+            self._alarm.set(due)
+            return False
+        transfer.start = self._last_start = start
+        if kind is READ:
+            self._fabric.read(transfer)
+            self._reads[noc].append(transfer)
+        else:
+            self._send(transfer)
+        self._ready[noc] = transfer.ready
+        if self._owner.observer:
+            self._owner.observer.booked(self._owner, transfer)
+        return True
+
+    def _send(self, transfer: Transfer) -> None:
+        machine, kind = self._machine, transfer.kind
+        machine.sends += 1
+        if kind is ATOMIC:
+            self._fabric.atomic(transfer)
+            self._extend(ATOMIC, transfer.noc, transfer.done)
+            self._land_at(transfer.landed, transfer, transfer.peer, b"")
+            return
+        payload = self._owner.core.memory.read(transfer.local_address, transfer.size)
+        if kind is MULTICAST:
+            self._fabric.multicast(transfer)
+            for target, arrival in zip(transfer.targets, transfer.arrivals, strict=True):
+                self._land_at(arrival, transfer, target, payload)
+        else:
+            self._fabric.write(transfer)
+            if transfer.peer < machine.core_count:
+                self._land_at(transfer.landed, transfer, transfer.peer, payload)
+            else:  # nothing polls DRAM from the inside, so the write needs no event
+                machine.nodes[transfer.peer].memory.write(transfer.remote_address, transfer.size, payload)
+        self._extend(FLUSH, transfer.noc, transfer.flushed)
+        self._extend(WRITE, transfer.noc, transfer.done)
+
+    def _extend(self, kind: str, noc: int, time: int) -> None:
+        done = self._done[kind]
+        done[noc] = max(done[noc], time)
+
+    def _land_at(self, time: int, transfer: Transfer, target: int, payload: Payload) -> None:
+        self._machine.landings += 1
+        self._clock.call_at(time, MEMORY, partial(self._land, time, transfer, target, payload))
+
+    def _land(self, time: int, transfer: Transfer, target: int, payload: Payload) -> None:
+        core, address = self._machine.cores[target], transfer.remote_address
+        self._machine.landings -= 1
+        if transfer.kind is ATOMIC:
+            payload = core.memory.read(address, 4)
+            if not isinstance(payload, Skipped):
+                payload = ((int.from_bytes(payload, "little") + transfer.increment) % 2**32).to_bytes(4, "little")
+        core.memory.write(address, transfer.size, payload)
+        if self._owner.observer:
+            self._owner.observer.landed(transfer, core, time)
+        if core.pollers:
+            core.changed(time)

@@ -1,0 +1,120 @@
+"""One of a core's five RISC-V processors: its clock, and where its cycles go."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple
+
+from tilesim.engine.circular import CircularBuffer
+from tilesim.engine.nodes import Core
+from tilesim.engine.sites import NOWHERE, Site, line_of, source_of
+from tilesim.errors import KernelError
+
+if TYPE_CHECKING:
+    from tilesim.engine.commands import Job
+    from tilesim.engine.machine import Machine
+
+ROLES = ("reader", "unpack", "math", "pack", "writer")
+
+# Every cycle of a processor is work or one of these waits.
+WORK = "work"
+INPUT = "input"  # for pages at the front of a buffer
+SPACE = "space"  # for room at the back of a buffer
+READS = "reads"
+WRITES = "writes"  # acknowledgements of writes and atomics, or their departure
+PORT = "port"  # for the NoC port to take earlier commands
+SEMAPHORE = "semaphore"
+DST = "dst"  # for a half of Dst to be handed over
+PIPELINE = "pipeline"  # for another compute stage
+
+
+class Wait(NamedTuple):
+    """What a blocked processor waits for: `amount` pages of `buffer`, or a value of the word at `address`."""
+
+    reason: str
+    amount: int = 0
+    buffer: CircularBuffer | None = None
+    address: int = 0
+    at_least: bool = False
+
+
+class Processor:
+    """`now` is the processor's own time, which may run ahead of the simulation's."""
+
+    job: Job  # the one that it runs, or ran last
+
+    def __init__(self, machine: Machine, core: Core, role: str) -> None:
+        self.machine = machine
+        self.observer = machine.observer
+        self.core = core
+        self.role = role
+        self.kernel = role if role in ("reader", "writer") else "compute"
+        self.index = core.index * len(ROLES) + ROLES.index(role)
+        self.now = 0
+        self.site: Site = NOWHERE  # the call that it is making, or made last
+        self.busy = False
+        self.activity: Counter[str] = Counter()  # over all its finished jobs
+        self._began = 0
+        self._waits: dict[str, int] = {}
+
+    @property
+    def wait(self) -> Wait | None:
+        """What it is blocked on, if only another kernel can free it."""
+        raise NotImplementedError
+
+    def begin(self, job: Job) -> None:
+        self.job = job
+        self.busy = True
+        self.now = self._began = max(self.now, job.command.start)
+        self._waits = {}
+        if self.observer:
+            self.observer.kernel_started(self)
+
+    def finish(self) -> None:
+        if self.observer:
+            self.observer.kernel_returned(self)
+        self.busy = False
+        command = self.job.command
+        activity = {WORK: self.now - self._began - sum(self._waits.values()), **self._waits}
+        command.activity.setdefault(self.core.index, {})[self.role] = activity
+        self.activity.update(activity)
+        self.machine.dispatcher.finished(command, self.now)
+
+    def stall(self, until: int, reason: str) -> None:
+        if until > self.now:
+            self._waits[reason] = self._waits.get(reason, 0) + until - self.now
+            self.now = until
+            if self.observer:
+                self.observer.stalled(self, reason)
+
+    def spend(self, cycles: int) -> None:
+        self.now += cycles
+        if self.observer:
+            self.observer.spent(self)
+
+    def print(self, text: str) -> None:
+        print(f"[{self.now} {self.core.name} {self.kernel}] {text}")
+        if self.observer:
+            self.observer.printed(self, text)
+
+    def mark_zone(self, name: str, entering: bool) -> None:
+        if self.observer:
+            self.observer.zone_marked(self, name, entering)
+
+    def fault(self, code: str, problem: str, fix: str = "") -> KernelError:
+        """An error at the call that this processor is making."""
+        lines = [problem, self.whereabouts(), fix]
+        return KernelError(
+            code,
+            "\n".join(filter(None, lines)),
+            file=self.site[0].co_filename,
+            line=line_of(self.site),
+            core=self.core.coordinates,
+            kernel=self.kernel,
+            cycle=self.now,
+        )
+
+    def whereabouts(self) -> str:
+        place = f"{self.site[0].co_filename}:{line_of(self.site)}"
+        where = f"  {place}, {self.kernel} on {self.core.name}, cycle {self.now:,}"
+        return f"{where}\n    {source_of(self.site)}".rstrip()

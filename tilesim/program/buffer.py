@@ -1,0 +1,81 @@
+"""Circular buffers, and the buffers that ports deliver into."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from tilesim.chip import Coordinates
+from tilesim.errors import InputError
+from tilesim.numerics import format_named
+from tilesim.program.groups import Cores
+from tilesim.program.tensor import Tensor
+
+
+class Buffer:
+    """A circular buffer of `pages` pages in the L1 of each of `cores` (by default, of every core).
+
+    A page is one tile of `format` unless `page_bytes` says otherwise. `pages` may map each core to its
+    own count. `alias` is the index of another buffer whose storage this one shares. `tensor` lays the
+    buffer over an L1 tensor, which then supplies the defaults. `unpack_to_dest` lets `copy_tile` carry
+    float32 into Dst whole, where it would otherwise be cut to TF32. `name` labels it in reports.
+    """
+
+    def __init__(
+        self,
+        index: int,
+        pages: int | Mapping[Coordinates, int] | None = None,
+        format: str | None = None,
+        page_bytes: int | None = None,
+        cores: Cores | None = None,
+        *,
+        alias: "int | Buffer | None" = None,
+        tensor: Tensor | None = None,
+        unpack_to_dest: bool = False,
+        name: str | None = None,
+    ) -> None:
+        self.index = whole_number(index, "A buffer's index", least=0)
+        self.name = name
+        self.cores = cores
+        self.alias = alias.index if isinstance(alias, Buffer) else alias
+        self.tensor = tensor
+        self.unpack_to_dest = unpack_to_dest
+
+        if tensor is None and (pages is None or format is None):
+            raise InputError("bad_buffer", f"Buffer {index} needs both `pages` and `format`.")
+        if tensor is not None and (tensor.memory != "l1" or alias is not None):
+            raise InputError("bad_buffer", f"Buffer {index} can lie only over a tensor in L1, with no alias.")
+        number_format = format_named(tensor.format if tensor and format is None else str(format))
+        if page_bytes is None:
+            page_bytes = tensor.page_bytes if tensor else number_format.tile_bytes
+        self.format = number_format.name
+        self.page_bytes = whole_number(page_bytes, f"The page size of buffer {index}")
+
+        subject = f"The page count of buffer {index}"
+        self.pages: int | dict[Coordinates, int] | None = None
+        if isinstance(pages, Mapping):
+            self.pages = {core: whole_number(count, subject, least=0) for core, count in pages.items()}
+        elif pages is not None:
+            self.pages = whole_number(pages, subject)
+
+    def __repr__(self) -> str:
+        return f"buffer {self.index}" + (f" ({self.name})" if self.name else "")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """Where tiles from other cores land: `pages` pages of `buffer`, in slots of `tiles` pages each."""
+
+    buffer: int
+    pages: int
+    tiles: int = 1
+
+    def __post_init__(self) -> None:
+        whole_number(self.pages, "An arrival's page count", least=0)
+        whole_number(self.tiles, "An arrival's tile count")
+
+
+def whole_number(value: Any, subject: str, least: int = 1) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError("bad_number", f"{subject} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

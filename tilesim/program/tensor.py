@@ -1,0 +1,60 @@
+"""An array in a device's memory, as a run of equal pages."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+Home = tuple[int, int]  # a node, and an address in its memory
+
+
+class TensorStore(Protocol):
+    def read(self, tensor: "Tensor") -> NDArray[Any]: ...
+    def free(self, tensor: "Tensor") -> None: ...
+
+
+class Tensor:
+    """An array on the device, made by `Session.tensor` or `Session.empty`.
+
+    It holds `pages` pages of `page_bytes` each. `address` is where its pages start in each DRAM bank
+    or core; it is None for shards of unequal size, which start at different addresses.
+    """
+
+    def __init__(
+        self,
+        store: TensorStore,
+        *,
+        name: str,
+        shape: tuple[int, ...],
+        format: str,
+        layout: str,
+        memory: str,
+        page_bytes: int,
+        address: int | None,
+        homes: Sequence[Home],
+    ) -> None:
+        self.name = name
+        self.shape = shape
+        self.format = format
+        self.layout = layout
+        self.memory = memory
+        self.pages = len(homes)
+        self.page_bytes = page_bytes
+        self.address = address
+        self._store = store
+        self._homes = homes  # of each page; empty once the tensor is freed
+
+    def read(self) -> NDArray[Any]:
+        """Let every submitted command end, then copy the tensor to the host, without its padding.
+
+        Floating-point formats give float32, which is NaN where a timing-only session skipped the values.
+        """
+        return self._store.read(self)
+
+    def free(self) -> None:
+        """Let every submitted command end, then give the tensor's memory back."""
+        self._store.free(self)
+
+    def __repr__(self) -> str:
+        shape = "x".join(map(str, self.shape))
+        return f"<{self.name}: {shape} {self.format}, {self.pages} pages in {self.memory}>"
