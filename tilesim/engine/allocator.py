@@ -23,6 +23,9 @@ class Allocator:
     def take(self, block: Block) -> None:
         insort(self.blocks, block)
         self.used += block.size
+
+    def note_peak(self) -> None:
+        """Kept apart from `take`, so that an allocation which is rolled back leaves no mark."""
         if self.used > self.peak:
             self.peak = self.used
             self.blocks_at_peak = list(self.blocks)

@@ -60,6 +60,8 @@ class Job:
     kernel: KernelFunction
     args: list[Any]
     make_api: Callable[[Job], Any]  # builds the kernel's `k`
+    # Gives the code, problem and fix for a call that `k` lacks. A `__getattr__` would slow every call.
+    explain_missing: Callable[[AttributeError], tuple[str, str, str] | None]
 
 
 class Dispatcher:

@@ -129,6 +129,8 @@ class Driver:
         own = [e for e in frames if e.tb_frame.f_code.co_filename == frames[0].tb_frame.f_code.co_filename]
         if own:
             self.caller.site = own[-1].tb_frame.f_code, own[-1].tb_lasti
+        if isinstance(error, AttributeError) and (explained := self.caller.job.explain_missing(error)):
+            return self.caller.fault(*explained)
         if isinstance(error, RuntimeError) and "event loop" in str(error):
             return self._foreign_await()
         return self.caller.fault("kernel_exception", f"The kernel raised {type(error).__name__}: {error}")

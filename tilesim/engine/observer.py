@@ -37,8 +37,8 @@ class Observer:
     def command_submitted(self, command: Command) -> None: ...
     def command_started(self, command: Command) -> None: ...
     def command_ended(self, command: Command) -> None: ...
-    def command_awaited(self, command: Command) -> None:
-        """The host has seen the command end, so whatever it does next comes after it."""
+    def host_waited(self, command: Command | None) -> None:
+        """The host has seen the command (with None, every command) end, so what it does next comes after."""
 
     def deadlocked(self) -> None:
         """Nothing can move. The engine raises a plain error unless an observer raises a better one."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.driver import SUSPEND, Driver, Steps
+from tilesim.engine.dst_order import DstOrder
 from tilesim.engine.nodes import Core
 from tilesim.engine.processor import PIPELINE, Processor
 from tilesim.engine.stages import Handovers, MathUnit, Packer, Stage, Unpacker
@@ -27,6 +28,7 @@ class Pipeline(Driver):
         self.pack = Packer(machine, core, handovers, self._wake)
         self.stages: tuple[Stage, ...] = (self.unpack, self.math, self.pack)
         super().__init__(_Caller(machine, core, self.stages), self.stages)
+        self.dst_order = DstOrder(self.caller)
         self._awake = False
         self._resume_when: Callable[[], bool] | None = None
         self._may_overrun = False
@@ -37,6 +39,7 @@ class Pipeline(Driver):
             stage.queue.append((stage.begin, self.caller.site, (job,)))
 
     def returned(self) -> None:
+        self.dst_order.finish()
         for stage in self.stages:
             stage.queue.append((stage.finish, self.caller.site, ()))
         self._wake()

@@ -1,0 +1,154 @@
+"""A compute kernel's calls on buffers, Dst and the packer. Each queues a step for one stage."""
+
+from collections.abc import Awaitable
+from operator import index
+from types import CodeType
+from typing import Any
+
+from tilesim import numerics
+from tilesim.api.kernel import Kernel, Pending
+from tilesim.engine.commands import Job
+from tilesim.engine.driver import Steps
+from tilesim.engine.pipeline import BACKLOG, Pipeline
+from tilesim.engine.stages import Stage
+
+_NO_STEPS = iter(())
+
+
+class StageCalls(Kernel):
+    _driver: Pipeline
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._unpack, self._math, self._pack = self._driver.unpack, self._driver.math, self._driver.pack
+        self._wide = job.command.loaded.program.fp32_dest_acc_en
+        self._dst = self._driver.dst_order
+        self._dst_tiles = 4 if self._wide else 8
+        self._pack_accumulates = False
+        # A kernel that reads the clock must not run ahead of its stages, or it would read a stale time.
+        self._in_step = _mentions(job.driver.caller.site[0], "now")
+
+    @property
+    def now(self) -> int:
+        """The cycle count of this kernel's furthest stage. `tensix_sync` first brings all three level."""
+        self._in_step = True
+        self._driver.run_stages()
+        return self._caller.now
+
+    def tensix_sync(self) -> Awaitable[None]:
+        """Wait until unpack, math and pack have each finished every earlier call."""
+        self._enter()
+        return Pending(self._driver, self._driver.synchronise())
+
+    def cb_wait_front(self, cb: int, pages: int) -> Awaitable[None]:
+        """Make the unpacker wait until the buffer holds that many pages, counted from its front."""
+        unpack = self._unpack
+        unpack.queue.append((unpack.wait_front, self._enter(), (self._buffer(cb, pages), index(pages))))
+        return self._queued(unpack)
+
+    def cb_pop_front(self, cb: int, pages: int) -> None:
+        """Give pages back to the producer, once they are unpacked."""
+        unpack = self._unpack
+        unpack.queue.append((unpack.pop_front, self._enter(), (self._buffer(cb, pages), index(pages))))
+
+    def cb_reserve_back(self, cb: int, pages: int) -> Awaitable[None]:
+        """Make the packer wait until the buffer has room for that many pages."""
+        pack = self._pack
+        pack.queue.append((pack.reserve_back, self._enter(), (self._buffer(cb, pages), index(pages))))
+        return self._queued(pack)
+
+    def cb_push_back(self, cb: int, pages: int) -> None:
+        """Hand pages to the consumer, once they are packed."""
+        pack = self._pack
+        pack.queue.append((pack.push_back, self._enter(), (self._buffer(cb, pages), index(pages))))
+
+    def tile_regs_acquire(self) -> Awaitable[None]:
+        """Make math wait for a zeroed half of Dst."""
+        self._math.queue.append((self._math.acquire, self._enter(), (self._wide,)))
+        self._dst.acquire()
+        return self._queued(self._math)
+
+    def tile_regs_commit(self) -> None:
+        """Hand math's half of Dst to the packer."""
+        self._math.queue.append((self._math.commit, self._enter(), ()))
+        self._dst.commit()
+
+    def tile_regs_wait(self) -> Awaitable[None]:
+        """Make the packer wait for a committed half of Dst."""
+        self._pack.queue.append((self._pack.take_half, self._enter(), ()))
+        self._dst.wait()
+        return self._queued(self._pack)
+
+    def tile_regs_release(self) -> None:
+        """Zero the packer's half of Dst and hand it back to math."""
+        self._pack.queue.append((self._pack.release, self._enter(), ()))
+        self._dst.release()
+
+    def pack_tile(self, dst: int, cb: int, index: int | None = None) -> None:
+        """Pack a Dst tile into the next reserved page or, given `index`, into that one."""
+        site = self._enter()
+        if not self._dst.taken:
+            raise self._dst.not_taken("pack_tile")
+        step = self._dst_index(dst), self._buffer(cb), None if index is None else index.__index__()
+        self._pack.queue.append((self._pack.pack, site, (*step, self._pack_accumulates)))
+
+    def pack_reconfig_l1_acc(self, enable: bool) -> None:
+        """Make `pack_tile` add to what the page holds, or overwrite it again."""
+        self._enter()
+        self._pack_accumulates = bool(enable)
+
+    def read_tile_value(self, cb: int, tile: int, offset: int) -> Awaitable[Any]:
+        """The element at `offset`, in storage order, of a page that has been waited for."""
+        self._enter()
+        buffer = self._buffer(cb)
+        size = buffer.format.element_bytes
+        if size is None:
+            raise self._fault("bad_argument", f"The values of {buffer.format.name} cannot be read one by one.")
+
+        def read() -> Steps[Any]:
+            position = index(tile) * buffer.page_bytes + index(offset) * size
+            data = yield from self._driver.read_value(buffer, position, size)
+            return numerics.decode_elements(data, buffer.format).item()
+
+        return Pending(self._driver, read())
+
+    def _queued(self, stage: Stage) -> Awaitable[None]:
+        if self._in_step:
+            return Pending(self._driver, self._driver.keep_in_step())
+        return Pending(self._driver, self._driver.make_room(stage) if len(stage.queue) > BACKLOG else _NO_STEPS)
+
+    def _dst_index(self, dst: int, tiles: int = 1) -> int:
+        dst = index(dst)
+        if not 0 <= dst <= self._dst_tiles - tiles:
+            kind = "float32 accumulation" if self._wide else "16-bit values"
+            raise self._fault(
+                "dst_index",
+                f"The call uses Dst tile {dst if dst < 0 else dst + tiles - 1}, "
+                f"but with {kind} an acquire gives {self._dst_tiles} tiles, numbered from 0.",
+                "Work on fewer tiles between acquire and commit.",
+            )
+        return dst
+
+    def _spend(self, cycles: int) -> None:
+        for stage in self._driver.stages:  # on the card, all three run the kernel's scalar code
+            stage.queue.append((stage.spend, self._caller.site, (cycles,)))
+
+    def _mark_zone(self, name: str, entering: bool) -> None:
+        for stage in self._driver.stages:
+            stage.queue.append((stage.mark_zone, self._caller.site, (name, entering)))
+
+    def _print(self, text: str) -> None:
+        passed: list[Stage] = []
+
+        def arrive(stage: Stage) -> None:
+            passed.append(stage)
+            if len(passed) == len(self._driver.stages):  # so that it never shows past a wait that hangs
+                stage.print(text)
+
+        for stage in self._driver.stages:
+            stage.queue.append((arrive, self._caller.site, (stage,)))
+
+
+def _mentions(code: CodeType, name: str) -> bool:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return name in code.co_names or any(_mentions(constant, name) for constant in inner)

@@ -1,0 +1,167 @@
+"""An open device."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tilesim.chip import DeviceLike, DeviceSpec, load_device
+from tilesim.engine.commands import Command
+from tilesim.engine.machine import Machine, Progress
+from tilesim.engine.observer import Observer, combine
+from tilesim.errors import InputError, KernelError
+from tilesim.host import loader
+from tilesim.host.layout import Layout
+from tilesim.host.result import Result, of_session
+from tilesim.host.run import Run
+from tilesim.host.tensors import Shards, Tensors
+from tilesim.numerics import format_named
+from tilesim.program import Program, Tensor
+from tilesim.program.buffer import whole_number
+
+
+class Session:
+    """A simulated device, to use in a `with` block. `device` is a preset, a file, a mapping or a spec.
+
+    `values=False` skips floating-point data, and `checks=False` the search for races and other bugs;
+    neither changes a cycle. `trace` names a file to record the run in, with the values of tiles if
+    `trace_values`. `progress(cycle, returned, submitted)` is called now and then with counts of kernels.
+    """
+
+    device: DeviceSpec
+
+    def __init__(
+        self,
+        device: DeviceLike = "blackhole",
+        *,
+        values: bool = True,
+        checks: bool = True,
+        trace: str | os.PathLike[str] | None = None,
+        trace_values: bool = False,
+        progress: Progress | None = None,
+    ) -> None:
+        self.device = load_device(device)
+        self.values = values
+        observers: list[Observer] = []
+        if trace is not None:  # before the checker, so that the trace holds the event at fault
+            from tilesim.trace.recorder import Recorder
+
+            observers.append(Recorder(Path(trace), values=trace_values))
+        if checks:
+            from tilesim.checks import Checker
+
+            observers.append(Checker())
+        self._machine = Machine(self.device, values=values, observer=combine(observers), progress=progress)
+        self._tensors = Tensors(self._machine, lambda: self._simulate(None))
+        self._runs: list[Run] = []
+        self._failure: BaseException | None = None
+        self._closed = False
+
+    def tensor(
+        self,
+        array: ArrayLike,
+        format: str = "bfloat16",
+        layout: str = "tile",
+        *,
+        memory: str = "dram",
+        shards: Shards | None = None,
+        page_bytes: int | None = None,
+        name: str | None = None,
+    ) -> Tensor:
+        """Copy an array of any shape to the device, padded with zeros. It takes no simulated time.
+
+        A page is a tile or, for `layout="row_major"`, a row, unless `page_bytes` cuts the data otherwise.
+        Pages are dealt in turn to the DRAM banks, or with `memory="l1"` to the cores; `shards` instead
+        maps cores to the pages that they hold in L1. `name` labels the tensor in reports and errors.
+        """
+        self._require_open()
+        values = np.asarray(array)
+        if values.dtype.kind in "cOSUMm":
+            raise InputError("bad_tensor", f"A tensor is made from a dense array of real numbers, not {values.dtype}.")
+        shaped = Layout(values.shape, format_named(format), layout, page_bytes)
+        return self._tensors.make(shaped, values, memory, shards, name)
+
+    def empty(
+        self,
+        shape: Sequence[int],
+        format: str = "bfloat16",
+        layout: str = "tile",
+        *,
+        memory: str = "dram",
+        shards: Shards | None = None,
+        page_bytes: int | None = None,
+        name: str | None = None,
+    ) -> Tensor:
+        """As `tensor`, for an output: kernels must write it before anything reads it."""
+        self._require_open()
+        sizes = tuple(whole_number(size, "A tensor's size", least=0) for size in shape)
+        return self._tensors.make(Layout(sizes, format_named(format), layout, page_bytes), None, memory, shards, name)
+
+    def load(self, program: Program) -> Run:
+        """Give the program its L1, or say which core overflows and what fills it."""
+        self._require_open()
+        loaded, blocks = loader.load(self._machine, self._tensors, program)
+        self._machine.programs.append(loaded)
+        if self._machine.observer:
+            self._machine.observer.program_loaded(loaded)
+        self._runs.append(Run(self, loaded, blocks))
+        return self._runs[-1]
+
+    def summary(self) -> Result:
+        """Let every submitted command end, and give the figures of the whole session, for every core."""
+        self._simulate(None)
+        return of_session(self._machine)
+
+    def close(self) -> None:
+        """Stop every program, and finish the trace. The end of a `with` block does this."""
+        if self._closed:
+            return
+        try:
+            if not self._failure:
+                self._simulate(None)
+                for run in list(self._runs):
+                    run.stop()
+        finally:
+            self._closed = True
+            for driver in self._machine.drivers.values():
+                driver.close()
+            if self._machine.observer:
+                self._machine.observer.closed(self._failure)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._failure = self._failure or error
+        self.close()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise InputError("session_closed", "This session is closed.")
+
+    def _simulate(self, command: Command | None, deadline: int | None = None) -> None:
+        """Run until the command has ended or, with None, until every command has."""
+        machine = self._machine
+        if self._failure and machine.dispatcher.active:  # a kernel was cut off, so nothing can go on
+            raise self._failure
+        with self._recording_failure():
+            machine.run(command, deadline)
+            if machine.observer:
+                machine.observer.host_waited(command)
+
+    @contextmanager
+    def _recording_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._failure = error
+            if isinstance(error, KernelError):  # its message says where, and our frames would only bury that
+                error.__traceback__ = None
+            raise
