@@ -71,7 +71,9 @@ async def reduce(k: StageCalls, arrival: Arrival, form: str, combine: Callable[[
         return
     pages = k._buffer(arrival.buffer).pages
     for slot in range(len(senders)):
-        await k.cb_wait_front(arrival.buffer, pages if slot == len(senders) - 1 else (slot + 1) * arrival.tiles)
+        await k.cb_wait_front(
+            arrival.buffer, pages if slot == len(senders) - 1 else (slot + 1) * arrival.tiles
+        )
         await k._call_back(combine, slot * arrival.tiles)
     k.cb_pop_front(arrival.buffer, pages)
 
@@ -79,7 +81,9 @@ async def reduce(k: StageCalls, arrival: Arrival, form: str, combine: Callable[[
 async def reduce_emit(k: NocCalls, arrival: Arrival, form: str, cb: int, n: int) -> None:
     _, send = _route(k, arrival, form)
     if send is None:
-        raise k._fault("bad_argument", "Rank 0 receives a reduce, and sends nothing.", "It calls reduce_result.")
+        raise k._fault(
+            "bad_argument", "Rank 0 receives a reduce, and sends nothing.", "It calls reduce_result."
+        )
     receiver, round_ = send
     if _count_use(k, "reduce_emit"):
         await _take(k, _word(k, _CREDITS[form]), 1)
@@ -120,7 +124,9 @@ async def _send_blocks(
         for r in rectangles:
             corners = r.x, r.y, r.x + r.width - 1, r.y + r.height - 1
             count = r.width * r.height - (k.core in r.cores)
-            k.noc_async_write_multicast(address, k.get_noc_multicast_addr(*corners, address), size, count, True)
+            k.noc_async_write_multicast(
+                address, k.get_noc_multicast_addr(*corners, address), size, count, True
+            )
             k.noc_semaphore_set_multicast(_word(k, _ONE), k.get_noc_multicast_addr(*corners, slot), count)
         k.cb_push_back(arrival.buffer, arrival.tiles)
     await k.noc_async_write_barrier()
@@ -146,7 +152,7 @@ async def _send(k: NocCalls, arrival: Arrival, cb: int, n: int, rank: int, count
     if size > slot_bytes or slot < 0:
         raise k._fault(
             "arrival_pages",
-            f"{size:,} bytes from buffer {cb} do not fit slot {slot} of the arrival, which holds {slot_bytes:,}.",
+            f"{size:,} bytes from buffer {cb} do not fit slot {slot} of the arrival, of {slot_bytes:,}.",
             "Give the arrival `tiles` to match, and both buffers one format.",
         )
     await k.cb_wait_front(cb, n)
@@ -176,7 +182,9 @@ def _route(k: Kernel, arrival: Arrival, form: str) -> tuple[list[int], tuple[int
     return senders, send
 
 
-def _arrival_buffer(k: Kernel, arrival: Arrival, core: Coordinates, slots: int, needer: str) -> CircularBuffer:
+def _arrival_buffer(
+    k: Kernel, arrival: Arrival, core: Coordinates, slots: int, needer: str
+) -> CircularBuffer:
     buffer = k._buffer_on(arrival.buffer, core)
     if slots * arrival.tiles > min(arrival.pages, buffer.pages):
         raise k._fault(

@@ -67,13 +67,31 @@ class LocalCalls(Kernel):
     def gather(self, addr: int, indices: ArrayLike, dtype: str = "uint32") -> Awaitable[NDArray[Any]]:
         """Read the elements at `indices` of the array that starts at `addr`. Each costs a load."""
         self._enter()
-        element, positions = _element_type(dtype), np.asarray(indices)
-        if positions.size and positions.dtype.kind not in "iu":
-            raise self._fault("bad_argument", f"Indices must be whole numbers, not {positions.dtype}.")
-        addresses = (index(addr) + positions.astype(np.int64).ravel() * element.itemsize).tolist()
-        for extreme in (min(addresses), max(addresses)) if addresses else ():
-            self._in_l1(extreme, element.itemsize)
-        return Pending(self._driver, self._load(addresses, element.itemsize, element, positions.shape))
+        element = _element_type(dtype)
+        addresses = self._elements(addr, indices, element.itemsize)
+        return Pending(self._driver, self._load(addresses, element.itemsize, element, np.shape(indices)))
+
+    def copy_elements(
+        self,
+        src_addr: int,
+        src_indices: ArrayLike,
+        dst_addr: int,
+        dst_indices: ArrayLike,
+        dtype: str = "uint32",
+    ) -> Awaitable[None]:
+        """Do `dst[dst_indices] = src[src_indices]` between two arrays in L1, at a load and a store each.
+
+        The kernel never sees the values, so this works on floating-point data in a timing-only session.
+        """
+        self._enter()
+        size = _element_type(dtype).itemsize
+        sources, targets = (
+            self._elements(src_addr, src_indices, size),
+            self._elements(dst_addr, dst_indices, size),
+        )
+        if len(sources) != len(targets):
+            raise self._fault("bad_argument", f"There are {len(sources)} sources for {len(targets)} targets.")
+        return Pending(self._driver, self._caller.copy(sources, targets, size))
 
     def store(self, addr: int, value: ArrayLike, dtype: str = "uint32") -> None:
         """Write a number, or an array of them, to L1."""
@@ -119,12 +137,23 @@ class LocalCalls(Kernel):
         wide = np.int64 if element.kind in "iu" else np.float64 if element.itemsize == 8 else np.float32
         return values.astype(wide).reshape(shape) if shape else values.astype(wide).item()
 
+    def _elements(self, addr: int, indices: ArrayLike, size: int) -> list[int]:
+        positions = np.asarray(indices).ravel()
+        if not positions.size:
+            return []
+        if positions.dtype.kind not in "iu":
+            raise self._fault("bad_argument", f"Indices must be whole numbers, not {positions.dtype}.")
+        addresses: list[int] = (index(addr) + positions.astype(np.int64) * size).tolist()
+        self._in_l1(min(addresses), size)
+        self._in_l1(max(addresses), size)
+        return addresses
+
     def _in_l1(self, addr: int, size: int) -> int:
         address = index(addr)
         if not 0 <= address <= address + size <= self._l1_bytes:
             raise self._fault(
                 "out_of_bounds",
-                f"{size:,} bytes at {address:#x} do not lie within this core's {self._l1_bytes:,} bytes of L1.",
+                f"{size:,} bytes at {address:#x} lie outside this core's {self._l1_bytes:,} bytes of L1.",
                 "This argument is a local address, not a NoC address." if address >= 2**32 else "",
             )
         return address

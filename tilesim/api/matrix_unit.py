@@ -32,7 +32,9 @@ class MatrixCalls(StageCalls):
         """Copy a tile into Dst, transposed."""
         self._run(self._enter(), ("transpose", cb), tile, 0, dst)
 
-    def matmul_tiles(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, transpose: bool = False) -> None:
+    def matmul_tiles(
+        self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, transpose: bool = False
+    ) -> None:
         """Add the product of two tiles to a Dst tile. `transpose` transposes the second."""
         self._run(self._enter(), ("matmul", cb0, cb1, transpose, 1, 1, 1), tile0, tile1, dst)
 
@@ -51,15 +53,21 @@ class MatrixCalls(StageCalls):
         """One step of K: Dst[dst + r * ct_dim + c] += cb0[tile0 + r * kt_dim] @ cb1[tile1 + c]."""
         self._run(self._enter(), ("matmul", cb0, cb1, transpose, ct_dim, rt_dim, kt_dim), tile0, tile1, dst)
 
-    def add_tiles(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False) -> None:
+    def add_tiles(
+        self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False
+    ) -> None:
         """Put the sum of two tiles in Dst or, with `acc_to_dest`, add it to what is there."""
         self._run(self._enter(), ("add", cb0, cb1, None, acc_to_dest), tile0, tile1, dst)
 
-    def sub_tiles(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False) -> None:
+    def sub_tiles(
+        self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False
+    ) -> None:
         """As `add_tiles`, for the difference."""
         self._run(self._enter(), ("sub", cb0, cb1, None, acc_to_dest), tile0, tile1, dst)
 
-    def mul_tiles(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False) -> None:
+    def mul_tiles(
+        self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False
+    ) -> None:
         """As `add_tiles`, for the element-wise product at the program's math fidelity."""
         self._run(self._enter(), ("mul", cb0, cb1, None, acc_to_dest), tile0, tile1, dst)
 
@@ -76,7 +84,15 @@ class MatrixCalls(StageCalls):
         self._run(self._enter(), ("mul", cb0, cb1, str(dim), False), tile0, tile1, dst)
 
     def reduce_tile(
-        self, cb: int, scaler_cb: int, tile: int, scaler_tile: int, dst: int, *, op: str = "sum", dim: str = "row"
+        self,
+        cb: int,
+        scaler_cb: int,
+        tile: int,
+        scaler_tile: int,
+        dst: int,
+        *,
+        op: str = "sum",
+        dim: str = "row",
     ) -> None:
         """Fold a tile, times the scaler's first element, into Dst by "sum" or "max".
 
@@ -90,7 +106,9 @@ class MatrixCalls(StageCalls):
         site = self._enter()
         output = self._buffer(out_cb)
         for column in range(block):
-            self._through_dst(site, ("tilize", in_cb, block), column, (self._pack.pack, site, (0, output, None, False)))
+            self._through_dst(
+                site, ("tilize", in_cb, block), column, (self._pack.pack, site, (0, output, None, False))
+            )
 
     def untilize_block(self, in_cb: int, block: int, out_cb: int) -> None:
         """Turn `block` tiles into 32 row-major rows. It acquires Dst itself."""

@@ -92,27 +92,43 @@ class NocCalls(LocalCalls):
         self._enter()
         self._set_state(WRITE, dst_noc_addr, noc)
 
-    def noc_async_read_with_state(self, src_addr: int, dst_addr: int, size: int, noc: int | None = None) -> None:
+    def noc_async_read_with_state(
+        self, src_addr: int, dst_addr: int, size: int, noc: int | None = None
+    ) -> None:
         """A read that is cheaper to issue, from `src_addr` in the chosen core or bank."""
         self._enter()
         remote = self._with_state(READ, src_addr, noc)
         self._unicast(READ, remote, dst_addr, size, noc, self._costs.read_with_state_cycles)
 
-    def noc_async_write_with_state(self, src_addr: int, dst_addr: int, size: int, noc: int | None = None) -> None:
+    def noc_async_write_with_state(
+        self, src_addr: int, dst_addr: int, size: int, noc: int | None = None
+    ) -> None:
         """A write that is cheaper to issue, to `dst_addr` in the chosen core or bank."""
         self._enter()
         remote = self._with_state(WRITE, dst_addr, noc)
         self._unicast(WRITE, remote, src_addr, size, noc, self._costs.write_with_state_cycles)
 
     def noc_async_write_multicast(
-        self, src_addr: int, mcast_addr: int, size: int, num_dests: int, linked: bool = False, noc: int | None = None
+        self,
+        src_addr: int,
+        mcast_addr: int,
+        size: int,
+        num_dests: int,
+        linked: bool = False,
+        noc: int | None = None,
     ) -> None:
-        """Start copying to every other core of a rectangle. `linked` keeps the path for the next multicast."""
+        """Start copying to a rectangle's other cores. `linked` keeps the path for the next multicast."""
         self._enter()
         self._multicast(src_addr, mcast_addr, size, num_dests, linked, noc, loopback=False)
 
     def noc_async_write_multicast_loopback_src(
-        self, src_addr: int, mcast_addr: int, size: int, num_dests: int, linked: bool = False, noc: int | None = None
+        self,
+        src_addr: int,
+        mcast_addr: int,
+        size: int,
+        num_dests: int,
+        linked: bool = False,
+        noc: int | None = None,
     ) -> None:
         """A multicast that reaches this core too, and counts it in `num_dests`."""
         self._enter()
@@ -178,14 +194,23 @@ class NocCalls(LocalCalls):
         node, address = self._locate(noc_addr, size)
         self._issue(kind, node, address, local, size, noc, cost)
 
-    def _issue(self, kind: str, node: int, address: int, local: int, size: int, noc: int | None, cost: int) -> None:
+    def _issue(
+        self, kind: str, node: int, address: int, local: int, size: int, noc: int | None, cost: int
+    ) -> None:
         noc = self._noc(noc)
         transfer = Transfer(kind, noc, self._node, node, self._in_l1(local, size), address, size, 0)
         transfer.trid = self._trids[noc]
         self._port.issue(transfer, cost)
 
     def _multicast(
-        self, local: int, mcast_addr: int, size: int, count: int, linked: bool, noc: int | None, loopback: bool
+        self,
+        local: int,
+        mcast_addr: int,
+        size: int,
+        count: int,
+        linked: bool,
+        noc: int | None,
+        loopback: bool,
     ) -> None:
         size = self._size(size)
         targets = [core for core in self._rectangle(index(mcast_addr)) if loopback or core != self._node]
@@ -206,7 +231,9 @@ class NocCalls(LocalCalls):
         first, last = (mcast_addr >> _NODE_SHIFT & _NODE_MASK) - 1, (mcast_addr >> _LAST_SHIFT) - 1
         if not 0 <= first <= last < self._machine.core_count:
             raise self._fault(
-                "bad_noc_address", f"{mcast_addr:#x} is not a multicast address.", "Use get_noc_multicast_addr."
+                "bad_noc_address",
+                f"{mcast_addr:#x} is not a multicast address.",
+                "Use get_noc_multicast_addr.",
             )
         width = self._machine.spec.grid[0]
         columns = range(first % width, last % width + 1)
@@ -237,7 +264,9 @@ class NocCalls(LocalCalls):
             return tensor._homes[page]
         if 0 <= page < tensor.pages:
             raise self._fault("out_of_bounds", f"{tensor.name} has been freed.")
-        raise self._fault("out_of_bounds", f"There is no page {page} in {tensor.name}, which has {tensor.pages}.")
+        raise self._fault(
+            "out_of_bounds", f"There is no page {page} in {tensor.name}, which has {tensor.pages}."
+        )
 
     def _set_state(self, kind: str, noc_addr: int, noc: int | None) -> None:
         self._states[kind, self._noc(noc)] = self._locate(noc_addr, 0)[0]
@@ -246,7 +275,9 @@ class NocCalls(LocalCalls):
     def _with_state(self, kind: str, addr: int, noc: int | None) -> int:
         node = self._states.get((kind, self._noc(noc)))
         if node is None:
-            raise self._fault("bad_noc_address", f"No noc_async_{kind}_set_state has chosen a target on this NoC.")
+            raise self._fault(
+                "bad_noc_address", f"No noc_async_{kind}_set_state has chosen a target on this NoC."
+            )
         return (node + 1) << _NODE_SHIFT | index(addr) & _ADDRESS_MASK
 
     def _noc(self, noc: int | None) -> int:

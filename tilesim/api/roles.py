@@ -17,7 +17,7 @@ class Dataflow(NocCalls):
     """
 
     def emit(self, arrival: Arrival, cb: int, n: int, rank: int, port: int, slot: int) -> Awaitable[None]:
-        """Wait for `n` pages of `cb`, send them to a slot of `rank`'s arrival, count them on its port, and pop."""
+        """Wait for `n` pages of `cb`, send them to `rank`'s slot, count one on its port, and pop them."""
         self._enter()
         return self._as_one_call(collectives.emit, arrival, cb, n, rank, port, slot)
 
@@ -55,7 +55,7 @@ class Compute(VectorCalls):
     """The calls of a compute kernel: buffers, Dst, the matrix and vector units, the packer and reduce."""
 
     def reduce(self, arrival: Arrival, form: str, combine: Callable[[int], object]) -> Awaitable[None]:
-        """Call `combine(page)` for what each sender left at that page of the arrival's buffer, in rank order."""
+        """Call `combine(page)` with the arrival's page that holds each sender's part, in rank order."""
         self._enter()
         return self._as_one_call(collectives.reduce, arrival, form, combine)
 
@@ -67,7 +67,15 @@ def explain_missing(error: AttributeError) -> tuple[str, str, str] | None:
     name, own = str(error.name), type(error.obj)
     if hasattr(Compute if own is Dataflow else Dataflow, name):
         other = "the compute kernel" if own is Dataflow else "the reader or the writer"
-        return "wrong_kernel", f"This kernel cannot call {name}.", f"Only {other} can: pass it the data in a buffer."
+        return (
+            "wrong_kernel",
+            f"This kernel cannot call {name}.",
+            f"Only {other} can: pass it the data in a buffer.",
+        )
     if "_init" in name or "reconfig" in name:
-        return "unknown_call", f"There is no call {name}.", "Leave it out: the simulator reconfigures by itself."
+        return (
+            "unknown_call",
+            f"There is no call {name}.",
+            "Leave it out: the simulator reconfigures by itself.",
+        )
     return "unknown_call", f"There is no call {name}.", suggest(name, (n for n in dir(own) if n[0] != "_"))

@@ -103,7 +103,9 @@ class StageCalls(Kernel):
         buffer = self._buffer(cb)
         size = buffer.format.element_bytes
         if size is None:
-            raise self._fault("bad_argument", f"The values of {buffer.format.name} cannot be read one by one.")
+            raise self._fault(
+                "bad_argument", f"The values of {buffer.format.name} cannot be read one by one."
+            )
 
         def read() -> Steps[Any]:
             position = index(tile) * buffer.page_bytes + index(offset) * size
@@ -115,7 +117,9 @@ class StageCalls(Kernel):
     def _queued(self, stage: Stage) -> Awaitable[None]:
         if self._in_step:
             return Pending(self._driver, self._driver.keep_in_step())
-        return Pending(self._driver, self._driver.make_room(stage) if len(stage.queue) > BACKLOG else _NO_STEPS)
+        return Pending(
+            self._driver, self._driver.make_room(stage) if len(stage.queue) > BACKLOG else _NO_STEPS
+        )
 
     def _dst_index(self, dst: int, tiles: int = 1) -> int:
         dst = index(dst)

@@ -127,12 +127,20 @@ class VectorCalls(MatrixCalls):
         """Put in `out` the elements of `dst0` where `condition` is not zero, and of `dst1` elsewhere."""
         self._apply(self._enter(), "where", "maximum", np.where, (condition, dst0, dst1), out)
 
-    def _with_scalar(self, site: Site, name: str, function: Callable[..., Tile], dst: int, scalar: float) -> None:
+    def _with_scalar(
+        self, site: Site, name: str, function: Callable[..., Tile], dst: int, scalar: float
+    ) -> None:
         number = scalar if isinstance(scalar, int) else float(scalar)
         self._apply(site, name, "simple", lambda x: function(x, number), (dst,), dst)
 
     def _apply(
-        self, site: Site, name: str, cost: str, function: Callable[..., Tile], inputs: tuple[int, ...], out: int
+        self,
+        site: Site,
+        name: str,
+        cost: str,
+        function: Callable[..., Tile],
+        inputs: tuple[int, ...],
+        out: int,
     ) -> None:
         """`cost` names the constant, among the device's `sfpu` timings, that the function takes."""
         if not self._dst.acquired:

@@ -145,6 +145,15 @@ class DataflowProcessor(Processor):
         if self.core.pollers:
             self.core.changed(self.now)
 
+    def copy(self, sources: Sequence[int], targets: Sequence[int], size: int) -> Steps[None]:
+        yield from self._catch_up()
+        self.now += (self._costs.load_cycles + self._costs.store_cycles) * len(sources) * -(-size // 4)
+        if self.observer:
+            self.observer.copying(self, sources, targets, size)
+        read, write = self.core.memory.read, self.core.memory.write
+        for source, target in zip(sources, targets, strict=True):
+            write(target, size, read(source, size))
+
     def _catch_up(self) -> Steps[None]:
         """Let the simulation reach this kernel's time, so that it sees L1 as it is then."""
         yield from self.port.drain()

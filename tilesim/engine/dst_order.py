@@ -4,7 +4,9 @@ from tilesim.engine.processor import Processor
 from tilesim.engine.sites import NOWHERE
 from tilesim.errors import KernelError
 
-_ORDER = "The order is tile_regs_acquire, math, tile_regs_commit, tile_regs_wait, pack_tile, tile_regs_release."
+_ORDER = (
+    "The order is tile_regs_acquire, math, tile_regs_commit, tile_regs_wait, pack_tile, tile_regs_release."
+)
 
 
 class DstOrder:

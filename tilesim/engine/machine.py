@@ -64,7 +64,9 @@ class Machine:
         key = core.index, kernel
         if key not in self.drivers:
             is_compute = kernel == "compute"
-            self.drivers[key] = Pipeline(self, core) if is_compute else DataflowProcessor(self, core, kernel).driver
+            self.drivers[key] = (
+                Pipeline(self, core) if is_compute else DataflowProcessor(self, core, kernel).driver
+            )
         return self.drivers[key]
 
     def busy_processors(self) -> Iterator[Processor]:
@@ -91,7 +93,9 @@ class Machine:
                 if not countdown:
                     countdown = _EVENTS_PER_REPORT
                     if self._progress:
-                        self._progress(self.clock.now, self.dispatcher.jobs_finished, self.dispatcher.jobs_submitted)
+                        self._progress(
+                            self.clock.now, self.dispatcher.jobs_finished, self.dispatcher.jobs_submitted
+                        )
 
     def check_deadline(self, processor: Processor) -> None:
         if self._deadline is not None and processor.now > self._deadline:

@@ -21,7 +21,9 @@ class Memory:
     def __init__(self, size: int) -> None:
         self.size = size
         # The system supplies a mapping's pages as they are touched, so unused L1 costs nothing.
-        self.data: mmap.mmap | bytearray = mmap.mmap(-1, size, access=mmap.ACCESS_COPY) if size else bytearray()
+        self.data: mmap.mmap | bytearray = (
+            mmap.mmap(-1, size, access=mmap.ACCESS_COPY) if size else bytearray()
+        )
 
     def grow(self, size: int) -> None:
         """Lengthen a memory that began empty. A DRAM bank is only as long as its tensors need."""

@@ -87,7 +87,9 @@ class Pipeline(Driver):
     def overrun(self) -> bool:
         """Let a paused kernel go on if an idle stage might find work further down it."""
         lengths = [len(stage.queue) for stage in self.stages]
-        if not (self._resume_when and self._may_overrun and min(lengths) == 0 and max(lengths) < _MOST_BACKLOG):
+        if not (
+            self._resume_when and self._may_overrun and min(lengths) == 0 and max(lengths) < _MOST_BACKLOG
+        ):
             return False
         self._resume_when = None
         self.resume()

@@ -171,7 +171,9 @@ class Port:
         if transfer.kind is ATOMIC:
             payload = core.memory.read(address, 4)
             if not isinstance(payload, Skipped):
-                payload = ((int.from_bytes(payload, "little") + transfer.increment) % 2**32).to_bytes(4, "little")
+                payload = ((int.from_bytes(payload, "little") + transfer.increment) % 2**32).to_bytes(
+                    4, "little"
+                )
         core.memory.write(address, transfer.size, payload)
         if self._owner.observer:
             self._owner.observer.landed(transfer, core, time)

@@ -81,7 +81,8 @@ class Stage(Processor):
     def _check_inside_l1(self, address: int, size: int, buffer: CircularBuffer) -> None:
         if address < buffer.address or address + size > self.core.memory.size:
             raise self.fault(
-                "tile_index", f"The tile index leads outside {buffer.description}, which has {buffer.pages} pages."
+                "tile_index",
+                f"The tile index leads outside {buffer.description}, which has {buffer.pages} pages.",
             )
 
 
@@ -137,7 +138,7 @@ class Unpacker(Stage):
         self.machine.watchdog.saw(self, buffer.front + address, found[0])
 
     def _reconfigure(self, operation: Operation) -> None:
-        """Charge for the init and reconfig calls that the card would need. The first set-up is part of launch."""
+        """Charge for the card's init and reconfig calls. The first set-up is part of launch."""
         changed = False
         for side, operand in enumerate((operation.first, operation.second)):
             if operand:

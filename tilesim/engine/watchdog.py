@@ -38,10 +38,18 @@ class Watchdog:
 
     def _review(self, processor: Processor) -> None:
         machine = self._machine
-        buffers = (buffer for loaded in machine.programs for core in loaded.buffers for buffer in core.values())
-        progress = (machine.sends, machine.dispatcher.jobs_finished, sum(b.pushed + b.popped for b in buffers))
+        buffers = (
+            buffer for loaded in machine.programs for core in loaded.buffers for buffer in core.values()
+        )
+        progress = (
+            machine.sends,
+            machine.dispatcher.jobs_finished,
+            sum(b.pushed + b.popped for b in buffers),
+        )
         stuck = all(p.wait or self._repeats[p] >= _SUSPECT_AFTER for p in machine.busy_processors())
-        launching = any(c.released is not None and not (c.started and c.running) for c in machine.dispatcher.active)
+        launching = any(
+            c.released is not None and not (c.started and c.running) for c in machine.dispatcher.active
+        )
         if progress != self._progress or machine.landings or launching or not stuck:
             self._progress, self._fruitless = progress, 0
         elif self._fruitless >= _GIVE_UP_AFTER:

@@ -32,7 +32,11 @@ def allocate(machine: Machine, requests: Sequence[Request], *, from_top: bool) -
         if address is None:
             for blocks in granted:
                 release(machine, blocks)
-            raise _overflow(machine, requests, min(range(machine.core_count), key=lambda core: _spare(machine, requests, core)))
+            raise _overflow(
+                machine,
+                requests,
+                min(range(machine.core_count), key=lambda core: _spare(machine, requests, core)),
+            )
         for core, allocator in zip(cores, allocators, strict=True):
             granted[i][core] = block = Block(address, size, requests[i].label)
             allocator.take(block)

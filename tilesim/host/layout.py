@@ -19,7 +19,9 @@ _TILES_AT_ONCE = 1024  # bounds the temporary arrays of a conversion
 class Layout:
     """The last two axes are a matrix, and any before them stack matrices."""
 
-    def __init__(self, shape: tuple[int, ...], number_format: Format, name: str, page_bytes: int | None) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], number_format: Format, name: str, page_bytes: int | None
+    ) -> None:
         if name not in LAYOUTS:
             raise InputError("bad_tensor", f"There is no layout {name!r}. {suggest(name, LAYOUTS)}")
         self.shape, self.format, self.name = shape, number_format, name
@@ -49,7 +51,9 @@ class Layout:
         else:
             matrices = array.reshape(self._matrices, self._rows, self._columns)
             for matrix, rows, span in self._bands():
-                data[span] = numerics.encode_tiles(numerics.to_tiles(matrices[matrix, rows]), self.format).ravel()
+                data[span] = numerics.encode_tiles(
+                    numerics.to_tiles(matrices[matrix, rows]), self.format
+                ).ravel()
         return data.reshape(self.pages, self.page_bytes)
 
     def decode(self, pages: NDArray[np.uint8]) -> NDArray[Any]:

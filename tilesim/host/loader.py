@@ -40,13 +40,17 @@ def load(machine: Machine, tensors: Tensors, program: Program) -> tuple[LoadedPr
 def _pages_by_core(machine: Machine, tensors: Tensors, buffer: Buffer) -> dict[int, int]:
     spec, subject = machine.spec, f"Buffer {buffer.index}"
     if buffer.index >= spec.max_buffers:
-        raise InputError("bad_buffer", f"{subject} is past the {spec.max_buffers} that a {spec.name} core has.")
+        raise InputError(
+            "bad_buffer", f"{subject} is past the {spec.max_buffers} that a {spec.name} core has."
+        )
     if isinstance(buffer.pages, dict):
         listed = list_cores(list(buffer.pages), spec, subject) if buffer.pages else []
         pages = {machine.core_at[core].index: buffer.pages[core] for core in listed}
     elif buffer.tensor:
         stored = tensors.stored(buffer.tensor)
-        fitting = {core: len(held) * stored.stride // buffer.page_bytes for core, held in stored.pages.items()}
+        fitting = {
+            core: len(held) * stored.stride // buffer.page_bytes for core, held in stored.pages.items()
+        }
         pages = {core: buffer.pages or most for core, most in fitting.items()}
     else:
         pages = dict.fromkeys(range(spec.core_count), buffer.pages or 0)
@@ -62,7 +66,9 @@ def _owners(machine: Machine, pages: dict[Buffer, dict[int, int]]) -> dict[tuple
     for buffer, cores in pages.items():
         for core in cores:
             if at.setdefault((buffer.index, core), buffer) is not buffer:
-                raise InputError("bad_buffer", f"Two buffers on {machine.cores[core].name} have index {buffer.index}.")
+                raise InputError(
+                    "bad_buffer", f"Two buffers on {machine.cores[core].name} have index {buffer.index}."
+                )
     owners = {}
     for (_, core), buffer in at.items():
         owner = buffer if buffer.alias is None else at.get((buffer.alias, core))
@@ -98,6 +104,6 @@ def _find_words(machine: Machine) -> int:
     if address + _WORDS_BYTES > machine.spec.l1_reserved_bytes:
         raise InputError(
             "l1_overflow",
-            f"The firmware's part of L1 (l1_reserved_bytes) holds the semaphores of only {len(taken)} programs.",
+            f"l1_reserved_bytes has room for the semaphores of only {len(taken)} programs.",
         )
     return address

@@ -32,7 +32,9 @@ class Run:
         self._loaded = loaded
         self._blocks = blocks
 
-    def submit(self, handler: str, *, group: Cores, args: Iterable[Any] = (), exclusive: bool = False) -> Handle:
+    def submit(
+        self, handler: str, *, group: Cores, args: Iterable[Any] = (), exclusive: bool = False
+    ) -> Handle:
         """Queue a handler's kernels on a group of cores; each is called as `kernel(k, *args)`.
 
         `group` is `(first, count)`, a `Rect` or a list of cores. On each core the three kernels take
@@ -43,7 +45,9 @@ class Run:
         if self._loaded not in machine.programs:
             raise InputError("run_stopped", f"'{self._loaded.program.name}' has been stopped. Load it again.")
         if handler not in handlers:
-            raise InputError("unknown_handler", f"There is no handler {handler!r}. {suggest(handler, handlers)}")
+            raise InputError(
+                "unknown_handler", f"There is no handler {handler!r}. {suggest(handler, handlers)}"
+            )
         coordinates = list_cores(group, machine.spec, "The group")
         args = self._checked(args, len(coordinates))
         cores = [machine.core_at[each] for each in coordinates]
@@ -53,7 +57,9 @@ class Run:
             own = [arg.values[rank] if isinstance(arg, PerCore) else arg for arg in args]
             for role, kernel in handlers[handler].items():
                 api = Compute if role == "compute" else Dataflow
-                command.jobs.append(Job(command, machine.driver(core, role), view, kernel, own, api, explain_missing))
+                command.jobs.append(
+                    Job(command, machine.driver(core, role), view, kernel, own, api, explain_missing)
+                )
         machine.dispatcher.submit(command)
         return Handle(command)
 

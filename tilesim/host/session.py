@@ -82,7 +82,9 @@ class Session:
         self._require_open()
         values = np.asarray(array)
         if values.dtype.kind in "cOSUMm":
-            raise InputError("bad_tensor", f"A tensor is made from a dense array of real numbers, not {values.dtype}.")
+            raise InputError(
+                "bad_tensor", f"A tensor is made from a dense array of real numbers, not {values.dtype}."
+            )
         shaped = Layout(values.shape, format_named(format), layout, page_bytes)
         return self._tensors.make(shaped, values, memory, shards, name)
 
@@ -100,7 +102,9 @@ class Session:
         """As `tensor`, for an output: kernels must write it before anything reads it."""
         self._require_open()
         sizes = tuple(whole_number(size, "A tensor's size", least=0) for size in shape)
-        return self._tensors.make(Layout(sizes, format_named(format), layout, page_bytes), None, memory, shards, name)
+        return self._tensors.make(
+            Layout(sizes, format_named(format), layout, page_bytes), None, memory, shards, name
+        )
 
     def load(self, program: Program) -> Run:
         """Give the program its L1, or say which core overflows and what fills it."""

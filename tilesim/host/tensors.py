@@ -100,7 +100,8 @@ class Tensors:
             if isinstance(payload, Skipped):
                 if layout.format.is_integer:
                     raise InputError(
-                        "skipped_value", f"{tensor.name} came from floating-point data, which timing only skips."
+                        "skipped_value",
+                        f"{tensor.name} came from floating-point data, which timing only skips.",
                     )
                 return np.full(layout.shape, np.nan, np.float32)
             data[held] = np.frombuffer(payload, np.uint8).reshape(len(held), stride)[:, : layout.page_bytes]
@@ -110,7 +111,9 @@ class Tensors:
         blocks = self.stored(tensor).blocks
         for loaded in self._machine.programs:
             if any(buffer.tensor is tensor for buffer in loaded.program.buffers):
-                raise InputError("bad_tensor", f"Stop '{loaded.program.name}' first: it lies over {tensor.name}.")
+                raise InputError(
+                    "bad_tensor", f"Stop '{loaded.program.name}' first: it lies over {tensor.name}."
+                )
         self._finish_commands()
         if self._machine.observer:
             self._machine.observer.tensor_freed(tensor, blocks)
@@ -132,7 +135,9 @@ class Tensors:
         cores = list_cores(list(shards), self._machine.spec, "`shards`") if shards else []
         held = [np.array(list(listed), np.intp) for listed in shards.values()]
         if not np.array_equal(np.sort(np.concatenate([np.arange(0), *held])), np.arange(pages)):
-            raise InputError("bad_tensor", f"`shards` must name each of the tensor's {pages} pages exactly once.")
+            raise InputError(
+                "bad_tensor", f"`shards` must name each of the tensor's {pages} pages exactly once."
+            )
         return {self._machine.core_at[core].index: h for core, h in zip(cores, held, strict=True) if len(h)}
 
     def _allocate_dram(self, name: str, size: int) -> l1.Blocks:
@@ -141,7 +146,9 @@ class Tensors:
         address = find_room([self._dram], size, self._machine.spec.dram_read_alignment, from_top=False)
         if address is None:
             free = self._dram.end - self._dram.used
-            raise InputError("dram_overflow", f"{name} needs {size:,} bytes of each DRAM bank; {free:,} are free.")
+            raise InputError(
+                "dram_overflow", f"{name} needs {size:,} bytes of each DRAM bank; {free:,} are free."
+            )
         block = Block(address, size, name)
         self._dram.take(block)
         for bank in self._machine.banks:

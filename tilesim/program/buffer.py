@@ -77,5 +77,7 @@ class Arrival:
 
 def whole_number(value: Any, subject: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or int(value) < least:
-        raise InputError("bad_number", f"{subject} must be a whole number of at least {least}, not {value!r}.")
+        raise InputError(
+            "bad_number", f"{subject} must be a whole number of at least {least}, not {value!r}."
+        )
     return int(value)
