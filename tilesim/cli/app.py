@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tilesim.cli import listing, new, place
+from tilesim.cli import listing, new, place, run, sweep
 
 app = typer.Typer(
     add_completion=False,
@@ -30,6 +30,8 @@ def _tilesim(
     """Simulate kernels on a many-core accelerator: their results, cycles and memory."""
 
 
+app.command("run")(run.run)
+app.command("sweep")(sweep.sweep)
 app.command("new")(new.new)
 app.command("list")(listing.list_library)
 app.command("place")(place.place)

@@ -23,15 +23,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     as_json = "--json" in words
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no reason to fail
-    try:
-        with stdout_kept_for_json() if as_json else contextlib.nullcontext():
+    with stdout_kept_for_json() if as_json else contextlib.nullcontext():
+        try:
             status = _invoke(words)
-        sys.stdout.flush()
-    except (Exception, KeyboardInterrupt) as exception:
-        if os.environ.get("TILESIM_TRACEBACK"):
-            traceback.print_exc()
-        status, error = _explained(exception)
-        _report(error, as_json)
+            sys.stdout.flush()
+        except (Exception, KeyboardInterrupt) as exception:
+            if os.environ.get("TILESIM_TRACEBACK"):
+                traceback.print_exc()
+            status, error = _explained(exception)
+            with contextlib.suppress(OSError):
+                print_json({"error": error_json(error)}) if as_json else sys.stdout.flush()
+            with contextlib.suppress(OSError):
+                print(f"error: {error.message}", file=sys.stderr)
+    _drop_unwritable_output()
     return status
 
 
@@ -63,13 +67,10 @@ def _explained(exception: BaseException) -> tuple[int, TilesimError]:
     return BAD_INPUT if isinstance(error, InputError) else FAULT, error
 
 
-def _report(error: TilesimError, as_json: bool) -> None:
-    try:
-        if as_json:
-            print_json({"error": error_json(error)})
-        sys.stdout.flush()
-    except OSError:
-        # Python flushes once more as it exits, and would complain again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    with contextlib.suppress(OSError):
-        print(f"error: {error.message}", file=sys.stderr)
+def _drop_unwritable_output() -> None:
+    """Python flushes once more as it exits, and would complain again of a closed pipe or a full disk."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tilesim.cli.output import JsonOption, console, print_json
+from tilesim.cli.output import JsonOption, print_json, print_report
 
 if TYPE_CHECKING:
     from tilesim.chip import DeviceSpec
@@ -54,15 +54,16 @@ def _print_workload(workload: "Workload") -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from tilesim.workload.catalogue import as_yaml, parameters_of
+    from tilesim.workload.catalogue import parameters_of
+    from tilesim.workload.wording import as_yaml
 
     name, default = Column(style="cyan", no_wrap=True), Column(max_width=18, overflow="fold")
     table = Table.grid(name, default, Column(overflow="fold"), padding=(0, 2))
     for parameter in parameters_of(workload):
         shown = "(required)" if parameter.required else as_yaml(parameter.default)
         table.add_row(parameter.name, shown, parameter.explanation)
-    console().print(Text.assemble((workload.source.name, "bold"), "  ", workload.summary))
-    console().print(Padding(table, (0, 0, 1, 2), expand=False))
+    print_report(Text.assemble((workload.source.name, "bold"), "  ", workload.summary))
+    print_report(Padding(table, (0, 0, 1, 2), expand=False))
 
 
 def _print_devices(devices: "list[DeviceSpec]") -> None:
@@ -78,4 +79,4 @@ def _print_devices(devices: "list[DeviceSpec]") -> None:
             f"{device.link_bytes} B/cycle",
             str(device.dram_banks),
         )
-    console().print(table)
+    print_report(table)

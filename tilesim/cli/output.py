@@ -12,29 +12,40 @@ import typer
 from tilesim.workload.plain import plain
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from rich.console import Console, RenderableType
 
 SCHEMA = 1
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
-_json_stream: ContextVar[TextIO] = ContextVar("json_stream")
+# Standard output while it is kept for JSON: a list that is emptied once its one object has been printed.
+_kept: ContextVar[list[TextIO]] = ContextVar("kept")
 
 
 @contextmanager
 def stdout_kept_for_json() -> Iterator[None]:
-    """Send everything but `print_json`, a kernel's prints included, to standard error."""
-    token = _json_stream.set(sys.stdout)
+    """Send all but the first `print_json` to standard error: a kernel's prints, above all."""
+    token = _kept.set([sys.stdout])
     try:
         with redirect_stdout(sys.stderr):
             yield
     finally:
-        _json_stream.reset(token)
+        _kept.reset(token)
 
 
 def print_json(fields: Mapping[str, Any]) -> None:
-    """Print a command's one object, with its `schema`."""
-    print(json.dumps(plain({"schema": SCHEMA, **fields})), file=_json_stream.get(sys.stdout))
+    """Print a command's one object, with its `schema`. An error raised after it adds no second one."""
+    text = json.dumps(plain({"schema": SCHEMA, **fields}))
+    if streams := _kept.get([sys.stdout]):
+        print(text, file=streams.pop(), flush=True)
+
+
+def print_report(report: "RenderableType") -> None:
+    """Print without the blanks that pad a table's lines, which would wrap when pasted."""
+    terminal = console()
+    with terminal.capture() as captured:
+        terminal.print(report)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 def console(*, stderr: bool = False) -> "Console":

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from tilesim.errors import InputError
 from tilesim.outputs import check_writable, whole_file
 from tilesim.workload.loader import Workload
 from tilesim.workload.operands import DenseOperand, SparseOperand
+from tilesim.workload.wording import as_yaml
 
 _EXAMPLES = {SparseOperand: {"pattern": "uniform", "shape": [512, 512], "density": 0.1}, DenseOperand: 128}
 
@@ -46,16 +46,6 @@ def _parameter(name: str, field: FieldInfo) -> Parameter:
     default, example = to_jsonable_python([default, example], fallback=str)
     description = " ".join((field.description or "").split())
     return Parameter(name, required, default, example, choices(field.annotation), description)
-
-
-def as_yaml(value: Any) -> str:
-    """A value on one line, as a person would type it."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(as_yaml, value))}]"
-    is_plain = isinstance(value, str) and re.fullmatch(r"(?!(?i:true|false|null)$)([^\W\d]|/)[\w./-]*", value)
-    return value if is_plain else json.dumps(value, ensure_ascii=False)
 
 
 def copy_workload(workload: Workload, target: Path) -> tuple[Path, Path]:

@@ -1,7 +1,8 @@
 """A workload file: what to run, on which device, with which parameters."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from pydantic import Field
 
 from tilesim.chip import DeviceSpec
 from tilesim.chip.load import DEFAULT_PRESET, device_under
-from tilesim.documents import Document, KeyPath, Locate, Origin, parse_value, read_document, validate
+from tilesim.documents import Document, KeyPath, Origin, parse_value, read_document, validate
 from tilesim.errors import InputError
 from tilesim.limits import YAML_NESTING
 from tilesim.workload.loader import Source, Workload, find_workload
@@ -35,6 +36,7 @@ class Job:
     device: DeviceSpec
     params: Params
     seed: int
+    files: Mapping[str, Path]  # the file that each path among the parameters means
 
 
 def read_workload_file(path: Path, settings: Iterable[str] = ()) -> Document:
@@ -69,16 +71,16 @@ def source_of(document: Document) -> Source:
         return find_workload(written, document.locate)
 
 
-def job_of(document: Document, workload: Workload) -> Job:
-    return Job(workload, device_under("device", document), params_of(document, workload), seed_of(document))
+def job_of(document: Document, workload: Workload, device: DeviceSpec | None = None) -> Job:
+    """The job that a file describes. A caller that has read its `device` already may pass it."""
+    files: dict[str, Path] = {}
 
+    def locate(written: str) -> Path:
+        return files.setdefault(written, Path(os.path.abspath(document.locate(written))))
 
-def seed_of(document: Document) -> int:
-    return validate(_WorkloadFile, document).seed
-
-
-def params_of(document: Document, workload: Workload, locate: Locate | None = None) -> Params:
-    return validate(workload.params, document.section("params"), locate)
+    seed = validate(_WorkloadFile, document).seed
+    device = device or device_under("device", document)
+    return Job(workload, device, validate(workload.params, document.section("params"), locate), seed, files)
 
 
 def _keys_in(key: str, data: Any, origin: Origin | None) -> KeyPath:

@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from tilesim.errors import InputError
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -25,3 +27,17 @@ class Outcome:
     facts: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     advice: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.facts, Mapping):
+            raise InputError("bad_workload", "An Outcome's facts must map names to values.")
+        if not isinstance(self.tables, Mapping) or not all(
+            _holds(rows, Mapping) for rows in self.tables.values()
+        ):
+            raise InputError("bad_workload", "An Outcome's tables must map names to lists of dictionaries.")
+        if not _holds(self.advice, str):
+            raise InputError("bad_workload", "An Outcome's advice must be a list of sentences.")
+
+
+def _holds(items: object, kind: type) -> bool:
+    return isinstance(items, list | tuple) and all(isinstance(item, kind) for item in items)

@@ -1,0 +1,68 @@
+"""`tilesim run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tilesim.cli.output import JsonOption, print_json, print_report
+from tilesim.errors import InputError, TilesimError
+from tilesim.outputs import check_distinct, check_writable
+
+FileArgument = Annotated[Path, typer.Argument(help="A workload's YAML file.", show_default=False)]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the file, such as params.dense=512."),
+]
+TimingOnlyOption = Annotated[
+    bool, typer.Option("--timing-only", help="Skip the arithmetic: the same cycles, sooner, unverified.")
+]
+NoChecksOption = Annotated[bool, typer.Option("--no-checks", help="Do not look for races and misuse.")]
+
+
+def run(
+    file: FileArgument,
+    settings: SetOption = None,
+    as_json: JsonOption = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="OUT.npz", help="Store the output as the float32 array `result`.")
+    ] = None,
+    trace: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Record the run for view, explain, diff and export.")
+    ] = None,
+    timing_only: TimingOnlyOption = False,
+    no_checks: NoChecksOption = False,
+) -> None:
+    """Simulate a workload, verify its result, and report."""
+    from tilesim.cli.progress import progress_bar
+    from tilesim.workload.job import job_of, read_workload_file, source_of
+    from tilesim.workload.loader import opened
+    from tilesim.workload.progress import watching
+    from tilesim.workload.report import report
+    from tilesim.workload.running import run_job
+
+    if save and timing_only:
+        raise InputError("usage", "--timing-only computes no result for --save to store.")
+    save, trace = (path and path.expanduser() for path in (save, trace))
+    outputs = [path for path in (save, trace) if path]
+    for path in outputs:
+        check_writable(path)
+    document = read_workload_file(file, settings or ())
+    source = source_of(document)
+    with opened(source) as workload, progress_bar() as show, watching(show):
+        job = job_of(document, workload)
+        check_distinct(outputs, [file, source.path, *job.files.values()])
+        finished = run_job(job, values=not timing_only, checks=not no_checks, trace=trace)
+        fields = finished.as_json()
+
+    try:
+        if save:
+            finished.save(save)
+    except InputError as error:
+        # The figures may have taken minutes, so they are shown all the same.
+        fields.setdefault("error", {"code": error.code, "message": error.message})
+        raise
+    finally:
+        print_json(fields) if as_json else print_report(report(fields))
+    if "error" in fields:
+        raise TilesimError(**fields["error"])

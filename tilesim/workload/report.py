@@ -1,0 +1,119 @@
+"""A run's report for people, drawn from the same fields as its JSON."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from tilesim.engine.processor import WORK
+from tilesim.workload.heat_map import HeatMap
+from tilesim.workload.wording import label, shown, size
+
+Fields = dict[str, Any]
+
+_MOST_BUFFERS = 12
+_MOST_WAITS = 3
+
+
+def report(run: Fields) -> RenderableType:
+    device = run["device"]
+    width, height = device["grid"]
+    title = f"{run['workload']} on {device['name']} ({width}x{height} cores at {device['clock_ghz']:g} GHz)"
+    parts: list[RenderableType] = [Text(title, "bold"), _indented(_pairs(_headlines(run)))]
+    for heading, body in _sections(run):
+        parts += [Text(), Text(heading[:1].upper() + heading[1:], "bold"), _indented(body)]
+    return Group(*parts)
+
+
+def _headlines(run: Fields) -> Iterator[tuple[str, RenderableType]]:
+    yield "time", Text(f"{run['cycles']:,} cycles, {run['microseconds']:,.2f} microseconds", "bold")
+    if run["verified"] is None:
+        yield "result", Text("not checked (timing only)", "yellow")
+    elif run["verified"]:
+        error = f"largest error {run['max_error']:.3g}, at most {run['tolerance_used']:.0%} of the tolerance"
+        yield "result", Text.assemble(("verified", "green"), f": {error if run['max_error'] else 'exact'}")
+    else:
+        yield "result", Text.assemble(("WRONG", "bold red"), f": {run['error']['message']}")
+    yield "DRAM", size(run["dram_bytes"])
+    yield "NoC", size(run["noc_bytes"])
+
+
+def _sections(run: Fields) -> Iterator[tuple[str, RenderableType]]:
+    if run["facts"]:
+        yield "From the workload", _pairs(_fact(name, value) for name, value in run["facts"].items())
+    for name, rows in run["tables"].items():
+        if rows:
+            yield label(name), _table(rows)
+    if run["l1_peak_bytes"]:
+        peaks = {(core["x"], core["y"]): core["l1_peak_bytes"] for core in run["cores"]}
+        yield "Peak L1 of each core, in KiB", HeatMap(tuple(run["device"]["grid"]), peaks)
+        yield _fullest_core(run)
+    if shares := _time_shares(run["cores"]):
+        yield "Where the kernels' time went, over the cores that ran them", shares
+    if run["advice"]:
+        yield "Advice", _pairs(("-", sentence) for sentence in run["advice"])
+
+
+def _fact(name: str, value: Any) -> tuple[str, str]:
+    if name.endswith("_bytes") and isinstance(value, int | float):
+        return label(name.removesuffix("_bytes")), size(round(value))
+    return label(name), shown(value)
+
+
+def _fullest_core(run: Fields) -> tuple[str, RenderableType]:
+    core = max(run["cores"], key=lambda core: core["l1_peak_bytes"])
+    peak, free = core["l1_peak_bytes"], run["device"]["l1_free_bytes"]
+    contents = Counter(core["l1_contents"]).most_common()
+    if len(contents) > _MOST_BUFFERS:
+        contents, rest = contents[: _MOST_BUFFERS - 1], contents[_MOST_BUFFERS - 1 :]
+        contents.append((f"{len(rest)} others", sum(amount for _, amount in rest)))
+    table = Table.grid(
+        Column(overflow="fold"), Column(justify="right"), Column(justify="right"), padding=(0, 2)
+    )
+    for name, amount in contents:
+        table.add_row(name, f"{amount:,}", f"{amount / peak:.0%}")
+    return f"Fullest core, ({core['x']}, {core['y']}): {size(peak)}, {peak / free:.0%} of its free L1", table
+
+
+def _time_shares(cores: list[Fields]) -> Table | None:
+    cycles: dict[str, Counter[str]] = defaultdict(Counter)
+    for core in cores:
+        for kernel, activity in core["kernels"].items():
+            cycles[kernel].update(activity)
+    table = Table("kernel", box=None, pad_edge=False)
+    table.add_column("busy", justify="right")
+    table.add_column("stalled", justify="right")
+    table.add_column("waiting for")
+    for kernel, activity in cycles.items():
+        if total := activity.total():
+            busy = activity.pop(WORK, 0) / total
+            waits = [(wait, spent / total) for wait, spent in activity.most_common(_MOST_WAITS)]
+            named = ", ".join(f"{wait} {share:.0%}" for wait, share in waits if share >= 0.005)
+            table.add_row(kernel, f"{busy:.0%}", f"{1 - busy:.0%}", named)
+    return table if table.row_count else None
+
+
+def _table(rows: list[Fields]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    for name in names:
+        numeric = any(type(row.get(name)) in (int, float) for row in rows)
+        table.add_column(label(name), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(shown(row.get(name)) for name in names))
+    return table
+
+
+def _pairs(pairs: Iterable[tuple[str, RenderableType]]) -> Table:
+    table = Table.grid(Column(style="cyan", overflow="fold"), Column(overflow="fold"), padding=(0, 2))
+    for name, value in pairs:
+        table.add_row(name, value)
+    return table
+
+
+def _indented(body: RenderableType) -> Padding:
+    return Padding(body, (0, 0, 0, 2), expand=False)
