@@ -159,8 +159,8 @@ def _users_frame(error: BaseException, source: Source) -> traceback.FrameSummary
     innermost = None
     for frame, line in traceback.walk_tb(error.__traceback__):
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        beside = package != "tilesim" and _is_in(source.path.parent, sys.modules.get(package))
-        failed_to_import = Path(frame.f_code.co_filename).parent == source.path.parent
-        if package == _USER_MODULE or beside or failed_to_import:
+        file, home = Path(frame.f_code.co_filename), source.path.parent / package
+        beside = package != "tilesim" and (file == Path(f"{home}.py") or home in file.parents)
+        if package == _USER_MODULE or beside:
             innermost = traceback.FrameSummary(frame.f_code.co_filename, line, frame.f_code.co_name)
     return innermost
