@@ -30,6 +30,9 @@ def run(
     trace: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Record the run for view, explain, diff and export.")
     ] = None,
+    trace_values: Annotated[
+        bool, typer.Option("--trace-values", help="Keep the values of tiles in the trace too.")
+    ] = False,
     timing_only: TimingOnlyOption = False,
     no_checks: NoChecksOption = False,
 ) -> None:
@@ -43,6 +46,8 @@ def run(
 
     if save and timing_only:
         raise InputError("usage", "--timing-only computes no result for --save to store.")
+    if trace_values and (timing_only or not trace):
+        raise InputError("usage", "--trace-values needs --trace, and cannot go with --timing-only.")
     save, trace = (path and path.expanduser() for path in (save, trace))
     outputs = [path for path in (save, trace) if path]
     for path in outputs:
@@ -52,7 +57,9 @@ def run(
     with opened(source) as workload, progress_bar() as show, watching(show):
         job = job_of(document, workload)
         check_distinct(outputs, [file, source.path, *job.files.values()])
-        finished = run_job(job, values=not timing_only, checks=not no_checks, trace=trace)
+        finished = run_job(
+            job, values=not timing_only, checks=not no_checks, trace=trace, trace_values=trace_values
+        )
         fields = finished.as_json()
 
     try:

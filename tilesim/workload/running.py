@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tilesim.errors import InputError
-from tilesim.host import Result, Session
+from tilesim.host.result import Result
+from tilesim.host.session import Session
 from tilesim.limits import TENSOR_BYTES
 from tilesim.outputs import whole_file
 from tilesim.workload.job import Job
@@ -67,18 +68,28 @@ class Finished:
             np.savez(file, result=result.toarray() if is_sparse(result) else result)
 
 
-def run_job(job: Job, *, values: bool = True, checks: bool = True, trace: Path | None = None) -> Finished:
+def run_job(
+    job: Job,
+    *,
+    values: bool = True,
+    checks: bool = True,
+    trace: Path | None = None,
+    trace_values: bool = False,
+) -> Finished:
     result, verdict = None, None
-    with Session(job.device, values=values, checks=checks, trace=trace, progress=_simulating) as session:
+    with Session(
+        job.device, values=values, checks=checks, trace=trace, trace_values=trace_values, progress=_simulating
+    ) as session:
         outcome = job.workload.run(session, job.params, np.random.default_rng(job.seed))
         if not isinstance(outcome, Outcome):
             message = f"run() must return a tilesim.Outcome, not {type(outcome).__name__}."
             raise InputError("bad_workload", f"{job.workload.source.path}: {message}")
+        summary = session.summary()
         if values:
             result = as_numbers(outcome.result, "result")
             reference = as_numbers(outcome.reference, "reference")
             verdict = verify(result, reference, as_numbers(outcome.tolerance, "tolerance"))
-    return Finished(job, session.summary(), outcome, result, verdict)
+    return Finished(job, summary, outcome, result, verdict)
 
 
 def _simulating(cycle: int, kernels_finished: int, kernels_submitted: int) -> None:
