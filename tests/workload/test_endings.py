@@ -47,7 +47,7 @@ def test_a_full_disk_keeps_the_old_file_and_the_figures(python, project):
 def test_a_full_disk_under_standard_output_ends_with_one_line(python, project):
     with open("report.txt", "w") as file:
         process = python(
-            "-B", "-m", "tilesim", "--help", stdout=file, preexec_fn=capped(resource.RLIMIT_FSIZE, 10)
+            "-B", "-m", "tilesim", "--help", stdout=file, preexec_fn=capped(resource.RLIMIT_FSIZE, 0)
         )
     assert process.communicate()[1] == "error: Cannot write the output: File too large.\n"
     assert process.returncode == 2

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -23,7 +24,8 @@ class ClusterWorkers:
         except ImportError:
             message = "--scheduler needs Dask. Install it with: pip install 'dask[distributed]'"
             raise InputError("missing_extra", message) from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks for what we report
+        for logger in ("distributed", "distributed.client"):  # they log tracebacks for what we report
+            logging.getLogger(logger).setLevel(logging.CRITICAL)
         self._dask: Any = distributed
         self._address = address
         if not address.strip():  # or Dask would start a cluster of its own
@@ -73,7 +75,8 @@ class ClusterWorkers:
             raise InputError("worker_differs", message) from None
 
     def close(self) -> None:
-        self._client.close(timeout=_CONNECT_SECONDS)
+        with suppress(OSError):  # a scheduler that has gone cannot take its leave
+            self._client.close(timeout=_CONNECT_SECONDS)
 
     def _lost(self) -> InputError:
         message = f"Lost the Dask scheduler at {self._address}. Run the same command to resume."

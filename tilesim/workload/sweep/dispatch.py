@@ -17,7 +17,7 @@ from tilesim.workload.sweep.workers import Reply, Workers
 Row = dict[str, Any]
 
 _MOST_DEATHS = 2
-_DIED = {"code": "worker_died", "message": "The worker died on this point twice. Did it run out of memory?"}
+_DIED = {"code": "worker_died", "message": "Workers kept dying on this point. Did they run out of memory?"}
 # These may be the machine's fault and not the point's, so the next sweep tries again.
 _NOT_STORED = {
     "cannot_read",
