@@ -30,17 +30,23 @@ class Port:
         self._clock = machine.clock
         self._fabric = machine.fabric
         self._barrier_cycles = machine.spec.dataflow.barrier_cycles
+        self._new_peer_cycles = machine.spec.dataflow.new_peer_cycles
         self._alarm = Alarm(machine.clock, PROCESSORS + owner.index, self._book_queued)
         # Transfers that start too far in the future to book yet, each with its issue cost.
         self.queue: deque[tuple[Transfer, int]] = deque()
         self._draining = False
+        self._last_peer = -1
         self._last_start = 0
+        self._stream = -1  # the core that the last transfer booked moved data to or from
         self._ready = [0, 0]  # these, and the times below, are for each NoC
         self._reads: tuple[list[Transfer], list[Transfer]] = ([], [])
         self._done = {WRITE: [0, 0], FLUSH: [0, 0], ATOMIC: [0, 0]}
 
     def issue(self, transfer: Transfer, cost: int) -> None:
         owner = self._owner
+        if transfer.peer != self._last_peer:
+            self._last_peer = transfer.peer
+            cost += self._new_peer_cycles
         transfer.start = owner.now = owner.now + cost
         command = owner.job.command
         command.noc_bytes += transfer.size
@@ -115,16 +121,28 @@ class Port:
 
     def _book(self, transfer: Transfer, cost: int) -> bool:
         """Book the transfer if it is due, or else set the alarm for when it will be."""
-        noc, kind = transfer.noc, transfer.kind
-        start = max(transfer.start, self._ready[noc], self._last_start + cost)
-        due = start - HORIZON
-        if kind is not READ:
-            # Its source may be a semaphore whose set has yet to take effect.
-            due = max(due, min(start, self._owner.core.sets_until))
-        if due > self._clock.now:
+        noc, kind, now = transfer.noc, transfer.kind, self._clock.now
+        start = self._last_start + cost
+        if self._ready[noc] > start:
+            start = self._ready[noc]
+        # Routers favour the stream that is already flowing, so streams to a busy core finish one after
+        # another and not all together. Booking the whole of a stream at once gives that order.
+        streaming = transfer.start <= start and transfer.peer == self._stream
+        if transfer.start > start:
+            start = transfer.start
+        if start - HORIZON > now and not streaming:
+            self._alarm.set(start)
+            return False
+        # A write's source may be a semaphore whose set has yet to take effect.
+        if kind is not READ and (due := min(start, self._owner.core.sets_until)) > now:
             self._alarm.set(due)
             return False
+        if now >= self._fabric.forget_at:
+            self._fabric.forget(now)
         transfer.start = self._last_start = start
+        self._stream = (
+            transfer.peer if transfer.peer < self._machine.core_count and kind is not ATOMIC else -1
+        )
         if kind is READ:
             self._fabric.read(transfer)
             self._reads[noc].append(transfer)

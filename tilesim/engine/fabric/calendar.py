@@ -36,9 +36,13 @@ class Calendar:
                     cycles += penalty
                     penalty = 0
             else:
-                taken[after - 1] = busy | links
                 end = times[after - 1] + cycles
                 cycles = end - times[after]
+                if taken[after - 2] == busy | links:  # a stream of packets becomes one long booking
+                    after -= 1
+                    del times[after], taken[after]
+                else:
+                    taken[after - 1] = busy | links
                 if cycles <= 0:
                     if cycles:
                         times.insert(after, end)

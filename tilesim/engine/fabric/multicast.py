@@ -7,10 +7,12 @@ from typing import NamedTuple
 from tilesim.chip import DeviceSpec, Topology
 from tilesim.engine.fabric.calendar import Calendar
 from tilesim.engine.fabric.packets import Packet
-from tilesim.engine.fabric.rings import Rings, Sender
+from tilesim.engine.fabric.rings import Rings
 from tilesim.engine.transfer import Transfer
 
 _CACHED_TREES = 4096
+
+Sender = tuple[int, int]  # a NoC and a core
 
 
 class Tree(NamedTuple):
@@ -34,15 +36,16 @@ class Multicasts:
         self._tree = lru_cache(_CACHED_TREES)(self._grow)
         self._first_bits: dict[Calendar, int] = {}  # where each ring lies in a reservation's mask
         self._held: dict[Sender, int] = {}  # the path that a linked multicast has left reserved
-        self._competing: set[Sender] = set()
+        self._competing: set[Sender] = set()  # those that lost a reservation and have not rested since
 
-    def send(self, transfer: Transfer, sender: Sender, packets: tuple[Packet, ...]) -> None:
-        tree = self._tree(transfer.noc, transfer.issuer, tuple(transfer.targets))
+    def send(self, transfer: Transfer, port_free: int, packets: tuple[Packet, ...]) -> None:
+        sender = transfer.noc, transfer.issuer
+        tree = self._tree(*sender, tuple(transfer.targets))
         reservations = self.reservations[transfer.noc]
-        if transfer.start > sender.free:
+        if transfer.start > port_free:
             self._competing.discard(sender)
-        time = max(transfer.start, sender.free)
-        alone = transfer.start
+        time = max(transfer.start, port_free)
+        alone = transfer.start  # when it would be through with the links to itself
         reserved = self._held.pop(sender, None) == tree.path
         for packet in packets:
             if reserved:
@@ -63,7 +66,7 @@ class Multicasts:
             reserved = transfer.linked
         if reserved:
             self._held[sender] = tree.path
-        sender.free = transfer.ready = transfer.flushed = time
+        transfer.ready = transfer.flushed = time
         transfer.arrivals = [time + latency for latency in tree.latencies]
         transfer.done = time + tree.round_trip
         transfer.contention = time - alone

@@ -9,8 +9,9 @@ class Packet(NamedTuple):
     flits: int  # with the header; also the cycles for which it takes each link
     send_cycles: int  # how long its sender takes to put it on the NoC
     bank_cycles: int  # how long it holds a DRAM bank, or 0 between cores
-    blocking: int  # link time that it loses when it is blocked
-    jam: int  # link time that a reply loses when requests are backed up
+    backlog: int  # how long it can wait at its corner without holding up its sender
+    blocking: int  # link time lost on its last leg, if it waits there for a packet bound elsewhere
+    jam: int  # link time lost on its first leg, if it waits there while requests are backed up
 
 
 def read_packets(spec: DeviceSpec, size: int, from_dram: bool) -> tuple[Packet, ...]:
@@ -20,7 +21,7 @@ def read_packets(spec: DeviceSpec, size: int, from_dram: bool) -> tuple[Packet, 
         send = flits if from_dram else _send_cycles(flits, noc.read_efficiency)
         bank = max(_bank_cycles(spec, part), spec.dram.shortest_read_cycles) if from_dram else 0
         blocking, jam = round(flits * noc.read_blocking), round(flits * noc.request_blocking)
-        packets.append(Packet(flits, send, bank, blocking, jam))
+        packets.append(Packet(flits, send, bank, flits * noc.read_backlog_packets, blocking, jam))
     return tuple(packets)
 
 
@@ -31,7 +32,8 @@ def write_packets(spec: DeviceSpec, size: int, to_dram: bool, noc: int) -> tuple
         bank = _bank_cycles(spec, part) if to_dram else 0
         if to_dram and part < spec.dram.full_write_bytes:
             bank = max(bank, spec.dram.partial_write_cycles)
-        packets.append(Packet(flits, send, bank, round(flits * spec.noc.write_blocking), 0))
+        backlog, blocking = flits * spec.noc.write_backlog_packets, round(flits * spec.noc.write_blocking)
+        packets.append(Packet(flits, send, bank, backlog, blocking, 0))
     return tuple(packets)
 
 

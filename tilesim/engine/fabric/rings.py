@@ -5,6 +5,7 @@ from collections import defaultdict
 from tilesim.chip import Topology
 from tilesim.chip.topology import Leg
 from tilesim.engine.fabric.calendar import Calendar
+from tilesim.engine.fabric.packets import Packet
 
 
 class Rings:
@@ -32,62 +33,34 @@ class Rings:
         return 1 << size + (leg.origin + (-leg.hops if noc else leg.hops)) % size
 
 
-class Sender:
-    """A node's queue of outgoing packets on one NoC. They leave in order, so a blocked one stops the rest."""
-
-    __slots__ = ("backlog_packets", "free")
-
-    def __init__(self, backlog_packets: int) -> None:
-        self.backlog_packets = backlog_packets
-        self.free = 0
-
-
 class Route:
-    """The way from a sender to one node: along one ring, round a corner, and out of another ring."""
+    """The way from one node to another: along one ring, round a corner, and out of another ring."""
 
-    __slots__ = (
-        "_exit",
-        "_first",
-        "_first_links",
-        "_last",
-        "_last_links",
-        "latency",
-        "round_trip",
-        "sender",
-    )
+    __slots__ = ("_exit", "_first", "_first_links", "_last", "_last_links", "latency", "round_trip")
 
-    def __init__(
-        self, rings: Rings, noc: int, legs: tuple[Leg, Leg], sender: Sender, latency: int, round_trip: int
-    ) -> None:
+    def __init__(self, rings: Rings, noc: int, legs: tuple[Leg, Leg], latency: int, round_trip: int) -> None:
         first, last = legs
-        self.sender = sender
         self.latency = latency
         self.round_trip = round_trip
         self._first, self._first_links = rings.calendar(noc, first), rings.links(noc, first)
         self._exit = rings.exit(noc, last)
         self._last, self._last_links = rings.calendar(noc, last), rings.links(noc, last) | self._exit
 
-    def carry(self, time: int, flits: int, send_cycles: int, blocking: int, jam: int, accepted: int) -> int:
-        """Book one packet, and return when its last flit is through, leaving the route's latency aside.
+    def carry(self, time: int, packet: Packet, jammed: bool, accepted: int) -> tuple[int, int]:
+        """Book a packet that is ready at `time`, and that the far end takes no sooner than `accepted`.
 
-        Waiting for packets bound elsewhere costs `blocking` cycles of link time on the last leg, and
-        any wait costs `jam` on the first. The far end takes nothing before `accepted`.
+        Returns when its last flit has left the sender and when it is through, latency aside.
         """
-        sender = self.sender
-        if sender.free > time:
-            time = sender.free
+        flits, send_cycles, _, backlog, blocking, jam = packet
         sent = time + send_cycles
         if self._first_links:
-            time = self._first.book(time, flits, self._first_links, jam) - flits
-        end = self._last.book(
-            time if time > accepted else accepted, flits, self._last_links, blocking, self._exit
-        )
-        time += flits
-        stalled = end - time - sender.backlog_packets * flits
-        if stalled > 0:
+            time = self._first.book(time, flits, self._first_links, jam if jammed else 0) - flits
+        turns = time if time > accepted else accepted
+        end = self._last.book(turns, flits, self._last_links, blocking, self._exit)
+        left = time + flits
+        if end - backlog > left:
             # The routers' buffers are full, so the packet's tail lies idle along its first leg.
             if self._first_links:
-                self._first.book(time, stalled, self._first_links)
-            time += stalled
-        sender.free = time if time > sent else sent
-        return end if end > sent else sent
+                self._first.book(left, end - backlog - left, self._first_links)
+            left = end - backlog
+        return left if left > sent else sent, end if end > sent else sent
