@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tilesim.cli import listing, new, place, run, sweep
+from tilesim.cli import listing, new, place, replay, run, sweep
 
 app = typer.Typer(
     add_completion=False,
@@ -35,3 +35,4 @@ app.command("sweep")(sweep.sweep)
 app.command("new")(new.new)
 app.command("list")(listing.list_library)
 app.command("place")(place.place)
+app.command("replay")(replay.replay)
