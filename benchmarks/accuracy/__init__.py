@@ -1,0 +1,1 @@
+"""Compares predicted cycles with measurements from real cards: `python -m benchmarks.accuracy`."""

@@ -1,0 +1,23 @@
+"""Traces recorded on a Wormhole, from Tenstorrent's tt-npe (Apache 2.0), through `tilesim replay`."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import tilesim as ts
+from benchmarks.accuracy.cases import Case, Target
+from tilesim.host.replay import replay_trace
+
+TRACES = Target(10, "NoC traces", 2.5, 10, ("noc.read_blocking", "noc.read_backlog_packets"))
+
+
+def cases(folder: Path) -> Iterator[Case]:
+    for path in sorted((folder / "noc_traces").glob("*.json")):
+        times = [event["timestamp"] for event in json.loads(path.read_bytes())]
+        series = "traces of DRAM reads" if path.stem.startswith("DRAM") else "traces of L1 reads"
+        yield Case(TRACES, series, path.stem, "wormhole", max(times) - min(times), partial(_replayed, path))
+
+
+def _replayed(path: Path, device: ts.DeviceSpec) -> float:
+    return replay_trace(path, device).cycles

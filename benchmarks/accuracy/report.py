@@ -1,0 +1,90 @@
+"""The error table and the plot of predicted against measured cycles."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import TypeVar
+
+from benchmarks.accuracy.cases import Comparison
+
+_TABLE_IN_MANUAL = re.compile(r"(?<=<!-- error table -->\n).*?(?=<!-- end -->)", re.DOTALL)
+_Key = TypeVar("_Key")
+
+
+def grouped(
+    comparisons: Iterable[Comparison], key: Callable[[Comparison], _Key]
+) -> dict[_Key, list[Comparison]]:
+    groups = defaultdict(list)
+    for comparison in comparisons:
+        groups[key(comparison)].append(comparison)
+    return dict(sorted(groups.items()))
+
+
+def error_table(comparisons: Sequence[Comparison]) -> str:
+    lines = [
+        "| Measurements | Aim: mean, worst | Fitted half: mean, worst | Held out: mean, worst "
+        "| Held-out rows | Of those, past the worst aimed for |",
+        "|---|---|---|---|---|---|",
+    ]
+    for target, group in grouped(comparisons, lambda c: c.case.target).items():
+        fitted = [abs(c.error) for c in group if c.case.fitted]
+        held_out = [abs(c.error) for c in group if not c.case.fitted]
+        aim = f"{target.mean:g}%, {target.worst:g}%" if target.worst else ""
+        past = sum(error > target.worst for error in held_out) if target.worst else ""
+        cells = target.name, aim, _summary(fitted), _summary(held_out), len(held_out), past
+        lines.append(f"| {' | '.join(map(str, cells))} |")
+    return "\n".join(lines) + "\n"
+
+
+def series_table(comparisons: Sequence[Comparison]) -> str:
+    """Each experiment's errors, with their signs, and its worst row."""
+    lines = []
+    for (_, preset, series), group in grouped(
+        comparisons, lambda c: (c.case.target, c.case.preset, c.case.series)
+    ).items():
+        worst = max(group, key=lambda c: abs(c.error))
+        lines.append(
+            f"{preset + ' ' + series:<72} {len(group):>3} rows, "
+            f"mean {fmean(abs(c.error) for c in group):4.1f}%, "
+            f"bias {fmean(c.error for c in group):+5.1f}%, worst {worst.error:+5.1f}% at {worst.case.point}"
+        )
+    return "\n".join(lines) + "\n"
+
+
+def _summary(errors: Sequence[float]) -> str:
+    return f"{fmean(errors):.1f}%, {max(errors):.1f}%" if errors else ""
+
+
+def put_table_in(page: Path, table: str) -> None:
+    page.write_text(_TABLE_IN_MANUAL.sub(lambda _: table, page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def plot(comparisons: Sequence[Comparison], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    groups = grouped(comparisons, lambda c: c.case.target)
+    columns = min(3, len(groups))
+    rows = -(-len(groups) // columns)
+    figure = Figure(figsize=(3.8 * columns, 3.7 * rows), layout="constrained")
+    for place, (target, group) in enumerate(groups.items(), 1):
+        axes = figure.add_subplot(rows, columns, place, xscale="log", yscale="log", box_aspect=1)
+        ends = [0.6 * min(c.case.measured for c in group), 1.6 * max(c.case.measured for c in group)]
+        axes.plot(ends, ends, color="0.4", linewidth=0.6)
+        if target.worst:
+            low, high = ([end * (1 + sign * target.worst / 100) for end in ends] for sign in (-1, 1))
+            axes.fill_between(ends, low, high, color="0.9", label=f"within {target.worst:g}%")
+        for fitted, label, marker, colour in (
+            (True, "fitted", "x", "#e69f00"),
+            (False, "held out", ".", "#0072b2"),
+        ):
+            if points := [(c.case.measured, c.predicted) for c in group if c.case.fitted == fitted]:
+                axes.scatter(
+                    *zip(*points, strict=True), s=14, marker=marker, color=colour, linewidths=0.7, label=label
+                )
+        axes.set(xlim=ends, ylim=ends, xlabel="measured cycles", ylabel="predicted cycles")
+        axes.tick_params(which="minor", labelbottom=False, labelleft=False)
+        axes.set_title(target.name, fontsize="medium", wrap=True)
+        axes.legend(frameon=False, fontsize="small", loc="upper left")
+    figure.savefig(path, dpi=90)
