@@ -156,6 +156,10 @@ def test_a_mistake_is_named_with_its_line(read, text, code, told):
     assert told in refused.value.message
 
 
+def repeated(length, times):
+    return f"a: &a [{'1,' * length}]\nb: [{'*a,' * times}]"
+
+
 def laughs(levels):
     return "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(levels))
 
@@ -167,8 +171,9 @@ def laughs(levels):
         ("a: " + "[" * 31 + "]" * 31, "a: " + "[" * 32 + "]" * 32, "yaml_nesting"),
         ("a: &a 1\nb: [" + "*a," * 100 + "]", "a: &a 1\nb: [" + "*a," * 101 + "]", "yaml_aliases"),
         (laughs(4), laughs(30), "yaml_aliases"),
+        (repeated(2700, 96), repeated(2700, 97), "yaml_values"),
     ],
-    ids=["bytes", "nesting", "aliases", "aliases within aliases"],
+    ids=["bytes", "nesting", "aliases", "aliases within aliases", "values"],
 )
 def test_limits_hold_on_both_sides(read, within, past, limit):
     assert read(within).data

@@ -130,7 +130,8 @@ def test_a_broken_workload_is_explained(tilesim, project, code, told):
             "unknown_key",
             "--set params.page=1: params.page: there",
         ),
-        (["run", "job.yaml", "--set", "pages=1"], "unknown_key", "pages"),
+        (["run", "job.yaml", "--set", "cores=1"], "unknown_key", "as params.cores"),
+        (["run", "job.yaml", "--set", "devise=x"], "unknown_key", "Did you mean 'device'"),
         (["run", "job.yaml", "--set", "params.pages=["], "bad_yaml", "--set params.pages=["),
         (["run", "job.yaml", "--set", "device.grid[2]=1"], "bad_value", "no item 2"),
         (["run", "job.yaml", "--set", "device=wormhol"], "unknown_device", "Did you mean 'wormhole'"),
@@ -161,6 +162,17 @@ def test_a_package_and_its_neighbours_are_never_stale(tilesim, project):
         assert tilesim("run", "job.yaml", "--json", "--set", "workload=mine").json["facts"] == {"n": number}
 
 
+def test_a_neighbour_comes_before_the_current_folder_and_after_installed_code(tilesim, project, monkeypatch):
+    (project / "sub").mkdir()
+    (project / "sub" / "colorsys.py").write_text(
+        "import tilesim, helper, colorsys\ndef run(*_): return tilesim.Outcome(helper.N, colorsys.ONE_THIRD)"
+    )
+    (project / "sub" / "helper.py").write_text("N = 1 / 3")
+    (project / "helper.py").write_text("N = 0")
+    monkeypatch.syspath_prepend(project)
+    assert tilesim("run", "job.yaml", "--json", "--set", "workload=sub/colorsys.py").json["verified"]
+
+
 def test_list_shows_parameters_and_devices(tilesim, project):
     everything = tilesim("list", "--json").json
     assert [workload["name"] for workload in everything["workloads"]] == list(library())
@@ -182,3 +194,4 @@ def test_new_never_overwrites(tilesim, project):
     assert not (project / "job.py").exists()
     assert [tilesim("new", "copier.py").status for _ in range(2)] == [0, 2]
     assert tilesim("run", "my_copier.yaml", "--json").json["verified"]
+    assert tilesim("new", "copier.py", "folder/", "--json").json["file"] == "folder/my_copier.yaml"

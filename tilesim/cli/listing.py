@@ -19,7 +19,7 @@ def list_library(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the library's workloads with their parameters, and the devices."""
+    """Show the workloads with their parameters, and the devices."""
     from tilesim.chip import PRESETS, load_device
     from tilesim.workload.loader import find_workload, library, opened
 

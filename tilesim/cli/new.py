@@ -1,5 +1,6 @@
 """`tilesim new`."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,7 @@ from tilesim.cli.output import JsonOption, print_json
 def new(
     workload: Annotated[str, typer.Argument(help="A workload that `tilesim list` shows.")],
     name: Annotated[
-        Path | None, typer.Argument(help="The copy's name, or a folder to put it in. [default: my_WORKLOAD]")
+        str | None, typer.Argument(help="The copy's name, or a folder to put it in. [default: my_WORKLOAD]")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -21,8 +22,9 @@ def new(
     from tilesim.workload.loader import find_workload, opened
 
     source = find_workload(workload)
-    target = name or Path()
-    if target.is_dir() and not (name and (target / "__init__.py").exists()):
+    target = Path(os.path.expanduser(name or "."))
+    is_an_earlier_copy = os.path.exists(target / "__init__.py")
+    if not name or name.endswith(("/", os.sep)) or (os.path.isdir(target) and not is_an_earlier_copy):
         target /= f"my_{source.name}"
     with opened(source) as original:
         code, starter = copy_workload(original, target)

@@ -12,7 +12,7 @@ from ruamel.yaml.reader import ReaderError
 from tilesim.documents.document import Document, KeyPath, Origin, dotted
 from tilesim.documents.spelling import number_in
 from tilesim.errors import InputError
-from tilesim.limits import YAML_ALIASES, YAML_BYTES, YAML_NESTING
+from tilesim.limits import YAML_ALIASES, YAML_BYTES, YAML_NESTING, YAML_VALUES
 
 VERSION = 1
 
@@ -65,6 +65,7 @@ def _text_of(path: Path) -> str:
 class _Anchor(NamedTuple):
     value: Any
     aliases: int  # how many are expanded inside it
+    values: int
     depth: int
 
 
@@ -78,6 +79,7 @@ class _Builder:
         self.origins: dict[KeyPath, Origin] = {}
         self.anchors: dict[str, _Anchor] = {}
         self.aliases = 0
+        self.values = 0
 
     def build(self) -> Any:
         data = None
@@ -100,14 +102,17 @@ class _Builder:
         if event.tag is not None and event.tag not in _PLAIN_TAGS:
             tag = str(event.tag).replace(_STANDARD_TAG, "!!")
             raise self._error(event, f"the tag {tag} is not supported; write a plain value.")
-        aliases_before = self.aliases
+        aliases, values = self.aliases, self.values
+        self.values += 1
         if isinstance(event, events.ScalarEvent):
             value = _scalar(event)
         else:
             YAML_NESTING.check(len(keys) + 1, f"{self._origin(event)}: the depth of nesting")
             value = self._list(keys) if isinstance(event, events.SequenceStartEvent) else self._mapping(keys)
         if event.anchor:
-            self.anchors[event.anchor] = _Anchor(value, self.aliases - aliases_before, _depth(value))
+            self.anchors[event.anchor] = _Anchor(
+                value, self.aliases - aliases, self.values - values, _depth(value)
+            )
         return value
 
     def _aliased(self, event: Any, keys: KeyPath) -> Any:
@@ -117,7 +122,9 @@ class _Builder:
             )
         anchor = self.anchors[event.anchor]
         self.aliases += 1 + anchor.aliases
+        self.values += anchor.values
         YAML_ALIASES.check(self.aliases, f"{self._origin(event)}: the number of aliases to expand")
+        YAML_VALUES.check(self.values, f"{self._origin(event)}: the number of values with aliases expanded")
         YAML_NESTING.check(len(keys) + anchor.depth, f"{self._origin(event)}: the depth of nesting")
         return anchor.value
 
@@ -179,7 +186,7 @@ def _diagnosis(error: MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     if "flow" in context:
         return begun, f"a bracket is not closed, or a comma or value is missing ({problem})."
     for index in range(max(min(begun, noticed - 1), noticed - 3, 0), noticed + 1):
-        if re.match(r" *[\w.-]+(:[^\s]| *=| +[^:#]*$)", lines[index]) and lines[index].strip()[:2] != "- ":
+        if re.match(r" *[\w.-]+(:[^\s]| *=| [^:#]*$)", lines[index]) and lines[index].strip()[:2] != "- ":
             return index, "expected `key: value`, with a colon and then a space."
     if "mapping values" in problem or "block" in context:
         return noticed, "the indentation does not line up, or a value that holds ': ' needs quotes."

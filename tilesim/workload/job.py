@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,11 @@ def with_setting(document: Document, key: str, value: Any, origin: Origin | None
 
 def source_of(document: Document) -> Source:
     """The workload that a file names."""
+    for key in document.data:
+        if not get_close_matches(key.lower(), _WorkloadFile.model_fields):
+            advice = f"If it is a parameter, it belongs under `params`, as params.{key}."
+            message = f"there is no such key; a file has {', '.join(_WorkloadFile.model_fields)}. {advice}"
+            raise document.error((key,), "unknown_key", message)
     written = validate(_WorkloadFile, document).workload
     with document.blaming("workload"):
         return find_workload(written, document.locate)

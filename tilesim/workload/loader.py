@@ -111,7 +111,11 @@ def _importing_from(folder: Path) -> Iterator[None]:
     known = {name.partition(".")[0] for name in sys.modules}
     # Cached bytecode would hide an edit of the same length made within the same second.
     without_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    sys.path.append(str(folder))  # last, so that a workload called queue.py hides nothing
+    # After installed code, so that a workload called queue.py hides nothing. Before the current folder,
+    # which `python -m` adds, and whose helper.py is not the one beside the workload.
+    search_path = sys.path[:]
+    current = [entry for entry in search_path if os.path.abspath(entry) == os.getcwd()]
+    sys.path[:] = [*(entry for entry in search_path if entry not in current), str(folder), *current]
     importlib.invalidate_caches()
     try:
         yield
@@ -121,7 +125,7 @@ def _importing_from(folder: Path) -> Iterator[None]:
         for name in new:
             if name.partition(".")[0] in own:
                 del sys.modules[name]
-        sys.path.remove(str(folder))
+        sys.path[:] = search_path
         sys.dont_write_bytecode = without_bytecode
 
 

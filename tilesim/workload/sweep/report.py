@@ -32,7 +32,7 @@ def _parts(rows: list[Row], figure: str, top: int, reused: int) -> Iterator[Rend
         yield Text.assemble((f"\nBest by {label(figure)}: ", "bold"), _settings(best))
         time = f"{best['cycles']:,} cycles, {best['microseconds']:,.2f} microseconds"
         yield f"  {time}, peak L1 {size(best['l1_peak_bytes'])}"
-        yield Text("\nPareto front (*): no point has both fewer cycles and less L1", "bold")
+        yield Text("\nPareto front of cycles against peak L1 (*)", "bold")
         yield _table(front[:top], "cycles")
         yield from _remainder(len(front) - top)
         yield ""
