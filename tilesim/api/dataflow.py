@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tilesim.api.kernel import Kernel, Pending
+from tilesim.api.kernel import Kernel
 from tilesim.engine.commands import WORD_STRIDE, Job
 from tilesim.engine.dataflow import DataflowProcessor
 from tilesim.engine.driver import Steps
@@ -24,23 +24,21 @@ class LocalCalls(Kernel):
 
     def cb_reserve_back(self, cb: int, pages: int) -> Awaitable[None]:
         """Wait until the buffer has room for that many pages."""
-        self._enter()
-        return Pending(self._driver, self._caller.reserve_back(self._buffer(cb, pages), index(pages)))
+        self._unawaited.append(self._caller.reserve_back(self._enter_buffer(cb, pages), index(pages)))
+        return self._pending
 
     def cb_push_back(self, cb: int, pages: int) -> None:
         """Hand reserved pages to the consumer. This does not wait for reads into them."""
-        self._enter()
-        self._caller.push_back(self._buffer(cb, pages), index(pages))
+        self._caller.push_back(self._enter_buffer(cb, pages), index(pages))
 
     def cb_wait_front(self, cb: int, pages: int) -> Awaitable[None]:
         """Wait until the buffer holds that many pages, counted from its front."""
-        self._enter()
-        return Pending(self._driver, self._caller.wait_front(self._buffer(cb, pages), index(pages)))
+        self._unawaited.append(self._caller.wait_front(self._enter_buffer(cb, pages), index(pages)))
+        return self._pending
 
     def cb_pop_front(self, cb: int, pages: int) -> None:
         """Give pages back to the producer. This does not wait for writes out of them."""
-        self._enter()
-        self._caller.pop_front(self._buffer(cb, pages), index(pages))
+        self._caller.pop_front(self._enter_buffer(cb, pages), index(pages))
 
     def get_write_ptr(self, cb: int) -> int:
         """The L1 address of the buffer's back, where the producer writes."""
@@ -62,14 +60,14 @@ class LocalCalls(Kernel):
         element = _element_type(dtype)
         size = element.itemsize * (1 if count is None else index(count))
         addresses = [self._in_l1(addr, size)]
-        return Pending(self._driver, self._load(addresses, size, element, () if count is None else (count,)))
+        return self._awaitable(self._load(addresses, size, element, () if count is None else (count,)))
 
     def gather(self, addr: int, indices: ArrayLike, dtype: str = "uint32") -> Awaitable[NDArray[Any]]:
         """Read the elements at `indices` of the array that starts at `addr`. Each costs a load."""
         self._enter()
         element = _element_type(dtype)
         addresses = self._elements(addr, indices, element.itemsize)
-        return Pending(self._driver, self._load(addresses, element.itemsize, element, np.shape(indices)))
+        return self._awaitable(self._load(addresses, element.itemsize, element, np.shape(indices)))
 
     def copy_elements(
         self,
@@ -91,7 +89,7 @@ class LocalCalls(Kernel):
         )
         if len(sources) != len(targets):
             raise self._fault("bad_argument", f"There are {len(sources)} sources for {len(targets)} targets.")
-        return Pending(self._driver, self._caller.copy(sources, targets, size))
+        return self._awaitable(self._caller.copy(sources, targets, size))
 
     def store(self, addr: int, value: ArrayLike, dtype: str = "uint32") -> None:
         """Write a number, or an array of them, to L1."""
@@ -123,12 +121,12 @@ class LocalCalls(Kernel):
     def noc_semaphore_wait(self, addr: int, value: int) -> Awaitable[None]:
         """Wait until a word of this core's L1 equals `value`."""
         self._enter()
-        return Pending(self._driver, self._caller.wait_semaphore(self._in_l1(addr, 4), index(value), False))
+        return self._awaitable(self._caller.wait_semaphore(self._in_l1(addr, 4), index(value), False))
 
     def noc_semaphore_wait_min(self, addr: int, value: int) -> Awaitable[None]:
         """Wait until a word of this core's L1 is at least `value`."""
         self._enter()
-        return Pending(self._driver, self._caller.wait_semaphore(self._in_l1(addr, 4), index(value), True))
+        return self._awaitable(self._caller.wait_semaphore(self._in_l1(addr, 4), index(value), True))
 
     def _load(
         self, addresses: Sequence[int], size: int, element: np.dtype[Any], shape: tuple[int, ...]

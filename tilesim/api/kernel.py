@@ -1,11 +1,10 @@
 """What every kernel can call, and the bookkeeping behind each call."""
 
-from collections.abc import Awaitable, Generator, Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from numbers import Real
-from operator import index
 from sys import _getframe
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from tilesim.chip import Coordinates
 from tilesim.engine.circular import CircularBuffer
@@ -15,22 +14,18 @@ from tilesim.engine.sites import Site
 from tilesim.errors import KernelError
 from tilesim.program import Group
 
-T = TypeVar("T")
 
+class Pending:
+    """What a call that must be awaited returns. Awaiting it takes the call's steps off the driver's list.
 
-class Pending(Generic[T]):
-    """What a call that must be awaited returns. The kernel's next call fails if it never was."""
+    So the kernel's next call can tell if it never was awaited, and no Python code runs when it is.
+    """
 
-    __slots__ = ("_driver", "_steps")
+    __slots__ = ("__await__",)
+    __await__: Any
 
-    def __init__(self, driver: Driver, steps: Iterator[object]) -> None:
-        driver.unawaited = True
-        self._driver = driver
-        self._steps = steps
-
-    def __await__(self) -> Generator[Any, None, T]:
-        self._driver.unawaited = False
-        return self._steps  # type: ignore[return-value]
+    def __init__(self, driver: Driver) -> None:
+        self.__await__ = driver.unawaited.pop
 
 
 class Kernel:
@@ -46,6 +41,8 @@ class Kernel:
         self._job = job
         self._driver = job.driver
         self._caller = job.driver.caller
+        self._unawaited = job.driver.unawaited
+        self._pending: Awaitable[Any] = Pending(job.driver)
         self._machine = job.driver.machine
         self._buffers = job.command.loaded.buffers[self._caller.core.index]
         self._pinned = False  # inside a collective, whose calls all belong to the user's line
@@ -96,20 +93,40 @@ class Kernel:
     def _zone(self, name: str, site: Site) -> Iterator[None]:
         self._mark_zone(name, True)
         yield
-        if self._driver.unawaited:
+        if self._unawaited:
             raise self._driver.missing_await()
         self._caller.site = site
         self._mark_zone(name, False)
 
     def _enter(self) -> Site:
         """Note the user's line. Every public call starts with this."""
-        if self._driver.unawaited:
+        if self._unawaited:
             raise self._driver.missing_await()
         if self._pinned:
             return self._caller.site
         frame = _getframe(2)
         site = self._caller.site = frame.f_code, frame.f_lasti
         return site
+
+    def _enter_buffer(self, cb: int, pages: int) -> CircularBuffer:
+        """`_enter` and `_buffer` in one, for the calls that kernels make most."""
+        if self._unawaited:
+            raise self._driver.missing_await()
+        if not self._pinned:
+            frame = _getframe(2)
+            self._caller.site = frame.f_code, frame.f_lasti
+        buffer = self._buffers[cb] if cb in self._buffers else self._buffer(cb)
+        if not 0 <= pages <= buffer.pages:
+            raise self._fault(
+                "request_too_large",
+                f"The call asks for {pages} pages of {buffer.description}, which has {buffer.pages}.",
+                "Give the buffer more pages, or ask for fewer at a time.",
+            )
+        return buffer
+
+    def _awaitable(self, steps: Iterator[object]) -> Awaitable[Any]:
+        self._unawaited.append(steps)
+        return self._pending
 
     def _as_one_call(self, steps: Any, *arguments: Any) -> Awaitable[None]:
         """Run the coroutine function `steps`, made of public calls, as if it were the call just entered."""
@@ -119,7 +136,7 @@ class Kernel:
             yield from steps(self, *arguments).__await__()
             self._pinned = outer
 
-        return Pending(self._driver, run())
+        return self._awaitable(run())
 
     async def _call_back(self, callback: Any, *arguments: Any) -> None:
         """Call the user's own function, plain or async, from inside a collective."""
@@ -127,23 +144,15 @@ class Kernel:
         result = callback(*arguments)
         if isinstance(result, Awaitable):
             await result
-        if self._driver.unawaited:
+        if self._unawaited:
             raise self._driver.missing_await()
         self._caller.site, self._pinned = site, True
 
     def _fault(self, code: str, problem: str, fix: str = "") -> KernelError:
         return self._caller.fault(code, problem, fix)
 
-    def _buffer(self, cb: int, pages: int = 0) -> CircularBuffer:
-        """The buffer, once it is known to exist and to be large enough for a request of `pages`."""
-        buffer = self._buffers.get(cb) or self._buffer_on(cb, self.core)
-        if not 0 <= index(pages) <= buffer.pages:
-            raise self._fault(
-                "request_too_large",
-                f"The call asks for {pages} pages of {buffer.description}, which has {buffer.pages}.",
-                "Give the buffer more pages, or ask for fewer at a time.",
-            )
-        return buffer
+    def _buffer(self, cb: int) -> CircularBuffer:
+        return self._buffers.get(cb) or self._buffer_on(cb, self.core)
 
     def _buffer_on(self, cb: int, core: Coordinates) -> CircularBuffer:
         buffers = self._job.command.loaded.buffers[self._core_index(*core)]

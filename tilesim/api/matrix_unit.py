@@ -8,7 +8,7 @@ from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.commands import Job
 from tilesim.engine.operations import Operation, rows_of, tiles_of
 from tilesim.engine.sites import Site
-from tilesim.engine.stages import Step
+from tilesim.engine.stages import MathUnit, Packer, Step, Unpacker
 from tilesim.errors import suggest
 from tilesim.numerics import FIDELITY_PHASES
 
@@ -107,7 +107,7 @@ class MatrixCalls(StageCalls):
         output = self._buffer(out_cb)
         for column in range(block):
             self._through_dst(
-                site, ("tilize", in_cb, block), column, (self._pack.pack, site, (0, output, None, False))
+                site, ("tilize", in_cb, block), column, (Packer.pack, site, (0, output, None, False))
             )
 
     def untilize_block(self, in_cb: int, block: int, out_cb: int) -> None:
@@ -115,16 +115,16 @@ class MatrixCalls(StageCalls):
         site = self._enter()
         output = self._row_major(self._buffer(out_cb))
         for column in range(block):
-            packing = self._pack.pack_rows, site, (0, output, column, index(block))
+            packing = Packer.pack_rows, site, (0, output, column, index(block))
             self._through_dst(site, ("copy", in_cb), column, packing)
 
     def _through_dst(self, site: Site, key: tuple[Any, ...], tile: int, packing: Step) -> None:
         """One whole turn of Dst, for one tile."""
         self._dst.acquire()
-        self._math.queue.append((self._math.acquire, site, (self._wide,)))
+        self._math.queue.append((MathUnit.acquire, site, (self._wide,)))
         self._run(site, key, tile, 0, 0)
-        self._math.queue.append((self._math.commit, site, ()))
-        self._pack.queue.extend([(self._pack.take_half, site, ()), packing, (self._pack.release, site, ())])
+        self._math.queue.append((MathUnit.commit, site, ()))
+        self._pack.queue.extend([(Packer.take_half, site, ()), packing, (Packer.release, site, ())])
         self._dst.commit()
         self._dst.wait()
         self._dst.release()
@@ -133,9 +133,10 @@ class MatrixCalls(StageCalls):
         operation = self._operations.get(key) or self._operations.setdefault(key, self._operation(*key))
         if not self._dst.acquired:
             raise self._dst.not_acquired("This call")
-        dst = self._dst_index(dst, operation.dst_tiles)
-        self._unpack.queue.append((self._unpack.unpack, site, (operation, index(first), index(second))))
-        self._math.queue.append((self._math.compute, site, (operation, dst)))
+        if type(dst) is not int or not 0 <= dst <= self._dst_tiles - operation.dst_tiles:
+            dst = self._dst_index(dst, operation.dst_tiles)
+        self._unpack.queue.append((Unpacker.unpack, site, (operation, index(first), index(second))))
+        self._math.queue.append((MathUnit.compute, site, (operation, dst)))
 
     def _operation(self, name: str, cb: int, *details: Any) -> Operation:
         timing, buffer = self._machine.spec.compute, self._buffer(cb)

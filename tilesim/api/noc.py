@@ -1,10 +1,10 @@
 """What a reader or a writer calls to move data over the NoCs."""
 
 from collections.abc import Awaitable
+from numbers import Integral
 from operator import index
 
 from tilesim.api.dataflow import LocalCalls
-from tilesim.api.kernel import Pending
 from tilesim.engine.commands import Job
 from tilesim.engine.port import FLUSH
 from tilesim.engine.transfer import ATOMIC, MULTICAST, READ, WRITE, Transfer
@@ -25,9 +25,11 @@ class NocCalls(LocalCalls):
         super().__init__(job)
         self._port = self._caller.port
         self._costs = self._machine.spec.dataflow
+        self._read_page_cycles = self._costs.read_cycles + self._costs.page_lookup_cycles
+        self._write_page_cycles = self._costs.write_cycles + self._costs.page_lookup_cycles
         self._node = self._caller.core.index
-        default = 0 if self._caller.role == "reader" else 1
-        self._nocs = {None: default, 0: 0, 1: 1}
+        self._default_noc = 0 if self._caller.role == "reader" else 1
+        self._nocs = {None: self._default_noc, 0: 0, 1: 1}
         self._trids = [0, 0]
         self._states: dict[tuple[str, int], int] = {}
 
@@ -69,15 +71,13 @@ class NocCalls(LocalCalls):
         """Start copying one page of a tensor into this core's L1."""
         self._enter()
         node, address = self._home(page, tensor)
-        cost = self._costs.read_cycles + self._costs.page_lookup_cycles
-        self._issue(READ, node, address, dst_addr, tensor.page_bytes, noc, cost)
+        self._issue(READ, node, address, dst_addr, tensor.page_bytes, noc, self._read_page_cycles)
 
     def noc_async_write_page(self, page: int, tensor: Tensor, src_addr: int, noc: int | None = None) -> None:
         """Start copying one page of a tensor out of this core's L1."""
         self._enter()
         node, address = self._home(page, tensor)
-        cost = self._costs.write_cycles + self._costs.page_lookup_cycles
-        self._issue(WRITE, node, address, src_addr, tensor.page_bytes, noc, cost)
+        self._issue(WRITE, node, address, src_addr, tensor.page_bytes, noc, self._write_page_cycles)
 
     noc_async_read_tile = noc_async_read_page
     noc_async_write_tile = noc_async_write_page
@@ -161,7 +161,8 @@ class NocCalls(LocalCalls):
     def noc_async_read_barrier(self, noc: int | None = None) -> Awaitable[None]:
         """Wait until this kernel's reads on that NoC have landed."""
         self._enter()
-        return Pending(self._driver, self._port.barrier(READ, self._noc(noc)))
+        self._unawaited.append(self._port.barrier(READ, self._default_noc if noc is None else self._noc(noc)))
+        return self._pending
 
     def noc_async_read_set_trid(self, trid: int, noc: int | None = None) -> None:
         """Tag the reads that follow with a transaction id, from 0 to 15."""
@@ -172,22 +173,22 @@ class NocCalls(LocalCalls):
     def noc_async_read_barrier_with_trid(self, trid: int, noc: int | None = None) -> Awaitable[None]:
         """Wait until the reads with that tag have landed."""
         self._enter()
-        return Pending(self._driver, self._port.barrier(READ, self._noc(noc), self._trid(trid)))
+        return self._awaitable(self._port.barrier(READ, self._noc(noc), self._trid(trid)))
 
     def noc_async_write_barrier(self, noc: int | None = None) -> Awaitable[None]:
         """Wait until this kernel's writes and multicasts on that NoC are acknowledged."""
         self._enter()
-        return Pending(self._driver, self._port.barrier(WRITE, self._noc(noc)))
+        return self._awaitable(self._port.barrier(WRITE, self._noc(noc)))
 
     def noc_async_writes_flushed(self, noc: int | None = None) -> Awaitable[None]:
         """Wait until those writes have left this core, so that their source can be reused."""
         self._enter()
-        return Pending(self._driver, self._port.barrier(FLUSH, self._noc(noc)))
+        return self._awaitable(self._port.barrier(FLUSH, self._noc(noc)))
 
     def noc_async_atomic_barrier(self, noc: int | None = None) -> Awaitable[None]:
         """Wait until this kernel's semaphore increments on that NoC are acknowledged."""
         self._enter()
-        return Pending(self._driver, self._port.barrier(ATOMIC, self._noc(noc)))
+        return self._awaitable(self._port.barrier(ATOMIC, self._noc(noc)))
 
     def _unicast(self, kind: str, noc_addr: int, local: int, size: int, noc: int | None, cost: int) -> None:
         size = self._size(size)
@@ -197,8 +198,10 @@ class NocCalls(LocalCalls):
     def _issue(
         self, kind: str, node: int, address: int, local: int, size: int, noc: int | None, cost: int
     ) -> None:
-        noc = self._noc(noc)
-        transfer = Transfer(kind, noc, self._node, node, self._in_l1(local, size), address, size, 0)
+        noc = self._default_noc if noc is None else self._noc(noc)
+        if type(local) is not int or not 0 <= local <= self._l1_bytes - size:
+            local = self._in_l1(local, size)
+        transfer = Transfer(kind, noc, self._node, node, local, address, size, 0)
         transfer.trid = self._trids[noc]
         self._port.issue(transfer, cost)
 
@@ -258,10 +261,15 @@ class NocCalls(LocalCalls):
         return node, address
 
     def _home(self, page: int, tensor: Tensor) -> tuple[int, int]:
-        if not isinstance(tensor, Tensor):
-            raise self._fault("bad_argument", f"The second argument must be a Tensor, not {tensor!r}.")
-        if 0 <= page < len(tensor._homes):
-            return tensor._homes[page]
+        try:
+            if page >= 0:
+                return tensor._homes[page]
+        except (AttributeError, IndexError, TypeError):
+            pass
+        if not (isinstance(tensor, Tensor) and isinstance(page, Integral)):
+            raise self._fault(
+                "bad_argument", f"The call takes a page number and a Tensor, not {page!r} and {tensor!r}."
+            )
         if 0 <= page < tensor.pages:
             raise self._fault("out_of_bounds", f"{tensor.name} has been freed.")
         raise self._fault(

@@ -1,18 +1,17 @@
 """A compute kernel's calls on buffers, Dst and the packer. Each queues a step for one stage."""
 
+import operator
 from collections.abc import Awaitable
 from operator import index
 from types import CodeType
 from typing import Any
 
 from tilesim import numerics
-from tilesim.api.kernel import Kernel, Pending
+from tilesim.api.kernel import Kernel
 from tilesim.engine.commands import Job
-from tilesim.engine.driver import Steps
+from tilesim.engine.driver import NO_STEPS, Steps
 from tilesim.engine.pipeline import BACKLOG, Pipeline
-from tilesim.engine.stages import Stage
-
-_NO_STEPS = iter(())
+from tilesim.engine.stages import MathUnit, Packer, Stage, Unpacker
 
 
 class StageCalls(Kernel):
@@ -32,65 +31,67 @@ class StageCalls(Kernel):
     def now(self) -> int:
         """The cycle count of this kernel's furthest stage. `tensix_sync` first brings all three level."""
         self._in_step = True
-        self._driver.run_stages()
+        self._driver.run_stages(kernel_moved=True)
         return self._caller.now
 
     def tensix_sync(self) -> Awaitable[None]:
         """Wait until unpack, math and pack have each finished every earlier call."""
         self._enter()
-        return Pending(self._driver, self._driver.synchronise())
+        return self._awaitable(self._driver.synchronise())
 
     def cb_wait_front(self, cb: int, pages: int) -> Awaitable[None]:
         """Make the unpacker wait until the buffer holds that many pages, counted from its front."""
-        unpack = self._unpack
-        unpack.queue.append((unpack.wait_front, self._enter(), (self._buffer(cb, pages), index(pages))))
-        return self._queued(unpack)
+        request = self._enter_buffer(cb, pages), index(pages)
+        self._unpack.queue.append((Unpacker.wait_front, self._caller.site, request))
+        return self._queued(self._unpack)
 
     def cb_pop_front(self, cb: int, pages: int) -> None:
         """Give pages back to the producer, once they are unpacked."""
-        unpack = self._unpack
-        unpack.queue.append((unpack.pop_front, self._enter(), (self._buffer(cb, pages), index(pages))))
+        request = self._enter_buffer(cb, pages), index(pages)
+        self._unpack.queue.append((Unpacker.pop_front, self._caller.site, request))
 
     def cb_reserve_back(self, cb: int, pages: int) -> Awaitable[None]:
         """Make the packer wait until the buffer has room for that many pages."""
-        pack = self._pack
-        pack.queue.append((pack.reserve_back, self._enter(), (self._buffer(cb, pages), index(pages))))
-        return self._queued(pack)
+        request = self._enter_buffer(cb, pages), index(pages)
+        self._pack.queue.append((Packer.reserve_back, self._caller.site, request))
+        return self._queued(self._pack)
 
     def cb_push_back(self, cb: int, pages: int) -> None:
         """Hand pages to the consumer, once they are packed."""
-        pack = self._pack
-        pack.queue.append((pack.push_back, self._enter(), (self._buffer(cb, pages), index(pages))))
+        request = self._enter_buffer(cb, pages), index(pages)
+        self._pack.queue.append((Packer.push_back, self._caller.site, request))
 
     def tile_regs_acquire(self) -> Awaitable[None]:
         """Make math wait for a zeroed half of Dst."""
-        self._math.queue.append((self._math.acquire, self._enter(), (self._wide,)))
+        self._math.queue.append((MathUnit.acquire, self._enter(), (self._wide,)))
         self._dst.acquire()
         return self._queued(self._math)
 
     def tile_regs_commit(self) -> None:
         """Hand math's half of Dst to the packer."""
-        self._math.queue.append((self._math.commit, self._enter(), ()))
+        self._math.queue.append((MathUnit.commit, self._enter(), ()))
         self._dst.commit()
 
     def tile_regs_wait(self) -> Awaitable[None]:
         """Make the packer wait for a committed half of Dst."""
-        self._pack.queue.append((self._pack.take_half, self._enter(), ()))
+        self._pack.queue.append((Packer.take_half, self._enter(), ()))
         self._dst.wait()
         return self._queued(self._pack)
 
     def tile_regs_release(self) -> None:
         """Zero the packer's half of Dst and hand it back to math."""
-        self._pack.queue.append((self._pack.release, self._enter(), ()))
+        self._pack.queue.append((Packer.release, self._enter(), ()))
         self._dst.release()
 
     def pack_tile(self, dst: int, cb: int, index: int | None = None) -> None:
         """Pack a Dst tile into the next reserved page or, given `index`, into that one."""
-        site = self._enter()
+        buffer = self._enter_buffer(cb, 0)
         if not self._dst.taken:
             raise self._dst.not_taken("pack_tile")
-        step = self._dst_index(dst), self._buffer(cb), None if index is None else index.__index__()
-        self._pack.queue.append((self._pack.pack, site, (*step, self._pack_accumulates)))
+        if type(dst) is not int or not 0 <= dst < self._dst_tiles:
+            dst = self._dst_index(dst)
+        step = dst, buffer, None if index is None else operator.index(index), self._pack_accumulates
+        self._pack.queue.append((Packer.pack, self._caller.site, step))
 
     def pack_reconfig_l1_acc(self, enable: bool) -> None:
         """Make `pack_tile` add to what the page holds, or overwrite it again."""
@@ -112,14 +113,14 @@ class StageCalls(Kernel):
             data = yield from self._driver.read_value(buffer, position, size)
             return numerics.decode_elements(data, buffer.format).item()
 
-        return Pending(self._driver, read())
+        return self._awaitable(read())
 
     def _queued(self, stage: Stage) -> Awaitable[None]:
         if self._in_step:
-            return Pending(self._driver, self._driver.keep_in_step())
-        return Pending(
-            self._driver, self._driver.make_room(stage) if len(stage.queue) > BACKLOG else _NO_STEPS
-        )
+            self._unawaited.append(self._driver.keep_in_step())
+        else:
+            self._unawaited.append(self._driver.make_room(stage) if len(stage.queue) > BACKLOG else NO_STEPS)
+        return self._pending
 
     def _dst_index(self, dst: int, tiles: int = 1) -> int:
         dst = index(dst)
@@ -135,11 +136,11 @@ class StageCalls(Kernel):
 
     def _spend(self, cycles: int) -> None:
         for stage in self._driver.stages:  # on the card, all three run the kernel's scalar code
-            stage.queue.append((stage.spend, self._caller.site, (cycles,)))
+            stage.queue.append((Stage.spend, self._caller.site, (cycles,)))
 
     def _mark_zone(self, name: str, entering: bool) -> None:
         for stage in self._driver.stages:
-            stage.queue.append((stage.mark_zone, self._caller.site, (name, entering)))
+            stage.queue.append((Stage.mark_zone, self._caller.site, (name, entering)))
 
     def _print(self, text: str) -> None:
         passed: list[Stage] = []
@@ -150,7 +151,7 @@ class StageCalls(Kernel):
                 stage.print(text)
 
         for stage in self._driver.stages:
-            stage.queue.append((arrive, self._caller.site, (stage,)))
+            stage.queue.append((arrive, self._caller.site, ()))
 
 
 def _mentions(code: CodeType, name: str) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from tilesim.api.matrix_unit import MatrixCalls
 from tilesim.engine.dst import Tile
 from tilesim.engine.sites import Site
+from tilesim.engine.stages import MathUnit
 from tilesim.numerics import TILE
 
 
@@ -147,7 +148,7 @@ class VectorCalls(MatrixCalls):
             raise self._dst.not_acquired("This call")
         cycles = getattr(self._machine.spec.sfpu, cost)
         step = name, cycles, function, tuple(map(self._dst_index, inputs)), self._dst_index(out)
-        self._math.queue.append((self._math.apply_function, site, step))
+        self._math.queue.append((MathUnit.apply_function, site, step))
 
 
 def _sigmoid(x: Tile) -> Tile:

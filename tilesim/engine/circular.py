@@ -46,22 +46,30 @@ class CircularBuffer:
         return self._freed_at[(last - 1) % self.pages] if pages else 0
 
     def push(self, pages: int, time: int) -> None:
-        self.back = self._advance(self._filled_at, self.pushed, pages, time)
-        self.pushed += pages
-        self.packed = 0
-
-    def pop(self, pages: int, time: int) -> None:
-        self.front = self._advance(self._freed_at, self.popped, pages, time)
-        self.popped += pages
-
-    def _advance(self, times: list[int], count: int, pages: int, time: int) -> int:
-        """Stamp the slots that a push or pop passes, and give the address after them."""
-        capacity = self.pages
         if pages == 1:
-            times[count % capacity] = time
+            self._filled_at[self.pushed % self.pages] = time
         else:
-            for page in range(count, count + pages):
-                times[page % capacity] = time
+            _stamp(self._filled_at, self.pushed, pages, time)
+        self.pushed += pages
+        self.back = self.address + self.pushed % self.pages * self.page_bytes
+        self.packed = 0
         while self.waiters:
             self.waiters.pop().notify(time)
-        return self.address + (count + pages) % capacity * self.page_bytes
+
+    def pop(self, pages: int, time: int) -> None:
+        if pages == 1:
+            self._freed_at[self.popped % self.pages] = time
+        else:
+            _stamp(self._freed_at, self.popped, pages, time)
+        self.popped += pages
+        self.front = self.address + self.popped % self.pages * self.page_bytes
+        while self.waiters:
+            self.waiters.pop().notify(time)
+
+
+def _stamp(times: list[int], count: int, pages: int, time: int) -> None:
+    """Stamp the slots of `pages` pages, which follow `count` others round the ring."""
+    first = count % len(times)
+    unwrapped = min(pages, len(times) - first)
+    times[first : first + unwrapped] = [time] * unwrapped
+    times[: pages - unwrapped] = [time] * (pages - unwrapped)

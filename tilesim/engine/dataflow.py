@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.clock import MEMORY
-from tilesim.engine.driver import SUSPEND, Driver, Steps
+from tilesim.engine.driver import NO_STEPS, SUSPEND, Driver, Steps
 from tilesim.engine.memory import Skipped
 from tilesim.engine.nodes import Core
 from tilesim.engine.port import Port
@@ -44,23 +44,27 @@ class DataflowProcessor(Processor):
     def wait(self) -> Wait | None:
         return Wait(*self._blocked_on) if self._blocked_on else None
 
-    def reserve_back(self, buffer: CircularBuffer, pages: int) -> Steps[None]:
-        while (time := buffer.freed_at(pages)) is None:
-            yield self._block(SPACE, pages, buffer)
+    def reserve_back(self, buffer: CircularBuffer, pages: int) -> Iterator[object]:
+        time = buffer.freed_at(pages)
+        if time is None:
+            return self._block(SPACE, pages, buffer, self.reserve_back)
         if time > self.now:
             self.stall(time, SPACE)
         self.now += self._buffer_cycles
         if self.observer:
             self.observer.reserved(self, buffer, pages)
+        return NO_STEPS
 
-    def wait_front(self, buffer: CircularBuffer, pages: int) -> Steps[None]:
-        while (time := buffer.filled_at(pages)) is None:
-            yield self._block(INPUT, pages, buffer)
+    def wait_front(self, buffer: CircularBuffer, pages: int) -> Iterator[object]:
+        time = buffer.filled_at(pages)
+        if time is None:
+            return self._block(INPUT, pages, buffer, self.wait_front)
         if time > self.now:
             self.stall(time, INPUT)
         self.now += self._buffer_cycles
         if self.observer:
             self.observer.waited(self, buffer, pages)
+        return NO_STEPS
 
     def push_back(self, buffer: CircularBuffer, pages: int) -> None:
         self.now += self._buffer_cycles
@@ -74,10 +78,15 @@ class DataflowProcessor(Processor):
             self.observer.popping(self, buffer, pages)
         buffer.pop(pages, self.now)
 
-    def _block(self, reason: str, pages: int, buffer: CircularBuffer) -> object:
-        self._blocked_on = reason, pages, buffer
-        buffer.waiters.append(self)
-        return SUSPEND
+    def _block(
+        self, reason: str, pages: int, buffer: CircularBuffer, retry: Callable[[CircularBuffer, int], object]
+    ) -> Steps[None]:
+        while True:
+            self._blocked_on = reason, pages, buffer
+            buffer.waiters.append(self)
+            yield SUSPEND
+            if retry(buffer, pages) is NO_STEPS:
+                return
 
     def notify(self, time: int) -> None:
         self._blocked_on = None

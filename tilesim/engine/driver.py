@@ -21,6 +21,7 @@ T = TypeVar("T")
 # The only thing that a kernel may yield. Whatever yields it has arranged to be resumed.
 SUSPEND = object()
 Steps = Generator[object, None, T]
+NO_STEPS: Iterator[object] = iter(())
 
 
 class Driver:
@@ -32,7 +33,7 @@ class Driver:
         self.machine = caller.machine
         self.jobs: deque[Job] = deque()
         self.alarm = Alarm(self.machine.clock, PROCESSORS + caller.index, self.resume)
-        self.unawaited = False  # the last call gave something to await, and nothing has yet
+        self.unawaited: list[Iterator[object]] = []  # the steps of the last call, until it is awaited
         self._coroutine: Coroutine[Any, Any, Any] | None = None
         self._frame: FrameType | None = None
         self._idle = True
@@ -71,7 +72,7 @@ class Driver:
             self._coroutine.close()
 
     def missing_await(self) -> KernelError:
-        self.unawaited = False
+        self.unawaited.clear()
         return self.caller.fault(
             "missing_await",
             "This call was not awaited, so it waited for nothing.",

@@ -4,16 +4,16 @@ A 16-bit Dst rounds every result, and so a matrix product after each tile produc
 or float16 after an operation on float16 tiles.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilesim import numerics
-from tilesim.engine.memory import Payload, Skipped
+from tilesim.engine.memory import ALL_SKIPPED, Memory, Payload, Skipped
 from tilesim.engine.operations import Operand, Operation
-from tilesim.numerics import TILE
+from tilesim.numerics import TILE, Format
 
 Tile = NDArray[Any]
 
@@ -25,26 +25,30 @@ _REDUCED_INTO = {"row": np.s_[:, :1], "col": np.s_[:1, :], "scalar": np.s_[:1, :
 
 
 class DstHalf:
-    """A tile is None where a timing-only session skipped what it came from."""
-
     def __init__(self, wide: bool) -> None:
         self._wide = wide
         self._float16 = False
-        self._tiles: dict[int, Tile | None] = {}
+        self._tiles: dict[int, Tile] = {}
+        self._skipped = 0  # a bit for each tile that came from data which a timing-only session skips
         # Products are put off, so that a whole run of them is one call to BLAS.
         self._steps: dict[tuple[Operation, int], tuple[list[Any], list[Any]]] = {}
 
     def tile(self, index: int) -> Tile | None:
         while self._steps:
             self._multiply(next(iter(self._steps)))
-        return self._tiles.get(index, _ZEROS)
+        return None if self._skipped >> index & 1 else self._tiles.get(index, _ZEROS)
+
+    def tiles(self, indices: Collection[int]) -> Tile | None:
+        """Those tiles in one array, or None if any of them was skipped."""
+        if self._skipped:
+            for index in indices:
+                if self._skipped >> index & 1:
+                    return None
+        return np.array([self.tile(index) for index in indices])
 
     def apply(self, operation: Operation, dst: int, first: Payload, second: Payload) -> None:
         if isinstance(first, Skipped) or isinstance(second, Skipped):
-            if self._steps:
-                self.tile(dst)
-            for index in range(dst, dst + operation.dst_tiles):
-                self._tiles[index] = None
+            self._skipped |= (1 << operation.dst_tiles) - 1 << dst
         elif operation.name == "matmul":
             key = operation, dst
             lefts, rights = self._steps.get(key) or self._steps.setdefault(key, ([], []))
@@ -62,9 +66,9 @@ class DstHalf:
     def apply_function(self, function: Callable[..., Tile], inputs: tuple[int, ...], output: int) -> None:
         """A function of the vector unit, from tiles of Dst to a tile of Dst."""
         self.tile(output)
-        tiles = [self._tiles.get(index, _ZEROS) for index in inputs]
+        tiles = [self.tile(index) for index in inputs]
         if any(tile is None for tile in tiles):
-            self._tiles[output] = None
+            self._skipped |= 1 << output
         else:
             self._put(output, function(*tiles))
 
@@ -73,6 +77,7 @@ class DstHalf:
             tile = tile.astype(np.float32, order="C")
             self._round(tile)
         self._tiles[index] = tile
+        self._skipped &= ~(1 << index)
 
     def _round(self, values: Tile) -> None:
         if self._wide:
@@ -137,9 +142,27 @@ class DstHalf:
         for product in products[1:]:
             total += product
             self._round(total)
-        for index in indices:
-            if self._tiles.get(index, _ZEROS) is not None:
-                self._tiles[index] = total[index - dst]
+        self._tiles.update(zip(indices, total, strict=True))
+
+
+def write_tiles(
+    memory: Memory, half: DstHalf, packed: dict[int, int], number_format: Format, accumulate: bool
+) -> None:
+    """Encode Dst tiles into L1 as the packer does. `packed` maps each address to its tile of Dst."""
+    size, first = number_format.tile_bytes, next(iter(packed))
+    total = len(packed) * size
+    if list(packed) != list(range(first, first + total, size)):
+        for address, dst in packed.items():
+            write_tiles(memory, half, {address: dst}, number_format, accumulate)
+        return
+    tiles = half.tiles(packed.values())
+    held = memory.read(first, total) if accumulate and tiles is not None else b""
+    if tiles is None or isinstance(held, Skipped):
+        memory.write(first, total, ALL_SKIPPED)
+        return
+    if accumulate:
+        tiles = tiles + numerics.decode_tiles(held, number_format)
+    memory.write(first, total, numerics.pack_tiles(tiles, number_format).tobytes())
 
 
 def _source_register(data: bytes | bytearray, operand: Operand) -> Tile:

@@ -1,7 +1,9 @@
 """A whole device, and the loop that runs it."""
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from simpy.core import EmptySchedule
@@ -77,7 +79,7 @@ class Machine:
         self._deadline = deadline
         environment, awake = self.clock.environment, self.awake
         countdown = _EVENTS_PER_REPORT
-        with np.errstate(all="ignore"):  # the card overflows quietly too
+        with _seldom_collecting(), np.errstate(all="ignore"):  # the card overflows quietly too
             while not (command and command.ended):
                 if deadline is not None and deadline < environment.peek() < float("inf"):
                     raise self._overdue(None)
@@ -120,6 +122,17 @@ class Machine:
             return KernelError("cycle_limit", problem, cycle=self._deadline or 0)
         others = "\n".join(other.whereabouts() for other in processors[1:])
         return processors[0].fault("cycle_limit", problem, others)
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """A run makes millions of short-lived tuples and few reference cycles: collecting often only slows it."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _one_for_each_line(processors: list[Processor]) -> list[Processor]:

@@ -66,6 +66,9 @@ class Operation:
         self.transpose = transpose
         self.accumulate = accumulate or name in ("matmul", "reduce")
         self.dst_tiles = first.tiles * (second.tiles if second else 1)
+        self.is_floating = any(
+            operand and not operand.buffer.format.is_integer for operand in (first, second)
+        )
         self.to_dest = name == "copy" and first.buffer.description.unpack_to_dest
         self.mode = f"{name} {dim} {pool} {transpose}"  # changing it needs an init on the card
         self.unpack_cycles = self._unpack_cycles(timing)

@@ -22,43 +22,53 @@ _MOST_BACKLOG = 2048  # the same, when nothing else on the device can move
 
 class Pipeline(Driver):
     def __init__(self, machine: Machine, core: Core) -> None:
-        handovers = Handovers()
-        self.unpack = Unpacker(machine, core, handovers, self._wake)
-        self.math = MathUnit(machine, core, handovers, self._wake)
-        self.pack = Packer(machine, core, handovers, self._wake)
+        self.handovers = Handovers()
+        self.unpack = Unpacker(machine, core, self)
+        self.math = MathUnit(machine, core, self)
+        self.pack = Packer(machine, core, self)
         self.stages: tuple[Stage, ...] = (self.unpack, self.math, self.pack)
         super().__init__(_Caller(machine, core, self.stages), self.stages)
         self.dst_order = DstOrder(self.caller)
-        self._awake = False
+        self.awake = False
         self._resume_when: Callable[[], bool] | None = None
         self._may_overrun = False
 
     def began(self, job: Job) -> None:
         self.caller.job = job
         for stage in self.stages:
-            stage.queue.append((stage.begin, self.caller.site, (job,)))
+            stage.queue.append((Stage.begin, self.caller.site, (job,)))
 
     def returned(self) -> None:
         self.dst_order.finish()
         for stage in self.stages:
-            stage.queue.append((stage.finish, self.caller.site, ()))
+            stage.queue.append((Stage.finish, self.caller.site, ()))
         self._wake()
 
     def _wake(self) -> None:
-        if not self._awake:
-            self._awake = True
-            self.machine.awake.append(self)
+        """The kernel has queued more steps."""
+        for stage in self.stages:
+            stage.notify(0)
 
-    def run_stages(self) -> None:
-        unpack, math, pack = self.stages
-        unpack.run()
-        while math.run() | pack.run():
-            unpack.run()
+    def run_stages(self, kernel_moved: bool = False) -> None:
+        unpack, math, pack = self.unpack, self.math, self.pack
+        if kernel_moved:
+            unpack.runnable = math.runnable = pack.runnable = True
+        while True:
+            stage = unpack if unpack.runnable else math if math.runnable else pack
+            if not stage.runnable:
+                return
+            queue = stage.queue
+            while queue:
+                step, stage.site, arguments = queue[0]
+                if step(stage, *arguments):
+                    break
+                queue.popleft()
+            stage.runnable = False
 
     def advance(self) -> None:
         """Run the stages, and the kernel if they have made room for it."""
-        self._awake = False
         self.run_stages()
+        self.awake = False
         if self._resume_when and self._resume_when():
             self._resume_when = None
             self.machine.check_deadline(self.caller)
@@ -79,7 +89,7 @@ class Pipeline(Driver):
     def read_value(self, buffer: CircularBuffer, offset: int, size: int) -> Steps[bytes]:
         """The unpacker reads the value and passes it on, so the other stages wait for it too."""
         found: list[bytes] = []
-        self.unpack.queue.append((self.unpack.read_value, self.caller.site, (buffer, offset, size, found)))
+        self.unpack.queue.append((Unpacker.read_value, self.caller.site, (buffer, offset, size, found)))
         yield self._pause(lambda: bool(found), may_overrun=False)
         yield from self._hold_stages_until(self.unpack.now)
         return found[0]
@@ -105,7 +115,7 @@ class Pipeline(Driver):
 
     def _hold_stages_until(self, time: int) -> Steps[None]:
         for stage in self.stages:
-            stage.queue.append((stage.stall, self.caller.site, (time, PIPELINE)))
+            stage.queue.append((Stage.stall, self.caller.site, (time, PIPELINE)))
         self._wake()
         self.alarm.set(time)
         yield SUSPEND

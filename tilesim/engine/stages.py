@@ -12,12 +12,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tilesim import numerics
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.dataflow import known_bytes
-from tilesim.engine.dst import DstHalf, Tile
+from tilesim.engine.dst import DstHalf, Tile, write_tiles
 from tilesim.engine.memory import ALL_SKIPPED, Payload, Skipped
 from tilesim.engine.nodes import Core
 from tilesim.engine.operations import Operand, Operation
@@ -27,6 +25,7 @@ from tilesim.numerics import TILE, Format
 
 if TYPE_CHECKING:
     from tilesim.engine.machine import Machine
+    from tilesim.engine.pipeline import Pipeline
 
 Step = tuple[Callable[..., bool | None], Site, tuple[Any, ...]]
 
@@ -42,13 +41,12 @@ class Handovers:
 
 
 class Stage(Processor):
-    def __init__(
-        self, machine: Machine, core: Core, role: str, handovers: Handovers, wake: Callable[[], None]
-    ) -> None:
+    def __init__(self, machine: Machine, core: Core, role: str, pipeline: Pipeline) -> None:
         super().__init__(machine, core, role)
         self.queue: deque[Step] = deque()
-        self._handovers = handovers
-        self._wake = wake
+        self.runnable = False  # something has changed since it last blocked
+        self._pipeline = pipeline
+        self._handovers = pipeline.handovers
         self._timing = machine.spec.compute
         self._buffer_cycles = self._timing.buffer_cycles
         self._blocked_on: tuple[Any, ...] = (PIPELINE,)
@@ -57,20 +55,12 @@ class Stage(Processor):
     def wait(self) -> Wait:
         return Wait(*self._blocked_on) if self.queue else Wait(PIPELINE)
 
-    def run(self) -> bool:
-        """Take steps until one blocks, and say whether any was taken."""
-        queue = self.queue
-        moved = False
-        while queue:
-            step, self.site, arguments = queue[0]
-            if step(*arguments):
-                break
-            queue.popleft()
-            moved = True
-        return moved
-
     def notify(self, time: int) -> None:
-        self._wake()
+        self.runnable = True
+        pipeline = self._pipeline
+        if not pipeline.awake:
+            pipeline.awake = True
+            self.machine.awake.append(pipeline)
 
     def _block_on_buffer(self, reason: str, pages: int, buffer: CircularBuffer) -> bool:
         self._blocked_on = reason, pages, buffer
@@ -87,8 +77,8 @@ class Stage(Processor):
 
 
 class Unpacker(Stage):
-    def __init__(self, machine: Machine, core: Core, handovers: Handovers, wake: Callable[[], None]) -> None:
-        super().__init__(machine, core, "unpack", handovers, wake)
+    def __init__(self, machine: Machine, core: Core, pipeline: Pipeline) -> None:
+        super().__init__(machine, core, "unpack", pipeline)
         self._last: Operation | None = None
         self._formats: list[Format | None] = [None, None]
 
@@ -125,8 +115,12 @@ class Unpacker(Stage):
         second_address = second.buffer.front + second_tile * second.step if second else 0
         if self.observer:
             self.observer.unpacking(self, operation, first_address, second_address)
-        second_data = self._read(second, second_address) if second else b""
-        handovers.full_sources.append((self.now, self._read(first, first_address), second_data))
+        if not self.machine.values and operation.is_floating:
+            handovers.full_sources.append((self.now, ALL_SKIPPED, ALL_SKIPPED))
+        else:
+            second_data = self._read(second, second_address) if second else b""
+            handovers.full_sources.append((self.now, self._read(first, first_address), second_data))
+        self._pipeline.math.runnable = True
         return False
 
     def read_value(self, buffer: CircularBuffer, address: int, size: int, found: list[bytes]) -> None:
@@ -169,8 +163,8 @@ class Unpacker(Stage):
 class MathUnit(Stage):
     half: DstHalf
 
-    def __init__(self, machine: Machine, core: Core, handovers: Handovers, wake: Callable[[], None]) -> None:
-        super().__init__(machine, core, "math", handovers, wake)
+    def __init__(self, machine: Machine, core: Core, pipeline: Pipeline) -> None:
+        super().__init__(machine, core, "math", pipeline)
         self._mode = ""
 
     def acquire(self, wide: bool) -> bool:
@@ -195,6 +189,8 @@ class MathUnit(Stage):
             self.now += self._timing.operation_change_cycles if self._mode else 0
             self._mode = operation.mode
         self.now += operation.math_cycles
+        if not handovers.empty_sources:
+            self._pipeline.unpack.runnable = True
         handovers.empty_sources.append(self.now)
         self.half.apply(operation, dst, first, second)
         if self.observer:
@@ -212,6 +208,7 @@ class MathUnit(Stage):
     def commit(self) -> None:
         self.now += self._timing.math_handover_cycles
         self._handovers.full_halves.append((self.now, self.half))
+        self._pipeline.pack.runnable = True
         if self.observer:
             self.observer.dst_committed(self)
 
@@ -219,13 +216,13 @@ class MathUnit(Stage):
 class Packer(Stage):
     half: DstHalf
 
-    def __init__(self, machine: Machine, core: Core, handovers: Handovers, wake: Callable[[], None]) -> None:
-        super().__init__(machine, core, "pack", handovers, wake)
+    def __init__(self, machine: Machine, core: Core, pipeline: Pipeline) -> None:
+        super().__init__(machine, core, "pack", pipeline)
         self._format: Format | None = None
         self._accumulate = False
         self._tile_cycles = 0
-        # Tiles by address. They are encoded together, before anything could look at them.
-        self._unwritten: dict[int, Tile] = {}
+        # Dst tiles by address. They are encoded together, before anything could look at them.
+        self._unwritten: dict[int, int] = {}
 
     def reserve_back(self, buffer: CircularBuffer, pages: int) -> bool:
         time = buffer.freed_at(pages)
@@ -258,6 +255,7 @@ class Packer(Stage):
         self._write()
         self.now += self._timing.pack_handover_cycles
         self._handovers.empty_halves.append(self.now)
+        self._pipeline.math.runnable = True
         if self.observer:
             self.observer.dst_released(self)
 
@@ -266,23 +264,23 @@ class Packer(Stage):
             page = buffer.packed
             buffer.packed += 1
         address, size = buffer.back + page * buffer.page_bytes, buffer.format.tile_bytes
-        self._spend_on_tile(buffer.format, accumulate)
+        if buffer.format is not self._format or accumulate != self._accumulate:
+            self._reconfigure(buffer.format, accumulate)
+        self.now += self._tile_cycles
         if self.observer:
             self.observer.packing(self, dst, buffer, (address,), size, accumulate)
-        self._check_inside_l1(address, size, buffer)
+        if not 0 <= address <= self.core.memory.size - size:
+            self._check_inside_l1(address, size, buffer)
         if address in self._unwritten:
             self._write()
-        tile, memory = self.half.tile(dst), self.core.memory
-        if tile is None or (accumulate and isinstance(memory.read(address, size), Skipped)):
-            memory.write(address, size, ALL_SKIPPED)
-        else:
-            self._unwritten[address] = tile
+        self._unwritten[address] = dst
 
     def pack_rows(self, dst: int, buffer: CircularBuffer, column: int, block: int) -> None:
         """Pack a tile as one column of 32 row-major rows that are each `block` tiles wide."""
         width = buffer.format.tile_bytes // TILE
         addresses = [buffer.back + (row * block + column) * width for row in range(TILE)]
-        self._spend_on_tile(buffer.format, accumulate=False)
+        self._reconfigure(buffer.format, accumulate=False)
+        self.now += self._tile_cycles
         if self.observer:
             self.observer.packing(self, dst, buffer, addresses, width, False)
         self._check_inside_l1(addresses[-1], width, buffer)
@@ -291,26 +289,17 @@ class Packer(Stage):
         for row, address in enumerate(addresses):
             self.core.memory.write(address, width, ALL_SKIPPED if data is None else data[row].tobytes())
 
-    def _spend_on_tile(self, number_format: Format, accumulate: bool) -> None:
-        if number_format is not self._format or accumulate != self._accumulate:
-            self._write()
-            timing = self._timing
-            if self._format not in (None, number_format):
-                self.now += timing.pack_reconfig_cycles
-            self._format, self._accumulate = number_format, accumulate
-            passes = timing.pack_accumulate_factor if accumulate else 1
-            moving = math.ceil(passes * number_format.tile_bytes / timing.pack_bytes_per_cycle)
-            self._tile_cycles = max(timing.pack_tile_cycles, moving)
-        self.now += self._tile_cycles
+    def _reconfigure(self, number_format: Format, accumulate: bool) -> None:
+        self._write()
+        timing = self._timing
+        if self._format is not None and self._format is not number_format:
+            self.now += timing.pack_reconfig_cycles
+        self._format, self._accumulate = number_format, accumulate
+        passes = timing.pack_accumulate_factor if accumulate else 1
+        moving = math.ceil(passes * number_format.tile_bytes / timing.pack_bytes_per_cycle)
+        self._tile_cycles = max(timing.pack_tile_cycles, moving)
 
     def _write(self) -> None:
-        if not (self._unwritten and self._format):
-            return
-        memory, size = self.core.memory, self._format.tile_bytes
-        tiles = np.array(list(self._unwritten.values()))
-        if self._accumulate:
-            held = b"".join([memory.data[address : address + size] for address in self._unwritten])
-            tiles = tiles + numerics.decode_tiles(held, self._format)
-        for address, data in zip(self._unwritten, numerics.pack_tiles(tiles, self._format), strict=True):
-            memory.write(address, size, data.tobytes())
-        self._unwritten.clear()
+        if self._unwritten and self._format:
+            write_tiles(self.core.memory, self.half, self._unwritten, self._format, self._accumulate)
+            self._unwritten.clear()
