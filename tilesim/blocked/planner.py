@@ -1,0 +1,190 @@
+"""Chooses block sizes. Its estimates only rank plans: every reported cycle comes from simulation."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+from tilesim.blocked.plan import Plan
+from tilesim.chip import DeviceSpec
+from tilesim.errors import InputError
+from tilesim.numerics import FIDELITY_PHASES, fidelity_named, format_named
+from tilesim.program.buffer import whole_number
+
+_LONGEST_SIDE = 64  # of a block that is chosen, in tiles
+_STEP_LATENCY = 1200  # cycles: a DRAM read and a handshake
+_DRAM_EFFICIENCY = 0.6
+_ALIGNMENT_SLACK = 512  # bytes that may be lost between buffers
+
+
+def plan_product(
+    device: DeviceSpec,
+    tiles: tuple[int, int, int],
+    *,
+    format: str = "bfloat16",
+    math_fidelity: str = "HiFi4",
+    fp32_dest_acc_en: bool = False,
+    multicast: bool = True,
+    in0_sharded: bool = False,
+    out_sharded: bool = False,
+    in0_block_w: int | None = None,
+    out_block: tuple[int, int] | None = None,
+    subblock: tuple[int, int] | None = None,
+    dst_tiles: int | None = None,
+    l1_bytes: int | None = None,
+    extra_bytes: tuple[int, int, int] = (0, 0, 0),
+) -> Plan:
+    """Cut a product of `tiles` = (m, k, n) into blocks that fit in L1, choosing the sizes not given.
+
+    Without `multicast`, every core reads its own operands. A subblock has at most `dst_tiles` tiles.
+    The plan takes at most `l1_bytes` of a core, which includes `extra_bytes` of the caller's own for each
+    tile in a block of in0, of in1 and of the output. A size larger than a core's share is cut down to it.
+    """
+    m, k, n = (whole_number(size, "A product's size in tiles") for size in tiles)
+    for size in (*(out_block or ()), *(subblock or ()), *([] if in0_block_w is None else [in0_block_w])):
+        whole_number(size, "A block's size")
+    dst_tiles = min(dst_tiles or 8, 4 if fp32_dest_acc_en else 8)
+    if subblock:
+        _check_subblock(subblock, out_block, dst_tiles)
+    per_core = -(-m // device.grid[1]), -(-n // device.grid[0])
+    smallest = Plan(
+        m=m,
+        k=k,
+        n=n,
+        per_core=per_core,
+        out_block=_within(out_block or subblock or (1, 1), per_core),
+        subblock=(1, 1),
+        in0_block_w=1,
+        format=format_named(format).name,
+        math_fidelity=fidelity_named(math_fidelity),
+        fp32_dest_acc_en=fp32_dest_acc_en,
+        multicast=multicast,
+        in0_sharded=in0_sharded,
+        out_sharded=out_sharded,
+    )
+    heights, widths = (
+        [least] if out_block else _sides(share, least)
+        for share, least in zip(per_core, smallest.out_block, strict=True)
+    )
+    depths = [min(in0_block_w, smallest._shard_k)] if in0_block_w else _sides(smallest._shard_k, 1)
+    plans = [
+        replace(smallest, out_block=(h, w), in0_block_w=d) for h, w, d in product(heights, widths, depths)
+    ]
+
+    def needed(plan: Plan) -> int:
+        return sum(_l1_contents(plan, extra_bytes).values())
+
+    room = device.l1_free_bytes if l1_bytes is None else l1_bytes
+    fitting = [plan for plan in plans if needed(plan) + _ALIGNMENT_SLACK <= room]
+    if not fitting:
+        raise _overflow(min(plans, key=needed), extra_bytes, room, chosen=not (out_block or in0_block_w))
+
+    def best_subblock(plan: Plan) -> tuple[int, int]:
+        shapes = [_within(subblock, plan.out_block)] if subblock else _subblocks(plan.out_block, dst_tiles)
+        return min(shapes, key=partial(_step_cycles, device, plan))
+
+    return min(
+        (replace(plan, subblock=best_subblock(plan)) for plan in fitting), key=partial(_cycles, device)
+    )
+
+
+def _check_subblock(subblock: tuple[int, int], out_block: tuple[int, int] | None, dst_tiles: int) -> None:
+    height, width = subblock
+    if height * width > dst_tiles:
+        raise InputError(
+            "bad_blocks",
+            f"subblock [{height}, {width}] has {height * width} tiles, and Dst holds {dst_tiles} "
+            "(8 of 16 bits, or 4 of float32).",
+        )
+    if out_block and (height > out_block[0] or width > out_block[1]):
+        raise InputError(
+            "bad_blocks", f"subblock [{height}, {width}] does not fit in out_block {list(out_block)}."
+        )
+
+
+def _within(shape: tuple[int, int], bounds: tuple[int, int]) -> tuple[int, int]:
+    return min(shape[0], bounds[0]), min(shape[1], bounds[1])
+
+
+def _sides(length: int, least: int) -> list[int]:
+    """Sizes that cut `length` about evenly, largest first."""
+    targets = (1, 2, 3, 4, 6, 8, 12, 16, 20, 24, 32, 48, _LONGEST_SIDE)
+    return sorted({max(least, -(-length // -(-length // target))) for target in targets}, reverse=True)
+
+
+def _subblocks(block: tuple[int, int], dst_tiles: int) -> Iterator[tuple[int, int]]:
+    for height in range(min(block[0], dst_tiles), 0, -1):
+        for width in range(min(block[1], dst_tiles // height), 0, -1):
+            yield height, width
+
+
+def _l1_contents(plan: Plan, extra_bytes: tuple[int, int, int]) -> dict[str, int]:
+    """The bytes on the fullest core."""
+    tile = format_named(plan.format).tile_bytes
+    height, width = plan.per_core
+    has_partials = plan.k > plan.in0_block_w and not plan._partials_lie_in_output
+    blocks = plan.in0_tiles, plan.in1_tiles, plan.out_tiles
+    return {
+        "the shard of in0": height * plan._shard_k * tile * plan.in0_sharded,
+        "blocks of in0": plan._blocks_in_flight * plan.in0_tiles * tile,
+        "blocks of in1": plan._blocks_in_flight * plan.in1_tiles * tile,
+        "the output": (height * width if plan.out_sharded else plan.out_tiles) * tile,
+        "partial sums": plan.out_tiles * format_named(plan._partial_format).tile_bytes * has_partials,
+        "fused work": sum(tiles * size for tiles, size in zip(blocks, extra_bytes, strict=True)),
+    }
+
+
+def _overflow(plan: Plan, extra_bytes: tuple[int, int, int], room: int, chosen: bool) -> InputError:
+    contents = _l1_contents(plan, extra_bytes)
+    parts = ", ".join(f"{size:,} for {name}" for name, size in contents.items() if size)
+    fixes = [] if chosen else ["choose smaller blocks"]
+    fixes += ["keep in0 and the output in DRAM"] if plan.in0_sharded or plan.out_sharded else []
+    return InputError(
+        "l1_overflow",
+        f"With out_block {list(plan.out_block)} and in0_block_w {plan.in0_block_w}, a core needs "
+        f"{sum(contents.values()):,} bytes of L1 and has {room:,}: {parts}. "
+        f"{', or '.join(fixes or ['use a device with more L1']).capitalize()}.",
+    )
+
+
+def _step_cycles(device: DeviceSpec, plan: Plan, subblock: tuple[int, int]) -> float:
+    """About how long compute takes over one step of K."""
+    timing = device.compute
+    product_cycles = FIDELITY_PHASES[plan.math_fidelity] * timing.matmul_phase_cycles
+    unpack_cycles = format_named(plan.format).tile_bytes / timing.both_unpackers_bytes_per_cycle
+    partial_bytes = format_named(plan._partial_format).tile_bytes
+    pack_cycles = timing.pack_accumulate_factor * partial_bytes / timing.pack_bytes_per_cycle
+    total = 0.0
+    for (rows, down), (columns, across) in product(*map(_pieces, plan.out_block, subblock)):
+        call = max(rows * columns * product_cycles, (rows + columns) * unpack_cycles) + rows + columns
+        turn = max(plan.in0_block_w * call, rows * columns * pack_cycles) + timing.math_handover_cycles
+        total += down * across * turn
+    return total
+
+
+def _pieces(length: int, size: int) -> list[tuple[int, int]]:
+    """Each size of piece that a cut gives, with how many there are."""
+    return [(size, length // size), (length % size, int(length % size > 0))]
+
+
+def _cycles(device: DeviceSpec, plan: Plan) -> float:
+    """About how long the product takes: each block fills the pipeline, takes its steps and is written."""
+    tile, group = format_named(plan.format).tile_bytes, plan.group
+    cores = group.width * group.height
+    dram_rate = _DRAM_EFFICIENCY * device.dram_banks * device.dram.bytes_per_cycle
+    in0_readers, in1_readers = (group.height, group.width) if plan.multicast else (cores, cores)
+    read = plan.in0_tiles * in0_readers * (not plan.in0_sharded) + plan.in1_tiles * in1_readers
+    tile_cycles = tile / device.link_bytes
+    reading = max(tile_cycles, device.dataflow.read_cycles + device.dataflow.new_peer_cycles)
+    if plan.multicast:
+        in0_cycles = plan.in0_tiles * (tile_cycles + reading * (not plan.in0_sharded))
+        sending = max(in0_cycles, plan.in1_tiles * (tile_cycles + reading))
+    else:
+        sending = (plan.in0_tiles + plan.in1_tiles) * reading
+    feeding = _STEP_LATENCY + max(sending, read * tile / dram_rate)
+    computing = _step_cycles(device, plan, plan.subblock)
+    writing = 0 if plan.out_sharded else plan.out_tiles * cores * tile / (dram_rate / 2)
+    steps = -(-plan._shard_k // plan.in0_block_w) * -(-plan.k // plan._shard_k)
+    reloading = plan.out_tiles * device.compute.unpack_copy_cycles * (steps > 1)
+    blocks = -(-plan.per_core[0] // plan.out_block[0]) * -(-plan.per_core[1] // plan.out_block[1])
+    return blocks * (feeding + (steps - 1) * max(feeding, computing) + max(computing + reloading, writing))

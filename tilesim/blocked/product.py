@@ -1,0 +1,185 @@
+"""The three kernels of a blocked product, and the buffers between them."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+
+from tilesim.api import Compute, Dataflow
+from tilesim.blocked import sharing
+from tilesim.blocked.accumulation import IN0_SHARD, OUT, PARTIALS, Accumulation
+from tilesim.blocked.operands import ComputeHook, Move, Operand, write_tiles
+from tilesim.blocked.plan import Plan
+from tilesim.blocked.sharing import Line
+from tilesim.chip import Coordinates
+from tilesim.errors import InputError
+from tilesim.program import Buffer, Program, Tensor
+
+_IN0_SEMAPHORES = sharing.IN0_READY, sharing.IN0_ARRIVED
+_IN1_SEMAPHORES = sharing.IN1_READY, sharing.IN1_ARRIVED
+
+
+class Product:
+    """The kernels that carry out a plan on `plan.group`, with buffers 16, 24 and 25 and five semaphores.
+
+    `in0` and `in1` are tiled matrices, which take buffers 0 and 1, or `Operand`s. A sharded in0 or output is
+    a tensor made with the plan's shards. Each hook is an async function, given ranges of tiles:
+
+    - `epilogue(k, rows, columns)` runs in compute, with a finished subblock in Dst from tile 0, row by row.
+    - `read_for_epilogue(k, rows, columns)` runs in the reader for each subblock, to fetch what that needs.
+    - `write(k, rows, columns, address, noc)` starts a subblock's writes, in place of those to `out`.
+    """
+
+    semaphores = sharing.SEMAPHORES
+
+    def __init__(
+        self,
+        plan: Plan,
+        *,
+        in0: Tensor | Operand,
+        in1: Tensor | Operand,
+        out: Tensor | None = None,
+        epilogue: ComputeHook | None = None,
+        read_for_epilogue: Callable[[Dataflow, range, range], Awaitable[None]] | None = None,
+        write: Move | None = None,
+    ) -> None:
+        if plan.in0_sharded and not isinstance(in0, Tensor):
+            raise InputError("bad_program", "The plan has in0 sharded, so in0 must be a tensor.")
+        if out is None and (write is None or plan.out_sharded):
+            raise InputError("bad_program", "A product needs `out`, or `write` if the output is not sharded.")
+        self.plan = plan
+        self.group = plan.group
+        self._in0 = Operand.of(in0, 0) if isinstance(in0, Tensor) else in0
+        self._in1 = Operand.of(in1, 1) if isinstance(in1, Tensor) else in1
+        self._in0_shards = in0 if isinstance(in0, Tensor) and plan.in0_sharded and plan.multicast else None
+        self._out_shards = out if plan.out_sharded else None
+        self._write = None if plan.out_sharded else write or (out and partial(write_tiles, out))
+        self._epilogue, self._read_for_epilogue = epilogue, read_for_epilogue
+
+    def program(self, name: str, *, buffers: Iterable[Buffer] = ()) -> Program:
+        """The whole program, with any `buffers` that the hooks need. Its kernels take no arguments."""
+        return Program(
+            name,
+            reader=self.reader,
+            compute=self.compute,
+            writer=self.writer,
+            buffers=[*self.buffers(), *buffers],
+            semaphores=self.semaphores,
+            math_fidelity=self.plan.math_fidelity,
+            fp32_dest_acc_en=self.plan.fp32_dest_acc_en,
+        )
+
+    def buffers(self) -> list[Buffer]:
+        """The buffers of the operands and their feeds, the partial sums and the output."""
+        plan, cores = self.plan, self.group
+        buffers = []
+        for name, operand, tiles in (("in0", self._in0, plan.in0_tiles), ("in1", self._in1, plan.in1_tiles)):
+            pages = plan._blocks_in_flight * tiles
+            buffers += [Buffer(feed.cb, pages, feed.format, cores=cores, name=name) for feed in operand.feeds]
+            if operand.prepare:
+                buffers.append(
+                    Buffer(operand.cb, tiles, operand.format, cores=cores, name=f"prepared {name}")
+                )
+        if self._in0_shards:
+            buffers.append(Buffer(IN0_SHARD, tensor=self._in0_shards, name="shard of in0"))
+        largest = {core: self._largest_block(core) for core in cores.cores}
+        if self._out_shards:
+            buffers.append(Buffer(OUT, tensor=self._out_shards, name="out"))
+        else:
+            buffers.append(Buffer(OUT, largest, plan.format, name="out"))
+        if len(plan.steps) > 1:
+            alias, wide = OUT if plan._partials_lie_in_output else None, plan.fp32_dest_acc_en
+            buffers.append(
+                Buffer(
+                    PARTIALS, largest, plan._partial_format, alias=alias, unpack_to_dest=wide, name="partials"
+                )
+            )
+        return buffers
+
+    async def reader(self, k: Dataflow) -> None:
+        """Pass in0 along the core's row or, without multicast, read both operands."""
+        await (self._share_in0(k) if self.plan.multicast else self._read_both(k))
+
+    async def compute(self, k: Compute) -> None:
+        """Multiply the core's blocks."""
+        accumulation = Accumulation(k, self.plan, self._in0, self._in1, self._epilogue)
+        largest = self._largest_block(k.core)
+        for rows, columns in self.plan.blocks(k.core):
+            spare = largest - len(rows) * len(columns)
+            await accumulation.make_block(rows, columns, spare)
+            if self._write and 0 < spare < largest:  # so that every block starts at the first page
+                await k.cb_reserve_back(OUT, spare)
+                k.cb_push_back(OUT, spare)
+
+    async def writer(self, k: Dataflow) -> None:
+        """Pass in1 down the core's column, and write each finished block."""
+        plan, (x, _) = self.plan, k.core
+        noc = 1 - self._in0_noc(k.core) if plan.multicast else 1
+        line = Line(k, [(x, y) for y in range(self.group.height)], _IN1_SEMAPHORES, plan.in1_tiles, noc)
+        made = 0
+        for rows, columns in plan.blocks(k.core):
+            for step in plan.steps if plan.multicast and columns else ():
+                await line.share(self._in1.feeds, step, columns, sender=(x, 0))
+            made += len(rows) * len(columns)
+            if self._write and rows and columns:
+                await self._write_block(k, self._write, rows, columns, noc)
+        if self._out_shards:
+            await k.cb_wait_front(OUT, made)
+            k.cb_pop_front(OUT, made)
+        await line.finish()
+
+    async def _share_in0(self, k: Dataflow) -> None:
+        plan, (x, y) = self.plan, k.core
+        cores = [(column, y) for column in range(self.group.width)]
+        line = Line(k, cores, _IN0_SEMAPHORES, plan.in0_tiles, self._in0_noc(k.core))
+        for rows, columns in plan.blocks(k.core):
+            for step in plan.steps if rows else ():
+                if self._in0_shards and plan._holder(step) == x:
+                    await line.share_from_l1(self._in0.cb, *self._place_in_shard(k, rows, step))
+                else:
+                    await line.share(self._in0.feeds, rows, step, sender=cores[plan._holder(step)])
+            await self._feed_epilogue(k, rows, columns)
+        await line.finish()
+
+    async def _read_both(self, k: Dataflow) -> None:
+        plan = self.plan
+        in0 = Line(k, [k.core], _IN0_SEMAPHORES, plan.in0_tiles, noc=0)
+        in1 = Line(k, [k.core], _IN1_SEMAPHORES, plan.in1_tiles, noc=0)
+        for rows, columns in plan.blocks(k.core):
+            for step in plan.steps:
+                if rows:
+                    await in0.share(self._in0.feeds, rows, step, sender=k.core)
+                if columns:
+                    await in1.share(self._in1.feeds, step, columns, sender=k.core)
+            await self._feed_epilogue(k, rows, columns)
+
+    async def _feed_epilogue(self, k: Dataflow, rows: range, columns: range) -> None:
+        if self._read_for_epilogue:
+            for subblock in self.plan.subblocks(rows, columns):
+                await self._read_for_epilogue(k, *subblock)
+
+    async def _write_block(self, k: Dataflow, write: Move, rows: range, columns: range, noc: int) -> None:
+        for subblock in self.plan.subblocks(rows, columns):
+            tiles = len(subblock[0]) * len(subblock[1])
+            await k.cb_wait_front(OUT, tiles)
+            await write(k, *subblock, k.get_read_ptr(OUT), noc)
+            await k.noc_async_write_barrier(noc)
+            k.cb_pop_front(OUT, tiles)
+        if spare := self._largest_block(k.core) - len(rows) * len(columns):
+            await k.cb_wait_front(OUT, spare)
+            k.cb_pop_front(OUT, spare)
+
+    def _place_in_shard(self, k: Dataflow, rows: range, step: range) -> tuple[int, int]:
+        """The address and size of a block of in0, in the order of `Plan.in0_shards`."""
+        plan, (x, y), tile = self.plan, k.core, k.get_tile_size(IN0_SHARD)
+        held = range(plan.k)[x * plan._shard_k : (x + 1) * plan._shard_k]
+        before = (rows.start - y * plan.per_core[0]) * len(held) + (step.start - held.start) * len(rows)
+        return k.get_read_ptr(IN0_SHARD) + before * tile, len(rows) * len(step) * tile
+
+    def _in0_noc(self, core: Coordinates) -> int:
+        """Cores that only receive swap their NoCs in the right half, so that the output leaves on both."""
+        x, y = core
+        return 0 if y and x > self.group.width // 2 and not self.plan.in0_sharded else 1
+
+    def _largest_block(self, core: Coordinates) -> int:
+        plan, (x, y) = self.plan, core
+        height = min(plan.out_block[0], plan.m - y * plan.per_core[0])
+        return height * min(plan.out_block[1], plan.n - x * plan.per_core[1])
