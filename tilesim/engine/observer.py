@@ -43,6 +43,9 @@ class Observer:
     def deadlocked(self) -> None:
         """Nothing can move. The engine raises a plain error unless an observer raises a better one."""
 
+    def failed(self, error: BaseException) -> None:
+        """`error` has stopped the simulation. The session may never be closed."""
+
     def closed(self, error: BaseException | None) -> None:
         """The session is over, because of `error` if there is one."""
 

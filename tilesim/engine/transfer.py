@@ -24,6 +24,7 @@ class Transfer:
         "linked",
         "local_address",
         "noc",
+        "number",
         "peer",
         "ready",
         "remote_address",
@@ -40,6 +41,7 @@ class Transfer:
     increment: int  # atomic: what is added
     trid: int  # read: its transaction id
     stamp: Any  # the checker's own note on this transfer
+    number: int  # the recorder's
 
     # Set by the fabric.
     ready: int  # the issuer's port can take its next command on this NoC

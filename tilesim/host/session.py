@@ -166,6 +166,8 @@ class Session:
             yield
         except BaseException as error:
             self._failure = error
+            if self._machine.observer:
+                self._machine.observer.failed(error)
             if isinstance(error, KernelError):  # its message says where, and our frames would only bury that
                 error.__traceback__ = None
             raise
