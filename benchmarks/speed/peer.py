@@ -23,7 +23,8 @@ def product(size, block, multicast):
     @ttl.operation(grid=(GRID, GRID))
     def operation(a, b, c):
         left, right, sums, out = (
-            ttl.make_dataflow_buffer_like(tensor, shape=(block, block), block_count=2) for tensor in (a, b, c, c)
+            ttl.make_dataflow_buffer_like(tensor, shape=(block, block), block_count=2)
+            for tensor in (a, b, c, c)
         )
         if multicast:
             rows = ttl.PipeNet([ttl.Pipe((0, y), (slice(1, GRID), y)) for y in range(GRID)])
@@ -76,7 +77,9 @@ def product(size, block, multicast):
 
     began = time.process_time()
     a, b = torch.randn(size, size), torch.randn(size, size)
-    tensors = [ttnn.from_torch(x, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT) for x in (a, b, torch.zeros_like(a))]
+    tensors = [
+        ttnn.from_torch(x, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT) for x in (a, b, torch.zeros_like(a))
+    ]
     operation(*tensors)
     result = ttnn.to_torch(tensors[2])
     seconds = time.process_time() - began
