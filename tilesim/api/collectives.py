@@ -95,7 +95,7 @@ async def broadcast(k: NocCalls, arrival: Arrival, blocks: int, fill: Callable[[
     _require_exclusive(k)
     buffer = _arrival_buffer(k, arrival, k.core, 1, "A broadcast needs")
     layout = buffer.address, buffer.back, buffer.pages
-    if k._job.command.agreements.setdefault(("broadcast", _count_use(k, "broadcast")), layout) != layout:
+    if k._job.command.agreements.setdefault(("layout", _count_use(k, "broadcast")), layout) != layout:
         raise k._fault(
             "arrival_pages",
             f"A multicast writes to one address, but the back of {buffer.description} differs between cores.",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tilesim.api.roles import Compute, Dataflow, explain_missing
@@ -79,9 +80,8 @@ class Run:
         if not self._session._failure:
             for command in [each for each in machine.dispatcher.active if each.loaded is self._loaded]:
                 self._session._simulate(command)
-            with self._session._recording_failure():
-                if machine.observer:
-                    machine.observer.program_stopped(self._loaded)
+            if machine.observer:
+                self._session._guard(partial(machine.observer.program_stopped, self._loaded))
         machine.programs.remove(self._loaded)
         self._session._runs.remove(self)
         for blocks in self._blocks:

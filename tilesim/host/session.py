@@ -1,8 +1,7 @@
 """An open device."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -155,19 +154,22 @@ class Session:
         machine = self._machine
         if self._failure and machine.dispatcher.active:  # a kernel was cut off, so nothing can go on
             raise self._failure
-        with self._recording_failure():
+
+        def simulate() -> None:
             machine.run(command, deadline)
             if machine.observer:
                 machine.observer.host_waited(command)
 
-    @contextmanager
-    def _recording_failure(self) -> Iterator[None]:
+        self._guard(simulate)
+
+    def _guard(self, action: Callable[[], None]) -> None:
+        """Do something that may fault, and remember it if it does."""
         try:
-            yield
+            action()
+        except KernelError as error:
+            self._failure = error
+            # Its message says where it happened, which the simulator's own frames would only bury.
+            raise error.with_traceback(None) from error.__cause__
         except BaseException as error:
             self._failure = error
-            if self._machine.observer:
-                self._machine.observer.failed(error)
-            if isinstance(error, KernelError):  # its message says where, and our frames would only bury that
-                error.__traceback__ = None
             raise
