@@ -88,6 +88,7 @@ def test_an_overflow_names_the_core_and_frees_what_it_took():
         with pytest.raises(ts.InputError, match=r"(?s)core \(2, 3\).*buffer 0.*2,048  weights") as raised:
             session.load(whole)
         assert raised.value.code == "l1_overflow"
+        assert session.l1_available_bytes == session.device.l1_free_bytes - 2048
         tensor.free()
         session.load(whole).stop()
         session.load(whole)

@@ -61,6 +61,11 @@ class Session:
         self._failure: BaseException | None = None
         self._closed = False
 
+    @property
+    def l1_available_bytes(self) -> int:
+        """The L1 that is unallocated now, on the core that has least."""
+        return self.device.l1_free_bytes - max(core.allocator.used for core in self._machine.cores)
+
     def tensor(
         self,
         array: ArrayLike,
