@@ -44,6 +44,7 @@ dram:
   access_cycles: {value: 4, basis: fitted, source: tt-low-level-documentation}
   read_cycles: {value: 110, basis: fitted, source: tt-low-level-documentation}
   write_cycles: {value: 15, basis: fitted, source: tt-low-level-documentation}
+  write_queue_cycles: {value: 200, basis: guessed, source: a few tiles}
   shortest_read_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
   full_write_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}

@@ -44,6 +44,7 @@ dram:
   access_cycles: {value: 0, basis: fitted, source: tt-low-level-documentation}
   read_cycles: {value: 100, basis: fitted, source: tt-low-level-documentation}
   write_cycles: {value: 70, basis: fitted, source: tt-low-level-documentation}
+  write_queue_cycles: {value: 200, basis: guessed, source: a few tiles}
   shortest_read_cycles: {value: 10, basis: fitted, source: tt-low-level-documentation}
   full_write_bytes: {value: 128, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 64, basis: measured, source: tt-low-level-documentation}

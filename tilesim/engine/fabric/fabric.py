@@ -36,6 +36,7 @@ class Fabric:
         self._request_backlog = noc.request_backlog_packets
         self._dram_read_cycles = spec.dram.read_cycles
         self._dram_write_cycles = spec.dram.write_cycles
+        self._dram_queue_cycles = spec.dram.write_queue_cycles
 
         nodes = range(self._cores + spec.dram_banks)
         self._memory_free = [0 for _ in nodes]  # a bank's next access, or an L1's next increment
@@ -107,8 +108,9 @@ class Fabric:
         accepted = stored = 0
         for packet in self._write_packets(transfer.size, to_dram, noc):
             if to_dram:
-                accepted = max(self._memory_free[peer], start)
-                stored = self._memory_free[peer] = accepted + packet.bank_cycles
+                turn = max(self._memory_free[peer], start)
+                stored = self._memory_free[peer] = turn + packet.bank_cycles
+                accepted = turn - self._dram_queue_cycles
             time, end = route.carry(time, packet, False, accepted)
             alone += packet.send_cycles
         transfer.ready = transfer.flushed = self._port_free[noc][issuer] = time
