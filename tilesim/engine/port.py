@@ -22,11 +22,14 @@ if TYPE_CHECKING:
 
 FLUSH = "flush"  # a barrier's kind, beside READ, WRITE and ATOMIC
 
+_CROWD = 3  # a transfer held up for this many times its own length has met a crowd
+
 
 class Port:
     def __init__(self, owner: DataflowProcessor) -> None:
         self._owner = owner
         self._machine = machine = owner.machine
+        self._core_count = machine.spec.core_count
         self._clock = machine.clock
         self._fabric = machine.fabric
         self._barrier_cycles = machine.spec.dataflow.barrier_cycles
@@ -37,7 +40,7 @@ class Port:
         self._draining = False
         self._last_peer = -1
         self._last_start = 0
-        self._stream = -1  # the core that the last transfer booked moved data to or from
+        self._stream = -1  # the core to which a stream of transfers is being booked at once
         self._ready = [0, 0]  # these, and the times below, are for each NoC
         self._reads: tuple[list[Transfer], list[Transfer]] = ([], [])
         self._done = {WRITE: [0, 0], FLUSH: [0, 0], ATOMIC: [0, 0]}
@@ -125,8 +128,8 @@ class Port:
         start = self._last_start + cost
         if self._ready[noc] > start:
             start = self._ready[noc]
-        # Routers favour the stream that is already flowing, so streams to a busy core finish one after
-        # another and not all together. Booking the whole of a stream at once gives that order.
+        # Each router halves the share of the traffic from upstream, so many streams to one core finish
+        # one after another and not all together. Booking the rest of a stream at once gives that order.
         streaming = transfer.start <= start and transfer.peer == self._stream
         if transfer.start > start:
             start = transfer.start
@@ -140,18 +143,24 @@ class Port:
         if now >= self._fabric.forget_at:
             self._fabric.forget(now)
         transfer.start = self._last_start = start
-        self._stream = (
-            transfer.peer if transfer.peer < self._machine.core_count and kind is not ATOMIC else -1
-        )
         if kind is READ:
             self._fabric.read(transfer)
             self._reads[noc].append(transfer)
         else:
             self._send(transfer)
         self._ready[noc] = transfer.ready
+        if not streaming:
+            self._stream = transfer.peer if transfer.peer < self._core_count and self._is_crowded(transfer) else -1
         if self._owner.observer:
             self._owner.observer.booked(self._owner, transfer)
         return True
+
+    def _is_crowded(self, transfer: Transfer) -> bool:
+        """Whether the transfer keeps its path for the next, or was held up by several others."""
+        if transfer.kind is MULTICAST:
+            return True
+        flits = 1 + transfer.size // self._machine.spec.link_bytes
+        return transfer.kind is not ATOMIC and transfer.ready - transfer.start > _CROWD * flits
 
     def _send(self, transfer: Transfer) -> None:
         machine, kind = self._machine, transfer.kind
