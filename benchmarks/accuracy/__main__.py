@@ -12,7 +12,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
-    add_sample_options(parser, every=4, most_packets=40_000)
+    add_sample_options(parser, every=8, most_packets=40_000)
     parser.add_argument("--series", action="store_true", help="also print each experiment's errors")
     parser.add_argument("--rows", action="store_true", help="also print every row")
     parser.add_argument("--write", action="store_true", help="put the table and the plot in the manual")

@@ -33,7 +33,7 @@ class Case:
     measured: float
     predict: Callable[[ts.DeviceSpec], float]
     sampled: bool = False  # its table is large, so that only some rows are run
-    packets: int = 0  # a sampled row's cost to simulate
+    packets: int = 0  # its cost to simulate, where that can be very large
     checks_only: bool = False  # no fit may use it
 
     @property
@@ -46,7 +46,7 @@ class Case:
         return not self.checks_only and self._lot % 2 == 0
 
     def is_in_sample(self, every: int, most_packets: int) -> bool:
-        return not self.sampled or (self._lot // 2 % every == 0 and self.packets <= most_packets)
+        return self.packets <= most_packets and (not self.sampled or self._lot // 2 % every == 0)
 
     @property
     def _lot(self) -> int:

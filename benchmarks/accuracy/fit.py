@@ -85,7 +85,7 @@ def _steps(value: float) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy.fit", description=__doc__)
-    add_sample_options(parser, every=4, most_packets=8_000)
+    add_sample_options(parser, every=8, most_packets=8_000)
     parser.add_argument("--write", action="store_true", help="put the results in the presets")
     options = parser.parse_args()
     fitted = [case for case in chosen_cases(parser, options) if case.fitted]

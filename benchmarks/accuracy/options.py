@@ -19,7 +19,7 @@ def add_sample_options(parser: argparse.ArgumentParser, *, every: int, most_pack
         type=int,
         default=most_packets,
         metavar="N",
-        help=f"leave out their rows of more packets than this ({most_packets})",
+        help=f"leave out rows of more packets than this ({most_packets})",
     )
 
 

@@ -150,7 +150,9 @@ class Port:
             self._send(transfer)
         self._ready[noc] = transfer.ready
         if not streaming:
-            self._stream = transfer.peer if transfer.peer < self._core_count and self._is_crowded(transfer) else -1
+            self._stream = (
+                transfer.peer if transfer.peer < self._core_count and self._is_crowded(transfer) else -1
+            )
         if self._owner.observer:
             self._owner.observer.booked(self._owner, transfer)
         return True

@@ -22,6 +22,7 @@ ONE_ISSUER = Target(
         "dram.access_cycles",
         "dram.read_cycles",
         "dram.write_cycles",
+        "dram.write_queue_cycles",
     ),
 )
 MANY = Target(30, "Multicast, and many issuers at once", 10, 35, ("noc.multicast_blocking",))
@@ -30,7 +31,7 @@ SATURATED = Target(
     "All cores saturating DRAM",
     10,
     25,
-    ("noc.write_blocking", "noc.request_blocking", "dram.shortest_read_cycles"),
+    ("noc.write_blocking", "noc.write_backlog_packets", "noc.request_blocking", "dram.shortest_read_cycles"),
 )
 
 # The measured Blackhole has 11x10 cores and seven banks.

@@ -48,6 +48,6 @@ def cases(folder: Path) -> Iterator[Case]:
                 PRESET_OF[row["arch"]],
                 float(row["cycles"]),
                 DramTransfers(cores, size, count, noc, row["op"] == "read", row["layout"] == "interleaved"),
-                sampled=True,
+                sampled=cores == 1,
                 packets=cores * count,
             )

@@ -32,7 +32,7 @@ noc:
   read_backlog_packets: {value: 8, basis: guessed, source: as on Wormhole}
   write_backlog_packets: {value: 1, basis: fitted, source: tt-low-level-documentation}
   request_backlog_packets: {value: 32, basis: fitted, source: tt-low-level-documentation}
-  read_blocking: {value: 0.2, basis: guessed, source: as on Wormhole}
+  read_blocking: {value: 0.14, basis: guessed, source: as on Wormhole}
   write_blocking: {value: 0.5, basis: fitted, source: tt-low-level-documentation}
   request_blocking: {value: 0, basis: fitted, source: tt-low-level-documentation}
   multicast_setup_cycles: {value: 5, basis: measured, source: tt-low-level-documentation}
@@ -44,7 +44,7 @@ dram:
   access_cycles: {value: 4, basis: fitted, source: tt-low-level-documentation}
   read_cycles: {value: 110, basis: fitted, source: tt-low-level-documentation}
   write_cycles: {value: 15, basis: fitted, source: tt-low-level-documentation}
-  write_queue_cycles: {value: 200, basis: guessed, source: a few tiles}
+  write_queue_cycles: {value: 80, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
   full_write_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}

@@ -32,9 +32,9 @@ noc:
   read_backlog_packets: {value: 8, basis: fitted, source: tt-npe's traces}
   write_backlog_packets: {value: 1, basis: fitted, source: tt-low-level-documentation}
   request_backlog_packets: {value: 32, basis: fitted, source: tt-low-level-documentation}
-  read_blocking: {value: 0.2, basis: fitted, source: tt-npe's traces}
+  read_blocking: {value: 0.14, basis: fitted, source: tt-npe's traces}
   write_blocking: {value: 0.5, basis: fitted, source: tt-low-level-documentation}
-  request_blocking: {value: 0.13, basis: fitted, source: tt-low-level-documentation}
+  request_blocking: {value: 0.1, basis: fitted, source: tt-low-level-documentation}
   multicast_setup_cycles: {value: 5, basis: measured, source: tt-low-level-documentation}
   multicast_hop_cycles: {value: 16, basis: measured, source: tt-low-level-documentation}
   multicast_blocking: {value: 0.3, basis: fitted, source: tt-low-level-documentation}
@@ -44,7 +44,7 @@ dram:
   access_cycles: {value: 0, basis: fitted, source: tt-low-level-documentation}
   read_cycles: {value: 100, basis: fitted, source: tt-low-level-documentation}
   write_cycles: {value: 70, basis: fitted, source: tt-low-level-documentation}
-  write_queue_cycles: {value: 200, basis: guessed, source: a few tiles}
+  write_queue_cycles: {value: 60, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 10, basis: fitted, source: tt-low-level-documentation}
   full_write_bytes: {value: 128, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 64, basis: measured, source: tt-low-level-documentation}

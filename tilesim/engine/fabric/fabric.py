@@ -36,7 +36,8 @@ class Fabric:
         self._request_backlog = noc.request_backlog_packets
         self._dram_read_cycles = spec.dram.read_cycles
         self._dram_write_cycles = spec.dram.write_cycles
-        self._dram_queue_cycles = spec.dram.write_queue_cycles
+        # A bank may look busy only because a later write was booked first.
+        self._dram_queue_cycles = spec.dram.write_queue_cycles + HORIZON
 
         nodes = range(self._cores + spec.dram_banks)
         self._memory_free = [0 for _ in nodes]  # a bank's next access, or an L1's next increment

@@ -6,12 +6,13 @@ from tilesim.chip import DeviceSpec
 
 
 class Packet(NamedTuple):
-    flits: int  # with the header; also the cycles for which it takes each link
+    flits: int  # the cycles for which it takes each link: one for its header, and one for each flit
     send_cycles: int  # how long its sender takes to put it on the NoC
     bank_cycles: int  # how long it holds a DRAM bank, or 0 between cores
     backlog: int  # how long it can wait at its corner without holding up its sender
     blocking: int  # link time lost on its last leg, if it waits there for a packet bound elsewhere
     jam: int  # link time lost on its first leg, if it waits there while requests are backed up
+    overtakable: bool  # replies have several virtual channels, and writes only one
 
 
 def read_packets(spec: DeviceSpec, size: int, from_dram: bool) -> tuple[Packet, ...]:
@@ -20,8 +21,10 @@ def read_packets(spec: DeviceSpec, size: int, from_dram: bool) -> tuple[Packet, 
     for part, flits in _parts(spec, size):
         send = flits if from_dram else _send_cycles(flits, noc.read_efficiency)
         bank = max(_bank_cycles(spec, part), spec.dram.shortest_read_cycles) if from_dram else 0
-        blocking, jam = round(flits * noc.read_blocking), round(flits * noc.request_blocking)
-        packets.append(Packet(flits, send, bank, flits * noc.read_backlog_packets, blocking, jam))
+        # A bank supplies flits more slowly than a link takes them, so its packets are in the way for longer.
+        passing = max(flits, part / spec.dram.bytes_per_cycle) if from_dram else flits
+        blocking, jam = round(passing * noc.read_blocking), round(passing * noc.request_blocking)
+        packets.append(Packet(flits, send, bank, flits * noc.read_backlog_packets, blocking, jam, True))
     return tuple(packets)
 
 
@@ -30,10 +33,13 @@ def write_packets(spec: DeviceSpec, size: int, to_dram: bool, noc: int) -> tuple
     for part, flits in _parts(spec, size):
         send = _send_cycles(flits, spec.noc.write_efficiency[noc])
         bank = _bank_cycles(spec, part) if to_dram else 0
+        # What does not fit in the bank's queue crosses the NoC only as fast as the bank stores it.
+        streaming = round(part / spec.dram.bytes_per_cycle) - spec.dram.write_queue_cycles if to_dram else 0
+        flits = max(flits, streaming)
         if to_dram and part < spec.dram.full_write_bytes:
             bank = max(bank, spec.dram.partial_write_cycles)
         backlog, blocking = flits * spec.noc.write_backlog_packets, round(flits * spec.noc.write_blocking)
-        packets.append(Packet(flits, send, bank, backlog, blocking, 0))
+        packets.append(Packet(flits, send, bank, backlog, blocking, 0, False))
     return tuple(packets)
 
 

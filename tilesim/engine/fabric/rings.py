@@ -51,7 +51,7 @@ class Route:
 
         Returns when its last flit has left the sender and when it is through, latency aside.
         """
-        flits, send_cycles, _, backlog, blocking, jam = packet
+        flits, send_cycles, _, backlog, blocking, jam, overtakable = packet
         sent = time + send_cycles
         if self._first_links:
             time = self._first.book(time, flits, self._first_links, jam if jammed else 0) - flits
@@ -60,7 +60,7 @@ class Route:
         left = time + flits
         if end - backlog > left:
             # The routers' buffers are full, so the packet's tail lies idle along its first leg.
-            if self._first_links:
+            if self._first_links and not overtakable:
                 self._first.book(left, end - backlog - left, self._first_links)
             left = end - backlog
         return left if left > sent else sent, end if end > sent else sent

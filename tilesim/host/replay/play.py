@@ -15,8 +15,9 @@ from tilesim.host.session import Session
 from tilesim.program import Buffer, Program, Tensor
 
 # The profiler's own time between a barrier's two events: on a Wormhole they are 79 cycles apart when
-# there is nothing to wait for.
+# there is nothing to wait for. Half of it comes before the wait begins, and so may be hidden by it.
 EMPTY_BARRIER_CYCLES = 79
+_CYCLES_BEFORE_WAIT = 33
 
 _CHIPS = ("wormhole", "blackhole")
 _SCRATCH = 0
@@ -56,7 +57,9 @@ def replay_trace(
         problem = f"has a transfer of {max(step.size for step in steps):,} bytes, more than a core can hold"
         raise InputError("bad_noc_trace", f"{path} {problem} ({device.l1_free_bytes:,}).")
     cores = sorted({core for core, _ in script.steps}, key=lambda core: core[::-1])
-    player = _Player(script, max(0, EMPTY_BARRIER_CYCLES - device.dataflow.barrier_cycles))
+    player = _Player(
+        script, max(0, EMPTY_BARRIER_CYCLES - _CYCLES_BEFORE_WAIT - device.dataflow.barrier_cycles)
+    )
     # A trace has no addresses, so everything moves to and from one area, and there is nothing to check.
     with Session(device, values=False, checks=False, trace=trace, progress=progress) as session:
         banks = session.empty((device.dram_banks, area // 4), "float32", "row_major", name="banks")
@@ -86,9 +89,9 @@ def _large_enough(device: DeviceSpec, script: Script) -> DeviceSpec:
 
 
 class _Player:
-    def __init__(self, script: Script, profiler_cycles: int) -> None:
+    def __init__(self, script: Script, cycles_after_wait: int) -> None:
         self._steps = script.steps
-        self._profiler_cycles = profiler_cycles
+        self._cycles_after_wait = cycles_after_wait
         self.last_event = 0
 
     async def reader(self, k: Dataflow, banks: Tensor) -> None:
@@ -106,10 +109,11 @@ class _Player:
                 k.spend(event_at + step.gap - k.now)
             event_at = k.now
             if step.action == WAIT:
+                k.spend(_CYCLES_BEFORE_WAIT)
                 for noc in [step.noc] if step.noc >= 0 else sorted(used) or [0]:
                     for barrier in step.barriers:
                         await getattr(k, barrier)(noc=noc)
-                k.spend(self._profiler_cycles)
+                k.spend(self._cycles_after_wait)
             elif step.size:
                 used.add(step.noc)
                 _issue(k, step, local, banks)
