@@ -16,6 +16,7 @@ NOC_TRACE_BYTES = Limit("noc_trace_bytes", 2**27)
 PROCESSORS = {"NCRISC": "reader", "BRISC": "writer"}
 ZONE = "ZONE"  # the type given to the start or end of a zone, which has none in the file
 
+_LATEST_CYCLE = 2**60
 _EXPECTED = "A NoC trace is a JSON array of events, as TT-Metalium's NoC profiler writes it."
 
 
@@ -34,7 +35,10 @@ class Event:
 
     @property
     def timestamp(self) -> int:
-        return self.number("timestamp")
+        time = self.number("timestamp")
+        if not 0 <= time < _LATEST_CYCLE:
+            raise self.error("its 'timestamp' is negative, or too large to be a count of cycles.")
+        return time
 
     @property
     def noc(self) -> int | None:
