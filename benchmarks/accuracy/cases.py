@@ -20,6 +20,7 @@ class Target(NamedTuple):
     mean: float | None = None
     worst: float | None = None
     constants: tuple[str, ...] = ()  # those that the fit tunes on it, such as "noc.port_cycles"
+    fit_packets: int = 8000  # the fit leaves out rows of more packets, which would only slow it down
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """Tune the presets' fitted constants on the half of the measurements that is not held out.
 
 Each line of the error table names the constants that it decides. They are moved one at a time, from
-the presets' values, for as long as that lowers the line's root-mean-square error.
+the presets' values, for as long as that lowers the line's mean absolute error.
 """
 
 import argparse
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +16,7 @@ from benchmarks.accuracy.cases import Case, compare
 from benchmarks.accuracy.options import add_sample_options, chosen_cases
 
 PRESETS = Path(__file__).parents[2] / "tilesim" / "chip" / "presets"
-_SMALLEST_GAIN = 0.02  # percentage points; less is noise
+_SMALLEST_GAIN = 0.01  # percentage points; less is noise
 
 Constants = dict[str, float]
 
@@ -62,7 +61,7 @@ def descend(cases: Sequence[Case], constants: Constants, free: Sequence[str]) ->
         key = tuple(trial.values())
         if key not in errors:
             rows = compare(cases, lambda preset: device_with(preset, trial))
-            errors[key] = math.sqrt(fmean(row.error**2 for row in rows))
+            errors[key] = fmean(abs(row.error) for row in rows)
         return errors[key]
 
     while True:
@@ -79,16 +78,20 @@ def descend(cases: Sequence[Case], constants: Constants, free: Sequence[str]) ->
 
 
 def _steps(value: float) -> list[float]:
-    size = max(1, value // 20) if isinstance(value, int) else max(0.02, round(value / 20, 2))
+    size = max(1, value // 12) if isinstance(value, int) else max(0.02, round(value / 12, 2))
     return [size, -size]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy.fit", description=__doc__)
-    add_sample_options(parser, every=8, most_packets=8_000)
+    add_sample_options(parser, every=2, most_packets=8_000)
     parser.add_argument("--write", action="store_true", help="put the results in the presets")
     options = parser.parse_args()
-    fitted = [case for case in chosen_cases(parser, options) if case.fitted]
+    fitted = [
+        case
+        for case in chosen_cases(parser, options)
+        if case.fitted and case.packets <= case.target.fit_packets
+    ]
     for preset in map(PresetFile, ("wormhole", "blackhole")):
         device, constants = ts.load_device(preset.chip).model_dump(), Constants()
         on_chip = [case for case in fitted if case.preset.startswith(preset.chip)]

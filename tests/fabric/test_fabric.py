@@ -32,6 +32,7 @@ DRAM = {
     "access_cycles": 0,
     "read_cycles": 100,
     "write_cycles": 50,
+    "write_queue_cycles": 100,
     "shortest_read_cycles": 10,
     "full_write_bytes": 128,
     "partial_write_cycles": 64,
@@ -118,7 +119,12 @@ def test_reads_and_writes_share_a_bank(fabric):
 
 @pytest.mark.parametrize(("size", "cycles"), [(127, 64), (128, 8)])
 def test_a_partial_write_holds_the_bank_longer_than_a_full_one(fabric, size, cycles):
-    assert book(fabric, WRITE, 0, BANK, size).done == cycles + 50 + BOTH
+    book(fabric, WRITE, 0, BANK, size)
+    assert book(fabric, READ, 9, BANK, noc=1).done == cycles + 128 + 100 + BOTH
+
+
+def test_a_write_too_large_for_the_banks_queue_crosses_the_noc_at_the_banks_pace(fabric):
+    assert book(fabric, WRITE, 0, BANK, 8192).flushed == 512 - 100
 
 
 def test_requests_back_up_only_when_the_queue_is_full(fabric):

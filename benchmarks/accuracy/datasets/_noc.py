@@ -24,8 +24,11 @@ ONE_ISSUER = Target(
         "dram.write_cycles",
         "dram.write_queue_cycles",
     ),
+    fit_packets=300,
 )
-MANY = Target(30, "Multicast, and many issuers at once", 10, 35, ("noc.multicast_blocking",))
+MANY = Target(
+    30, "Multicast, and many issuers at once", 10, 35, ("noc.multicast_blocking",), fit_packets=2000
+)
 SATURATED = Target(
     40,
     "All cores saturating DRAM",

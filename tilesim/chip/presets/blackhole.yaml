@@ -31,7 +31,7 @@ noc:
   atomic_cycles: {value: 12, basis: measured, source: Komorebi's message costs}
   read_backlog_packets: {value: 8, basis: guessed, source: as on Wormhole}
   write_backlog_packets: {value: 1, basis: fitted, source: tt-low-level-documentation}
-  request_backlog_packets: {value: 32, basis: fitted, source: tt-low-level-documentation}
+  request_backlog_packets: {value: 32, basis: guessed, source: a few routers' buffers}
   read_blocking: {value: 0.14, basis: guessed, source: as on Wormhole}
   write_blocking: {value: 0.5, basis: fitted, source: tt-low-level-documentation}
   request_blocking: {value: 0, basis: fitted, source: tt-low-level-documentation}
@@ -51,7 +51,7 @@ dram:
 
 dataflow:
   read_cycles: {value: 21, basis: fitted, source: tt-low-level-documentation}
-  write_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}
+  write_cycles: {value: 23, basis: fitted, source: tt-low-level-documentation}
   read_with_state_cycles: {value: 17, basis: guessed, source: as on Wormhole}
   write_with_state_cycles: {value: 20, basis: measured, source: tt-low-level-documentation}
   multicast_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}

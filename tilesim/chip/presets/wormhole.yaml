@@ -29,9 +29,9 @@ noc:
     - {value: 0.98, basis: measured, source: tt-low-level-documentation}
     - {value: 0.9, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 12, basis: guessed, source: as on Blackhole}
-  read_backlog_packets: {value: 8, basis: fitted, source: tt-npe's traces}
+  read_backlog_packets: {value: 7, basis: fitted, source: tt-npe's traces}
   write_backlog_packets: {value: 1, basis: fitted, source: tt-low-level-documentation}
-  request_backlog_packets: {value: 32, basis: fitted, source: tt-low-level-documentation}
+  request_backlog_packets: {value: 32, basis: guessed, source: a few routers' buffers}
   read_blocking: {value: 0.14, basis: fitted, source: tt-npe's traces}
   write_blocking: {value: 0.5, basis: fitted, source: tt-low-level-documentation}
   request_blocking: {value: 0.1, basis: fitted, source: tt-low-level-documentation}
@@ -43,7 +43,7 @@ dram:
   bytes_per_cycle: {value: 22.3, basis: measured, source: tt-low-level-documentation}
   access_cycles: {value: 0, basis: fitted, source: tt-low-level-documentation}
   read_cycles: {value: 100, basis: fitted, source: tt-low-level-documentation}
-  write_cycles: {value: 70, basis: fitted, source: tt-low-level-documentation}
+  write_cycles: {value: 115, basis: fitted, source: tt-low-level-documentation}
   write_queue_cycles: {value: 60, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 10, basis: fitted, source: tt-low-level-documentation}
   full_write_bytes: {value: 128, basis: measured, source: tt-low-level-documentation}
@@ -51,7 +51,7 @@ dram:
 
 dataflow:
   read_cycles: {value: 21, basis: fitted, source: tt-low-level-documentation}
-  write_cycles: {value: 22, basis: measured, source: tt-low-level-documentation}
+  write_cycles: {value: 22, basis: fitted, source: tt-low-level-documentation}
   read_with_state_cycles: {value: 17, basis: measured, source: tt-low-level-documentation}
   write_with_state_cycles: {value: 20, basis: measured, source: tt-low-level-documentation}
   multicast_cycles: {value: 22, basis: measured, source: tt-low-level-documentation}

@@ -36,6 +36,7 @@ class Fabric:
         self._request_backlog = noc.request_backlog_packets
         self._dram_read_cycles = spec.dram.read_cycles
         self._dram_write_cycles = spec.dram.write_cycles
+        self._full_write_bytes = spec.dram.full_write_bytes
         # A bank may look busy only because a later write was booked first.
         self._dram_queue_cycles = spec.dram.write_queue_cycles + HORIZON
 
@@ -106,7 +107,7 @@ class Fabric:
         to_dram = peer >= self._cores
         time = max(start, self._port_free[noc][issuer])
         alone = end = start
-        accepted = stored = 0
+        accepted = turn = stored = 0
         for packet in self._write_packets(transfer.size, to_dram, noc):
             if to_dram:
                 turn = max(self._memory_free[peer], start)
@@ -118,6 +119,8 @@ class Fabric:
         transfer.contention = max(0, end - max(alone, stored))
         transfer.dram_cycles = 0
         if to_dram:
+            if transfer.size < self._full_write_bytes:  # the bank acknowledges before it rewrites
+                stored = turn
             transfer.dram_cycles = max(0, stored - alone) + self._dram_write_cycles
             end = max(end, stored) + self._dram_write_cycles
         self._land(transfer, route, end + route.latency)
