@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tilesim.cli import listing, new, place, replay, run, sweep
+from tilesim.cli import inspect, listing, new, place, replay, run, sweep
 
 app = typer.Typer(
     add_completion=False,
@@ -36,3 +36,4 @@ app.command("new")(new.new)
 app.command("list")(listing.list_library)
 app.command("place")(place.place)
 app.command("replay")(replay.replay)
+app.command("inspect")(inspect.inspect)

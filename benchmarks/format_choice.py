@@ -1,0 +1,73 @@
+"""Run spmv in every storage format, with values and checks on, and hold `auto` against the fastest.
+
+    python benchmarks/format_choice.py [--device NAME] [--timing-only] [MATRIX ...]
+
+Prints a Markdown table of cycles. With no files it uses generated matrices only.
+Exits with 1 if a product does not verify, or if `auto` is more than 10% behind.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tilesim as ts
+from tilesim.kernels import spmv
+from tilesim.kernels.spmv.choice import FORMATS
+
+MOST_BEHIND = 1.10
+
+GENERATED = {
+    "32x32 blocks": {"pattern": "uniform", "shape": [2048, 2048], "density": 0.03, "block": 32},
+    "band of blocks": {"pattern": "banded", "shape": [2048, 2048], "density": 0.045, "block": 32},
+}
+
+
+def cycles_of(sparse: Any, storage: str, device: str, values: bool) -> int | None:
+    """None if the format cannot hold the matrix."""
+    with ts.Session(device, values=values, checks=values) as session:
+        try:
+            outcome = spmv.run(session, spmv.Params(sparse=sparse, storage=storage), np.random.default_rng(0))
+        except ts.InputError as error:
+            if error.code != "padding_explodes":
+                raise
+            return None
+        if values and not (abs(outcome.result() - outcome.reference()) <= outcome.tolerance()).all():
+            sys.exit(f"{sparse} as {storage} does not verify")
+        return session.summary().cycles
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("matrices", nargs="*", type=Path)
+    parser.add_argument("--device", default="blackhole")
+    parser.add_argument("--timing-only", action="store_true")
+    options = parser.parse_args()
+
+    print("| matrix |", *(f"{name} |" for name in (*FORMATS, "auto")))
+    print("|---|" + "--:|" * (len(FORMATS) + 1))
+    worst = 1.0
+    for name, sparse in ({path.stem: path for path in options.matrices} | GENERATED).items():
+        try:
+            found = [
+                cycles_of(sparse, storage, options.device, not options.timing_only) for storage in FORMATS
+            ]
+        except ts.InputError as error:
+            print(f"skipped: {error}", file=sys.stderr)
+            continue
+        least = min(cycles for cycles in found if cycles is not None)
+        auto = cycles_of(sparse, "auto", options.device, values=False)
+        cells = [
+            "-" if cycles is None else f"**{cycles:,}**" if cycles == least else f"{cycles:,}"
+            for cycles in found
+        ]
+        print(f"| {name} |", *(f"{cell} |" for cell in (*cells, f"{auto:,}")), flush=True)
+        worst = max(worst, auto / least if least else 1)
+    print(f"\nauto takes at most {worst:.2f}x the cycles of the fastest format (target {MOST_BEHIND:.2f}x)")
+    return int(worst > MOST_BEHIND)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

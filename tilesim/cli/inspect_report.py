@@ -1,0 +1,107 @@
+"""The report of `tilesim inspect`, for people."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.panel import Panel
+from rich.table import Column, Table
+from rich.text import Text
+from scipy.sparse import csr_array
+
+from tilesim.cli.inspect_structure import picture_of
+from tilesim.cli.output import console
+
+_HEADINGS = ("bytes", "padding", "passes", "inspector", "cycles", "pays after")
+
+
+def print_report(name: str, matrix: csr_array, report: dict[str, Any]) -> None:
+    out = console()
+    out.print(Text(name, "bold"))
+    _print_structure(out, report)
+    if matrix.nnz:
+        lines, (height, width) = picture_of(matrix, " .:*#" if out.options.ascii_only else " ░▒▓█")
+        out.print(Panel(Text("\n".join(lines)), box.SQUARE, expand=False, padding=0))
+        out.print(f"A cell is {height:,} x {width:,}; the fuller it is, the heavier its shade.")
+    _print_formats(out, report)
+    for row in report["formats"]:
+        if "relations" in row:
+            _print_graph(out, row)
+
+
+def _print_structure(out: Console, report: dict[str, Any]) -> None:
+    table = Table.grid(Column(style="cyan"), Column(), padding=(0, 2))
+    table.add_row("shape", "{:,} x {:,}".format(*report["shape"]))
+    table.add_row("non-zeros", f"{report['nnz']:,} ({_percent(report['density'])}), sum {report['sum']:.7g}")
+    table.add_row(
+        "rows", f"the longest has {report['longest_row']:,}, and {report['empty_rows']:,} are empty"
+    )
+    side = "{}x{}".format(*report["block"])
+    table.add_row("blocks", f"{report['blocks']:,} of {side} ({_percent(report['block_density'])} of all)")
+    table.add_row("fill", f"{_percent(report['fill'])} of those blocks' values")
+    out.print(table)
+
+
+def _print_formats(out: Console, report: dict[str, Any]) -> None:
+    out.print(Text(f"\nOne product with a vector on {report['device']}, in {report['format']}", "bold"))
+    numbers = (Column(heading, justify="right", no_wrap=True) for heading in _HEADINGS)
+    table = Table(Column("storage", overflow="fold"), *numbers, box=None, pad_edge=False)
+    notes: dict[str, list[str]] = {}
+    for row in report["formats"]:
+        table.add_row(
+            row["storage"], *_cells(row), style="green" if row["storage"] == report["fastest"] else ""
+        )
+        if row["note"]:
+            notes.setdefault(row["note"], []).append(row["storage"])
+    out.print(table)
+    out.print("\nPasses over the entries are counted before and after the inspector is optimised.")
+    for note, storages in notes.items():
+        out.print(f"{', '.join(storages)}: {note}")
+    if report["fastest"] and report["nnz"]:
+        out.print(Text(_verdict(report), "bold"))
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    passes = "{derived} -> {fused}".format(**row["inspector_passes"])
+    if row["stored_bytes"] is None:
+        return ["refused", "-", passes, "-", "-", "-"]
+    products = row["break_even_products"]
+    return [
+        f"{row['stored_bytes']:,}",
+        f"{row['padding']:.0%}",
+        passes,
+        f"{1000 * row['inspector_seconds']:,.2f} ms",
+        "-" if row["cycles"] is None else f"{row['cycles']:,}",
+        f"{products:,}" if products else "-" if row["cycles"] is None or row["storage"] == "csr" else "never",
+    ]
+
+
+def _verdict(report: dict[str, Any]) -> str:
+    csr, best = report["formats"][0], next(r for r in report["formats"] if r["storage"] == report["fastest"])
+    if best is csr:
+        return "csr is the fastest simulated, so converting does not pay."
+    if csr["cycles"] is None:
+        return f"{best['storage']} is the fastest simulated."
+    return (
+        f"{best['storage']} is the fastest, at {csr['cycles'] / best['cycles']:.2f} times the speed of csr. "
+        f"Converting pays after {best['break_even_products']:,} products."
+    )
+
+
+def _print_graph(out: Console, row: dict[str, Any]) -> None:
+    out.print(Text(f"\n{row['storage']}", "bold"))
+    passes = "{derived} as derived, {shared} shared, {live} live, {fused} fused".format(
+        **row["inspector_passes"]
+    )
+    for heading, lines in [
+        ("relations", row["relations"]),
+        (f"inspector dependence graph (passes: {passes})", row["inspector"]),
+        ("executor", row["executor"]),
+    ]:
+        out.print(Text(f"  {heading}", "cyan"))
+        out.print(Padding("\n".join(lines) or "none", (0, 0, 0, 4), expand=False))
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
