@@ -1,6 +1,6 @@
 """What a reader or a writer calls on its own core: buffers, loads, stores and semaphores."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable
 from operator import index
 from typing import Any
 
@@ -11,6 +11,7 @@ from tilesim.api.kernel import Kernel
 from tilesim.engine.commands import WORD_STRIDE, Job
 from tilesim.engine.dataflow import DataflowProcessor
 from tilesim.engine.driver import Steps
+from tilesim.engine.memory import Addresses
 from tilesim.numerics import format_named
 
 
@@ -59,8 +60,8 @@ class LocalCalls(Kernel):
         self._enter()
         element = _element_type(dtype)
         size = element.itemsize * (1 if count is None else index(count))
-        addresses = [self._in_l1(addr, size)]
-        return self._awaitable(self._load(addresses, size, element, () if count is None else (count,)))
+        address = self._in_l1(addr, size)
+        return self._awaitable(self._load(address, size, element, () if count is None else (count,)))
 
     def gather(self, addr: int, indices: ArrayLike, dtype: str = "uint32") -> Awaitable[NDArray[Any]]:
         """Read the elements at `indices` of the array that starts at `addr`. Each costs a load."""
@@ -129,22 +130,21 @@ class LocalCalls(Kernel):
         return self._awaitable(self._caller.wait_semaphore(self._in_l1(addr, 4), index(value), True))
 
     def _load(
-        self, addresses: Sequence[int], size: int, element: np.dtype[Any], shape: tuple[int, ...]
+        self, addresses: int | Addresses, size: int, element: np.dtype[Any], shape: tuple[int, ...]
     ) -> Steps[Any]:
         values = np.frombuffer((yield from self._caller.load(addresses, size)), element)
         wide = np.int64 if element.kind in "iu" else np.float64 if element.itemsize == 8 else np.float32
         return values.astype(wide).reshape(shape) if shape else values.astype(wide).item()
 
-    def _elements(self, addr: int, indices: ArrayLike, size: int) -> list[int]:
+    def _elements(self, addr: int, indices: ArrayLike, size: int) -> Addresses:
         positions = np.asarray(indices).ravel()
         if not positions.size:
-            return []
+            return np.zeros(0, np.int64)
         if positions.dtype.kind not in "iu":
             raise self._fault("bad_argument", f"Indices must be whole numbers, not {positions.dtype}.")
-        addresses: list[int] = (index(addr) + positions.astype(np.int64) * size).tolist()
-        self._in_l1(min(addresses), size)
-        self._in_l1(max(addresses), size)
-        return addresses
+        for position in (positions.min(), positions.max()):
+            self._in_l1(index(addr) + int(position) * size, size)
+        return index(addr) + positions.astype(np.int64) * size
 
     def _in_l1(self, addr: int, size: int) -> int:
         address = index(addr)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.clock import MEMORY
 from tilesim.engine.driver import NO_STEPS, SUSPEND, Driver, Steps
-from tilesim.engine.memory import Skipped
+from tilesim.engine.memory import Addresses, Skipped
 from tilesim.engine.nodes import Core
 from tilesim.engine.port import Port
 from tilesim.engine.processor import INPUT, SEMAPHORE, SPACE, Processor, Wait
@@ -132,16 +132,21 @@ class DataflowProcessor(Processor):
         word = int.from_bytes(known_bytes(self, wait.address, 4), "little")
         return word >= wait.amount if wait.at_least else word == wait.amount
 
-    def load(self, addresses: Sequence[int], size: int) -> Steps[bytes]:
-        """Read `size` bytes at each address. Each 32-bit word costs a load."""
+    def load(self, addresses: int | Addresses, size: int) -> Steps[bytes]:
+        """Read `size` bytes at an address, or at each of many. Each 32-bit word costs a load."""
         yield from self._catch_up()
-        data = b"".join([known_bytes(self, address, size) for address in addresses])
-        if addresses:
-            self.stall(self.core.stored_at.get(addresses[0], 0), SEMAPHORE)
-            self.machine.watchdog.saw(self, addresses[0], data)
-        self.now += self._costs.load_cycles * len(addresses) * -(-size // 4)
+        if isinstance(addresses, int):
+            listed, data = [addresses], bytes(known_bytes(self, addresses, size))
+        elif (skipped := self.core.memory.first_skipped(addresses, size)) is None:
+            listed, data = addresses.tolist(), self.core.memory.take(addresses, size)
+        else:
+            raise _skipped_value(self, skipped)
+        if listed:
+            self.stall(self.core.stored_at.get(listed[0], 0), SEMAPHORE)
+            self.machine.watchdog.saw(self, listed[0], data)
+        self.now += self._costs.load_cycles * len(listed) * -(-size // 4)
         if self.observer:
-            self.observer.loaded(self, addresses, size)
+            self.observer.loaded(self, listed, size)
         return data
 
     def store(self, address: int, data: bytes) -> None:
@@ -154,14 +159,12 @@ class DataflowProcessor(Processor):
         if self.core.pollers:
             self.core.changed(self.now)
 
-    def copy(self, sources: Sequence[int], targets: Sequence[int], size: int) -> Steps[None]:
+    def copy(self, sources: Addresses, targets: Addresses, size: int) -> Steps[None]:
         yield from self._catch_up()
         self.now += (self._costs.load_cycles + self._costs.store_cycles) * len(sources) * -(-size // 4)
         if self.observer:
-            self.observer.copying(self, sources, targets, size)
-        read, write = self.core.memory.read, self.core.memory.write
-        for source, target in zip(sources, targets, strict=True):
-            write(target, size, read(source, size))
+            self.observer.copying(self, sources.tolist(), targets.tolist(), size)
+        self.core.memory.copy(sources, targets, size)
 
     def _catch_up(self) -> Steps[None]:
         """Let the simulation reach this kernel's time, so that it sees L1 as it is then."""
@@ -175,9 +178,13 @@ def known_bytes(processor: Processor, address: int, size: int) -> bytes | bytear
     """Bytes of L1 that a kernel is about to act on, which a timing-only session must not have skipped."""
     data = processor.core.memory.read(address, size)
     if isinstance(data, Skipped):
-        raise processor.fault(
-            "skipped_value",
-            f"The kernel looks at floating-point data at {address:#x}, which a timing-only run skips.",
-            "Run with values, or keep what steers the kernel in an integer tensor.",
-        )
+        raise _skipped_value(processor, address)
     return data
+
+
+def _skipped_value(processor: Processor, address: int) -> Exception:
+    return processor.fault(
+        "skipped_value",
+        f"The kernel looks at floating-point data at {address:#x}, which a timing-only run skips.",
+        "Run with values, or keep what steers the kernel in an integer tensor.",
+    )

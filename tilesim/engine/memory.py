@@ -4,6 +4,11 @@ import mmap
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+Addresses = NDArray[np.int64]
+
 
 class Skipped(NamedTuple):
     """Bytes of which a timing-only session knows only some: `known` lists (offset, bytes)."""
@@ -39,6 +44,24 @@ class Memory:
 
     def write(self, address: int, size: int, payload: Payload) -> None:
         self.data[address : address + size] = payload  # type: ignore[assignment]
+
+    def first_skipped(self, addresses: Addresses, size: int) -> int | None:
+        """The first of these elements of which some byte is not held."""
+        return None
+
+    def take(self, addresses: Addresses, size: int) -> bytes:
+        """The elements of `size` bytes at these addresses, none of them skipped."""
+        return self._elements(size)[addresses].tobytes()
+
+    def copy(self, sources: Addresses, targets: Addresses, size: int) -> None:
+        """Read an element at every source, then write each to its target."""
+        elements = self._elements(size)
+        elements[targets] = elements[sources]
+
+    def _elements(self, size: int) -> NDArray[np.void]:
+        """A view in which an element starts at every byte."""
+        self._back(self.size)
+        return np.ndarray(self.size - size + 1, f"V{size}", self.data, strides=(1,))
 
 
 class SparingMemory(Memory):
@@ -77,6 +100,31 @@ class SparingMemory(Memory):
             self._mark(address, end, skipped=False)
             self._back(end)
             self.data[address:end] = payload
+
+    def first_skipped(self, addresses: Addresses, size: int) -> int | None:
+        skipped = addresses[self._skipped(addresses, size)[0]]
+        return int(skipped[0]) if skipped.size else None
+
+    def copy(self, sources: Addresses, targets: Addresses, size: int) -> None:
+        (sources_partly, sources_wholly), (targets_partly, targets_wholly) = (
+            self._skipped(addresses, size) for addresses in (sources, targets)
+        )
+        if sources_wholly.all():
+            for target in targets[~targets_wholly].tolist():
+                self._mark(target, target + size, skipped=True)
+        elif not sources_partly.any() and not targets_partly.any():
+            super().copy(sources, targets, size)
+        else:
+            payloads = [self.read(source, size) for source in sources.tolist()]
+            for target, payload in zip(targets.tolist(), payloads, strict=True):
+                self.write(target, size, payload)
+
+    def _skipped(self, addresses: Addresses, size: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which elements have some byte skipped, and which have all."""
+        edges = np.array(self._edges, np.int64)
+        first, last = edges.searchsorted(addresses, "right"), edges.searchsorted(addresses + size, "left")
+        starts_skipped, crosses_edge = (first & 1).astype(bool), first != last
+        return starts_skipped | crosses_edge, starts_skipped & ~crosses_edge
 
     def _mark(self, start: int, end: int, skipped: bool) -> None:
         if start < end:
