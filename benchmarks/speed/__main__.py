@@ -1,0 +1,90 @@
+"""Times two dense products beside tt-lang-sim, Tenstorrent's untimed simulator, turn and turn about.
+
+    python -m venv .venv-peer && .venv-peer/bin/pip install tt-lang-sim
+    python -m benchmarks.speed .venv-peer/bin/tt-lang-sim
+
+Each side is timed in CPU seconds on one thread, from making random operands to holding the result.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import argparse
+import statistics
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import simpy
+
+import tilesim as ts
+from tilesim.kernels import matmul
+
+CASES = {"naive": 512, "multicast": 2048}
+MODES = {
+    "timing only": {"values": False, "checks": False},
+    "values": {"values": True, "checks": False},
+    "values and checks": {"values": True, "checks": True},
+}
+
+
+def simulate(strategy, **mode):
+    """Run the library's product, and give the number of SimPy events that it took."""
+    size = CASES[strategy]
+    with ts.Session("wormhole", **mode) as session:
+        params = matmul.Params(m=size, k=size, n=size, strategy=strategy)
+        outcome = matmul.run(session, params, np.random.default_rng(0))
+        if session.values:
+            outcome.result()
+        return next(session._machine.clock.environment._eid)
+
+
+def floor(events, size):
+    """That many bare SimPy events, and the product as one call to BLAS."""
+
+    def tick(environment):
+        for _ in range(events):
+            yield environment.timeout(1)
+
+    environment = simpy.Environment()
+    environment.run(environment.process(tick(environment)))
+    operand = np.ones((size, size), np.float32)
+    return operand @ operand.copy()
+
+
+def seconds(action):
+    began = time.process_time()
+    action()
+    return time.process_time() - began
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("peer", help="the tt-lang-sim program")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+
+    command = [options.peer, str(Path(__file__).with_name("peer.py"))]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+
+        def peer_seconds(strategy):
+            print(strategy, file=peer.stdin, flush=True)
+            return float(peer.stdout.readline())
+
+        print(f"| product | tt-lang-sim | {' | '.join(MODES)} | floor |\n|{'---|' * (len(MODES) + 3)}")
+        for strategy, size in CASES.items():
+            peer_seconds(strategy)  # both sides warm up, which keeps late imports out of the times
+            events = simulate(strategy)
+            actions = [partial(simulate, strategy, **mode) for mode in MODES.values()]
+            actions.append(partial(floor, events, size))
+            rounds = [[peer_seconds(strategy), *map(seconds, actions)] for _ in range(options.rounds)]
+            theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
+            cells = " | ".join(f"{time:.2f} s, {theirs / time:.1f}x" for time in ours)
+            print(f"| {size}^3, {strategy} | {theirs:.2f} s | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
