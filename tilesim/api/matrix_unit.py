@@ -9,6 +9,7 @@ from tilesim.engine.commands import Job
 from tilesim.engine.operations import Operation, rows_of, tiles_of
 from tilesim.engine.sites import Site
 from tilesim.engine.stages import MathUnit, Packer, Step, Unpacker
+from tilesim.engine.streaks import SHORTEST, Streak, begin_streak
 from tilesim.errors import suggest
 from tilesim.numerics import FIDELITY_PHASES
 
@@ -23,6 +24,8 @@ class MatrixCalls(StageCalls):
         super().__init__(job)
         self._phases = FIDELITY_PHASES[job.command.loaded.program.math_fidelity]
         self._operations: dict[tuple[Any, ...], Operation] = {}
+        self._last_matmul: tuple[object, ...] = (None, None, None)  # what it was, and its two steps
+        self._streak: Streak | None = None
 
     def copy_tile(self, cb: int, tile: int, dst: int) -> None:
         """Copy a tile into Dst."""
@@ -36,7 +39,7 @@ class MatrixCalls(StageCalls):
         self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, transpose: bool = False
     ) -> None:
         """Add the product of two tiles to a Dst tile. `transpose` transposes the second."""
-        self._run(self._enter(), ("matmul", cb0, cb1, transpose, 1, 1, 1), tile0, tile1, dst)
+        self._multiply(self._enter(), ("matmul", cb0, cb1, transpose, 1, 1, 1), tile0, tile1, dst)
 
     def matmul_block(
         self,
@@ -51,7 +54,9 @@ class MatrixCalls(StageCalls):
         kt_dim: int,
     ) -> None:
         """One step of K: Dst[dst + r * ct_dim + c] += cb0[tile0 + r * kt_dim] @ cb1[tile1 + c]."""
-        self._run(self._enter(), ("matmul", cb0, cb1, transpose, ct_dim, rt_dim, kt_dim), tile0, tile1, dst)
+        self._multiply(
+            self._enter(), ("matmul", cb0, cb1, transpose, ct_dim, rt_dim, kt_dim), tile0, tile1, dst
+        )
 
     def add_tiles(
         self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False
@@ -128,6 +133,28 @@ class MatrixCalls(StageCalls):
         self._dst.commit()
         self._dst.wait()
         self._dst.release()
+
+    def _multiply(self, site: Site, key: tuple[Any, ...], first: int, second: int, dst: int) -> None:
+        """Queue a matmul call, or lengthen a streak if it follows straight on from the last."""
+        unpack, math, streak = self._unpack.queue, self._math.queue, self._streak
+        call, unpacking, computing = self._last_matmul
+        follows = unpack and unpack[-1] is unpacking and math[-1] is computing and call == (site, key, dst)
+        if follows and streak and streak.is_continued_by(first, second):
+            streak.calls += 1
+            if streak.calls > SHORTEST:
+                return
+            if len(unpack) >= SHORTEST - 1:  # its first calls are still queued, so replace them
+                for _ in range(SHORTEST - 1):
+                    del unpack[-1], math[-1]
+                unpack.append((Unpacker.unpack_streak, site, (streak,)))
+                math.append((MathUnit.compute_streak, site, (streak, index(dst))))
+                self._last_matmul = call, unpack[-1], math[-1]
+                return
+        self._streak = None
+        if follows and self._machine.streaks and unpack[-1][0] is Unpacker.unpack:
+            self._streak = begin_streak(unpack[-1][2], index(first), index(second))
+        self._run(site, key, first, second, dst)
+        self._last_matmul = (site, key, dst), unpack[-1], math[-1]
 
     def _run(self, site: Site, key: tuple[Any, ...], first: int, second: int, dst: int) -> None:
         operation = self._operations.get(key) or self._operations.setdefault(key, self._operation(*key))

@@ -51,10 +51,12 @@ class DstHalf:
             self._skipped |= (1 << operation.dst_tiles) - 1 << dst
         elif operation.name == "matmul":
             key = operation, dst
-            lefts, rights = self._steps.get(key) or self._steps.setdefault(key, ([], []))
+            if key not in self._steps:
+                self._begin_product(key)
+            lefts, rights = self._steps[key]
             lefts.append(first)
             rights.append(second)
-            if len(lefts) == _STEPS_HELD:
+            if len(lefts) * operation.calls >= _STEPS_HELD:
                 self._multiply(key)
         else:
             held = self.tile(dst)
@@ -112,6 +114,14 @@ class DstHalf:
             result = numerics.multiply(a, b, operation.phases, first_format, operation.second.buffer.format)
         return result + held if operation.accumulate and held is not None else result
 
+    def _begin_product(self, key: tuple[Operation, int]) -> None:
+        """Rounding makes the order of additions matter, so earlier products into the same tiles go first."""
+        operation, dst = key
+        for earlier, first in list(self._steps):
+            if first < dst + operation.dst_tiles and dst < first + earlier.dst_tiles:
+                self._multiply((earlier, first))
+        self._steps[key] = [], []
+
     def _multiply(self, key: tuple[Operation, int]) -> None:
         operation, dst = key
         lefts, rights = self._steps.pop(key)
@@ -124,20 +134,21 @@ class DstHalf:
         right = numerics.decode_tiles(b"".join(rights), right_format).astype(np.float32, copy=False)
         if operation.transpose:
             right = right.swapaxes(1, 2)
+        # For each call, a column of left tiles times each right tile. So `total` is indexed by column first.
+        left = left.reshape(-1, rows, operation.calls, TILE, TILE).swapaxes(1, 2)
         products = numerics.matmul(
-            left.reshape(-1, rows, 1, TILE, TILE),
-            right.reshape(-1, 1, columns, TILE, TILE),
+            left.reshape(-1, 1, rows * TILE, TILE),
+            right.reshape(-1, columns, TILE, TILE),
             operation.phases,
             left_format,
             right_format,
         ).reshape(-1, rows * columns, TILE, TILE)
 
-        indices = range(dst, dst + rows * columns)
+        indices = [dst + row * columns + column for column in range(columns) for row in range(rows)]
         total = products[0].copy()
-        for index in indices:
-            held = self._tiles.get(index)
-            if held is not None:
-                total[index - dst] += held
+        for position, index in enumerate(indices):
+            if index in self._tiles:
+                total[position] += self._tiles[index]
         self._round(total)
         for product in products[1:]:
             total += product

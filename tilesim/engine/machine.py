@@ -31,10 +31,17 @@ _EVENTS_PER_REPORT = 4096
 
 class Machine:
     def __init__(
-        self, spec: DeviceSpec, *, values: bool, observer: Observer | None, progress: Progress | None
+        self,
+        spec: DeviceSpec,
+        *,
+        values: bool,
+        streaks: bool,
+        observer: Observer | None,
+        progress: Progress | None,
     ) -> None:
         self.spec = spec
         self.values = values
+        self.streaks = streaks  # a run of matmul calls may be one event
         self.observer = observer
         self.clock = Clock()
         self.topology = Topology(spec)

@@ -58,6 +58,8 @@ class Operation:
         accumulate: bool = False,
     ) -> None:
         self.name = name
+        self.calls = 1  # more for a streak; the cycles below are always those of one call
+        self.widened: dict[tuple[int, int], Operation] = {}  # its streaks, by calls and stride
         self.first = first
         self.second = second
         self.phases = phases
