@@ -99,25 +99,25 @@ class DataflowTiming(Section):
 class ComputeTiming(Section):
     """Cycles a tile in each stage of the compute pipeline, and what changing over costs."""
 
-    buffer_cycles: Cycles
+    buffer_cycles: Cycles  # few, since the call overlaps the unit's own work
     unpacker_bytes_per_cycle: Rate
-    both_unpackers_bytes_per_cycle: Rate
-    unpack_tile_cycles: Cycles
-    unpack_copy_cycles: Cycles
+    both_unpackers_bytes_per_cycle: Rate  # what L1 supplies while the packer and the NoCs use it too
+    unpack_tile_cycles: Cycles  # the least that one unpacker takes, however small the format
+    unpack_copy_cycles: Cycles  # the same for a call with one operand
     unpack_to_dest_cycles: Cycles
     unpack_reconfig_cycles: Cycles
     math_copy_cycles: Cycles
-    matmul_phase_cycles: Cycles
-    matmul_issue_cycles: Cycles
+    matmul_phase_cycles: Rate
+    matmul_issue_cycles: Share  # for each tile product, on top of its phases
     eltwise_phase_cycles: Cycles
     reduce_column_cycles: Cycles
     reduce_row_cycles: Cycles
     operation_change_cycles: Cycles
     math_handover_cycles: Cycles
     pack_handover_cycles: Cycles
-    pack_tile_cycles: Cycles
+    pack_tile_cycles: Cycles  # the least, however small the format
     pack_bytes_per_cycle: Rate
-    pack_accumulate_factor: Rate
+    pack_accumulate_factor: Rate  # how much slower adding to L1 is than writing it
     pack_reconfig_cycles: Cycles
 
 
@@ -141,7 +141,12 @@ class SfpuTiming(Section):
 
 
 class LaunchTiming(Section):
+    """From a command's release until its kernels begin."""
+
     command_cycles: Cycles
+    processor_cycles: Cycles  # for each of a core's five processors that the handler starts
+    core_cycles: Cycles  # for each core, where the dispatcher tells them one by one
+    warm_up_cycles: Cycles  # when a core runs the program for the first time
 
 
 class DeviceSpec(Section):

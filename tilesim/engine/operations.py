@@ -90,9 +90,8 @@ class Operation:
     def _math_cycles(self, timing: ComputeTiming) -> int:
         match self.name:
             case "matmul":
-                return self.dst_tiles * (
-                    self.phases * timing.matmul_phase_cycles + timing.matmul_issue_cycles
-                )
+                product_cycles = self.phases * timing.matmul_phase_cycles + timing.matmul_issue_cycles
+                return round(self.dst_tiles * product_cycles)
             case "add" | "sub":
                 return timing.eltwise_phase_cycles
             case "mul":

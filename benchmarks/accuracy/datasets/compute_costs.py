@@ -25,7 +25,9 @@ COMPUTE_COSTS = Target(
 LEFT, RIGHT, OUT = 0, 1, 16
 _INPUT_TILES, _OUT_PAGES = 8, 16
 _TURNS = 16
-_UNARY = {name: f"{name}_tile" for name in ("square", "exp", "rsqrt", "sqrt", "tanh", "sigmoid", "silu", "erf")}
+_UNARY = {
+    name: f"{name}_tile" for name in ("square", "exp", "rsqrt", "sqrt", "tanh", "sigmoid", "silu", "erf")
+}
 _UNARY["reciprocal"] = "recip_tile"
 _BINARY = {"add": "add_binary_tile", "mul": "mul_binary_tile", "maximum": "binary_max_tile"}
 
@@ -52,7 +54,9 @@ class Loop:
         with ts.Session(device, values=False, checks=False) as session:
             buffers = [ts.Buffer(OUT, _OUT_PAGES, names[0])]
             for cb, name in zip((LEFT, RIGHT), names, strict=True):
-                tiles = session.tensor(np.ones((_INPUT_TILES, 32, 32)), name, shards={(0, 0): range(_INPUT_TILES)})
+                tiles = session.tensor(
+                    np.ones((_INPUT_TILES, 32, 32)), name, shards={(0, 0): range(_INPUT_TILES)}
+                )
                 buffers.append(ts.Buffer(cb, tensor=tiles, unpack_to_dest=whole))
             program = ts.Program(
                 "loop",
@@ -138,7 +142,9 @@ def cases(folder: Path) -> Iterator[Case]:
     for row in read_table(folder / "compute_bh.csv"):
         if loop := _loop(row["group"], row["case"], row["format"] or "bf16"):
             point = f"{row['case']} {row['format']}".strip()
-            yield Case(COMPUTE_COSTS, f"compute {row['group']}", point, "blackhole", float(row["cycles"]), loop)
+            yield Case(
+                COMPUTE_COSTS, f"compute {row['group']}", point, "blackhole", float(row["cycles"]), loop
+            )
 
 
 def _loop(group: str, case: str, format: str) -> Loop | PageTurns | None:

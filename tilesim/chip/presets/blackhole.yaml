@@ -59,28 +59,28 @@ dataflow:
   new_peer_cycles: {value: 13, basis: fitted, source: tt-low-level-documentation}
   page_lookup_cycles: {value: 2, basis: fitted, source: tt-low-level-documentation}
   barrier_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
-  buffer_cycles: {value: 14, basis: guessed, source: a load and a store}
+  buffer_cycles: {value: 29, basis: measured, source: Komorebi's page turns}
   semaphore_cycles: {value: 8, basis: guessed, source: one L1 access}
   load_cycles: {value: 8, basis: guessed, source: as on Wormhole}
   store_cycles: {value: 5, basis: guessed, source: as on Wormhole}
 
 compute:
-  buffer_cycles: {value: 4, basis: guessed, source: overlaps the unit's own work}
+  buffer_cycles: {value: 5, basis: fitted, source: Komorebi's tile costs}
   unpacker_bytes_per_cycle: {value: 97, basis: measured, source: Komorebi's tile costs}
   both_unpackers_bytes_per_cycle: {value: 128, basis: fitted, source: Komorebi's tile costs}
-  unpack_tile_cycles: {value: 16, basis: guessed, source: a face of source registers in four cycles}
+  unpack_tile_cycles: {value: 30, basis: measured, source: Komorebi's tile costs}
   unpack_copy_cycles: {value: 45, basis: measured, source: Komorebi's tile costs}
   unpack_to_dest_cycles: {value: 126, basis: measured, source: Komorebi's tile costs}
   unpack_reconfig_cycles: {value: 41, basis: measured, source: Komorebi's tile costs}
-  math_copy_cycles: {value: 30, basis: fitted, source: Komorebi's tile costs}
+  math_copy_cycles: {value: 28, basis: fitted, source: Komorebi's tile costs}
   matmul_phase_cycles: {value: 16, basis: documented, source: tt-isa-documentation}
-  matmul_issue_cycles: {value: 3, basis: fitted, source: Komorebi's tile costs}
+  matmul_issue_cycles: {value: 2.6, basis: fitted, source: Komorebi's tile costs}
   eltwise_phase_cycles: {value: 8, basis: guessed, source: as on Wormhole}
   reduce_column_cycles: {value: 50, basis: guessed, source: about a copy}
   reduce_row_cycles: {value: 100, basis: guessed, source: a transpose more than by column}
   operation_change_cycles: {value: 40, basis: guessed, source: as an unpacker reconfiguration}
-  math_handover_cycles: {value: 23, basis: fitted, source: Komorebi's tile costs}
-  pack_handover_cycles: {value: 23, basis: fitted, source: Komorebi's tile costs}
+  math_handover_cycles: {value: 22, basis: fitted, source: Komorebi's tile costs}
+  pack_handover_cycles: {value: 22, basis: fitted, source: Komorebi's tile costs}
   pack_tile_cycles: {value: 31, basis: fitted, source: Komorebi's tile costs}
   pack_bytes_per_cycle: {value: 95, basis: measured, source: Komorebi's tile costs}
   pack_accumulate_factor: {value: 2, basis: guessed, source: as on Wormhole}
@@ -103,4 +103,7 @@ sfpu:
   gelu: {value: 2849, basis: measured, source: Metalium's exact GELU}
 
 launch:
-  command_cycles: {value: 2400, basis: measured, source: Komorebi's lesson 5}
+  command_cycles: {value: 2150, basis: measured, source: Komorebi's lesson 5}
+  processor_cycles: {value: 45, basis: measured, source: Metalium's dispatch benchmark}
+  core_cycles: {value: 25, basis: fitted, source: Komorebi's lessons}
+  warm_up_cycles: {value: 600, basis: measured, source: Komorebi's lessons 5 and 43}

@@ -59,28 +59,28 @@ dataflow:
   new_peer_cycles: {value: 13, basis: fitted, source: tt-low-level-documentation}
   page_lookup_cycles: {value: 2, basis: fitted, source: tt-low-level-documentation}
   barrier_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
-  buffer_cycles: {value: 14, basis: guessed, source: a load and a store}
+  buffer_cycles: {value: 29, basis: guessed, source: as on Blackhole}
   semaphore_cycles: {value: 8, basis: guessed, source: one L1 access}
   load_cycles: {value: 8, basis: documented, source: tt-isa-documentation}
   store_cycles: {value: 5, basis: documented, source: tt-isa-documentation}
 
 compute:
-  buffer_cycles: {value: 4, basis: guessed, source: overlaps the unit's own work}
+  buffer_cycles: {value: 5, basis: guessed, source: as on Blackhole}
   unpacker_bytes_per_cycle: {value: 64, basis: documented, source: tt-isa-documentation}
-  both_unpackers_bytes_per_cycle: {value: 64, basis: documented, source: tt-isa-documentation}
+  both_unpackers_bytes_per_cycle: {value: 48, basis: fitted, source: Metalium's matmul timings}
   unpack_tile_cycles: {value: 16, basis: guessed, source: a face of source registers in four cycles}
   unpack_copy_cycles: {value: 45, basis: guessed, source: as on Blackhole}
   unpack_to_dest_cycles: {value: 126, basis: guessed, source: as on Blackhole}
   unpack_reconfig_cycles: {value: 41, basis: guessed, source: as on Blackhole}
-  math_copy_cycles: {value: 30, basis: guessed, source: as on Blackhole}
-  matmul_phase_cycles: {value: 16, basis: documented, source: tt-isa-documentation}
-  matmul_issue_cycles: {value: 3, basis: guessed, source: as on Blackhole}
+  math_copy_cycles: {value: 28, basis: guessed, source: as on Blackhole}
+  matmul_phase_cycles: {value: 18.4, basis: fitted, source: Metalium's matmul timings}
+  matmul_issue_cycles: {value: 0.6, basis: fitted, source: Metalium's matmul timings}
   eltwise_phase_cycles: {value: 8, basis: documented, source: tt-isa-documentation}
   reduce_column_cycles: {value: 50, basis: guessed, source: about a copy}
   reduce_row_cycles: {value: 100, basis: guessed, source: a transpose more than by column}
   operation_change_cycles: {value: 40, basis: guessed, source: as an unpacker reconfiguration}
-  math_handover_cycles: {value: 23, basis: guessed, source: as on Blackhole}
-  pack_handover_cycles: {value: 23, basis: guessed, source: as on Blackhole}
+  math_handover_cycles: {value: 22, basis: guessed, source: as on Blackhole}
+  pack_handover_cycles: {value: 22, basis: guessed, source: as on Blackhole}
   pack_tile_cycles: {value: 31, basis: guessed, source: as on Blackhole}
   pack_bytes_per_cycle: {value: 64, basis: documented, source: tt-isa-documentation}
   pack_accumulate_factor: {value: 2, basis: documented, source: tt-isa-documentation}
@@ -103,4 +103,7 @@ sfpu:
   gelu: {value: 2849, basis: guessed, source: as on Blackhole}
 
 launch:
-  command_cycles: {value: 3100, basis: measured, source: Metalium's dispatch benchmark}
+  command_cycles: {value: 2550, basis: measured, source: Metalium's dispatch benchmark}
+  processor_cycles: {value: 110, basis: measured, source: Metalium's dispatch benchmark}
+  core_cycles: {value: 0, basis: guessed, source: Metalium launches by multicast}
+  warm_up_cycles: {value: 0, basis: guessed, source: Metalium loads the kernels at every launch}
