@@ -1,0 +1,36 @@
+"""A block-sparse matrix product: sparse x dense, dense x sparse, or dense x dense sampled on a pattern.
+
+The host cuts the matrices into blocks (problem), places the block products on cores in passes that fit L1
+(plans, multicast, search), and writes a list of work for each kernel (feeds, reduction, passes). One
+reader, compute kernel and writer (dataflow, compute) then follow those lists, whatever the placement.
+"""
+
+import numpy as np
+
+import tilesim as ts
+
+from .params import Params
+
+__all__ = ["Params", "run"]
+
+
+def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
+    # Imported here, so that listing the workloads does not load SciPy.
+    from .execution import execute
+    from .problem import load_problem
+    from .report import advice, facts
+    from .search import choose_plan
+    from .verification import expectation
+
+    plan, compared = choose_plan(load_problem(params, rng), session.device)
+    reference, tolerance = expectation(plan, session.device) if session.values else (0.0, 0.0)
+    blocks = execute(session, plan)
+    summary = session.summary()
+    return ts.Outcome(
+        lambda: plan.blocking.assemble(blocks.read()),
+        reference,
+        tolerance,
+        facts=facts(plan, summary),
+        tables={"plans_compared": compared} if compared else {},
+        advice=advice(plan, summary),
+    )

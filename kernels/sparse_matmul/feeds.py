@@ -1,0 +1,211 @@
+"""How operands reach a core: which slot each block lands in, and the words that bring it there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tilesim import sparse
+
+from .problem import Ints
+from .protocol import FETCH, LEFT, RIGHT, RUN, Line
+
+MOST_SLOTS = RUN.limits["left_slot"]
+_FETCH_BYTES = 32768  # read between two barriers
+_LONGEST_RUN = 8  # compute waits for a whole run's operands before it starts on them
+
+
+class Vertex(NamedTuple):
+    """Products that a core sums into one partial of block `output`, as the pages of their operands."""
+
+    output: int
+    left: list[int]
+    right: list[int]
+
+
+class Multiply(NamedTuple):
+    """A vertex as compute sees it."""
+
+    vertex: Vertex
+    runs: list[int]
+    slides: tuple[bool, bool]
+
+
+@dataclass
+class Feed:
+    """One core's operands. Each has a buffer of `blocks` blocks, which holds one or two `windows`."""
+
+    windows: tuple[int, int] = (0, 0)
+    blocks: tuple[int, int] = (0, 0)
+    multiplies: list[Multiply] = field(default_factory=list)
+    reader_words: list[int] = field(default_factory=list)
+    writer_words: list[int] = field(default_factory=list)
+    fetched_bytes: int = 0
+    lines: tuple[Line, Line] | None = None
+
+
+def vertices_by_core(placement: sparse.Placement, left_pages: Ints, right_pages: Ints) -> list[list[Vertex]]:
+    left = left_pages[placement.products.a_block].tolist()
+    right = right_pages[placement.products.b_block].tolist()
+    starts = placement.vertex_start.tolist()
+    found: list[list[Vertex]] = [[] for _ in range(placement.cores)]
+    cores, outputs = placement.vertex_core.tolist(), placement.vertex_output.tolist()
+    for core, output, start, end in zip(cores, outputs, starts, starts[1:], strict=False):
+        found[core].append(Vertex(output, left[start:end], right[start:end]))
+    return found
+
+
+def private_feed(vertices: list[Vertex], sizes: tuple[int, int], budget: int) -> Feed:
+    """A core reads its own operands, of `sizes` bytes a block, into `budget` bytes of L1.
+
+    An operand whose blocks all fit is read once. Otherwise it passes through two windows in turn,
+    and a block is read once for each window that needs it.
+    """
+    if not vertices:
+        return Feed(reader_words=[0])
+    (left_window, left_blocks), (right_window, right_blocks) = _windows(vertices, sizes, budget)
+    feed = Feed((left_window, right_window), (left_blocks, right_blocks))
+    slots: tuple[dict[int, int], dict[int, int]] = {}, {}
+    fetches = _Fetches(sizes)
+    for vertex in _cut(vertices, min(feed.windows)):
+        slides = (
+            _slide(slots[LEFT], vertex.left, left_window),
+            _slide(slots[RIGHT], vertex.right, right_window),
+        )
+        if any(slides):
+            fetches.start(slides)
+        for pair in zip(vertex.left, vertex.right, strict=True):
+            for operand, page in enumerate(pair):
+                if page not in slots[operand]:
+                    slots[operand][page] = len(slots[operand])
+                    fetches.add(operand, page)
+        feed.multiplies.append(Multiply(vertex, _runs(vertex, *slots), slides))
+    feed.reader_words, feed.fetched_bytes = fetches.words(), fetches.total_bytes
+    return feed
+
+
+def shared_feeds(
+    vertices: list[list[Vertex]], sizes: tuple[int, int], grid: tuple[int, int], left_axis: int
+) -> list[Feed]:
+    """Lines of cores along `left_axis` share the left operand, and lines across it the right one.
+
+    Every block that a line needs has its own slot in all its cores, and is sent in the order of first use.
+    """
+    places = [(core % grid[0], core // grid[0]) for core in range(len(vertices))]
+    busy = [place for place, listed in zip(places, vertices, strict=True) if listed]
+    if not busy:
+        return [Feed(reader_words=[0]) for _ in vertices]
+    extent = max(x for x, _ in busy) + 1, max(y for _, y in busy) + 1
+    axes = left_axis, 1 - left_axis
+    streams = [
+        [
+            _in_order_of_use(
+                [v for p, v in zip(places, vertices, strict=True) if p[1 - axis] == line], operand
+            )
+            for line in range(extent[1 - axis])
+        ]
+        for operand, axis in enumerate(axes)
+    ]
+    windows = max(map(len, streams[LEFT])), max(map(len, streams[RIGHT]))
+
+    def feed_of(place: tuple[int, int], listed: list[Vertex]) -> Feed:
+        if place[0] >= extent[0] or place[1] >= extent[1]:
+            return Feed(reader_words=[0])
+        left_line, right_line = lines = [_line(place, axis, extent) for axis in axes]
+        slots = [streams[operand][place[1 - axis]] for operand, axis in enumerate(axes)]
+        sent = [
+            list(held) * (place[line.axis] == line.sender) for held, line in zip(slots, lines, strict=True)
+        ]
+        return Feed(
+            windows,
+            windows,
+            multiplies=[Multiply(vertex, _runs(vertex, *slots), (False, False)) for vertex in listed],
+            reader_words=[len(slots[LEFT]), *sent[LEFT]],
+            writer_words=[len(slots[RIGHT]), *sent[RIGHT]],
+            fetched_bytes=len(sent[LEFT]) * sizes[LEFT] + len(sent[RIGHT]) * sizes[RIGHT],
+            lines=(left_line, right_line),
+        )
+
+    return [feed_of(*pair) for pair in zip(places, vertices, strict=True)]
+
+
+def _line(place: tuple[int, int], axis: int, extent: tuple[int, int]) -> Line:
+    """Senders lie on two diagonals, so that their reads from DRAM come down different columns."""
+    return Line(axis, extent[axis], (place[1 - axis] + axis) % extent[axis])
+
+
+def _in_order_of_use(cores: list[list[Vertex]], operand: int) -> dict[int, int]:
+    """The slot of each page that any of the cores needs, taking them to work at one pace."""
+    uses = [
+        [page for vertex in vertices for page in (vertex.left, vertex.right)[operand]] for vertices in cores
+    ]
+    times = np.concatenate([np.arange(len(pages)) for pages in uses])
+    pages = np.concatenate([np.array(pages, np.int64) for pages in uses])[np.argsort(times, kind="stable")]
+    return {page: slot for slot, page in enumerate(dict.fromkeys(pages.tolist()))}
+
+
+def _windows(vertices: list[Vertex], sizes: tuple[int, int], budget: int) -> Iterator[tuple[int, int]]:
+    """The blocks in a window and in the buffer, for each operand. Each may take half of what is spare."""
+    needed = len({p for v in vertices for p in v.left}), len({p for v in vertices for p in v.right})
+    spare = budget - sum(sizes)
+    for operand, other in ((LEFT, RIGHT), (RIGHT, LEFT)):
+        share = max(spare // 2, spare - (needed[other] - 1) * sizes[other], 0)
+        room = min(1 + share // sizes[operand], MOST_SLOTS)
+        if needed[operand] <= room or room == 1:
+            yield (min(needed[operand], room),) * 2
+        else:
+            yield room // 2, room // 2 * 2
+
+
+def _cut(vertices: list[Vertex], longest: int) -> Iterator[Vertex]:
+    for output, left, right in vertices:
+        for start in range(0, len(left), longest):
+            yield Vertex(output, left[start : start + longest], right[start : start + longest])
+
+
+def _slide(slots: dict[int, int], pages: list[int], window: int) -> bool:
+    """Empty the window if the pages would overflow it."""
+    is_full = len(slots) + sum(page not in slots for page in pages) > window
+    if is_full:
+        slots.clear()
+    return is_full
+
+
+def _runs(vertex: Vertex, left_slots: dict[int, int], right_slots: dict[int, int]) -> list[int]:
+    runs: list[list[int]] = []
+    follows = None
+    for left_page, right_page in zip(vertex.left, vertex.right, strict=True):
+        left, right = left_slots[left_page], right_slots[right_page]
+        if (left, right) == follows and runs[-1][2] < _LONGEST_RUN:
+            runs[-1][2] += 1
+        else:
+            runs.append([left, right, 1])
+        follows = left + 1, right + 1
+    return [RUN.pack(*run) for run in runs]
+
+
+class _Fetches:
+    """A reader's steps, each a few pages of either operand."""
+
+    def __init__(self, sizes: tuple[int, int]) -> None:
+        self._sizes = sizes
+        self._steps: list[tuple[tuple[bool, bool], tuple[list[int], list[int]]]] = []
+        self.total_bytes = 0
+        self.start((False, False))
+
+    def start(self, slides: tuple[bool, bool]) -> None:
+        self._steps.append((slides, ([], [])))
+        self._step_ends = self.total_bytes + _FETCH_BYTES
+
+    def add(self, operand: int, page: int) -> None:
+        if self.total_bytes >= self._step_ends:
+            self.start((False, False))
+        self._steps[-1][1][operand].append(page)
+        self.total_bytes += self._sizes[operand]
+
+    def words(self) -> list[int]:
+        words = [len(self._steps)]
+        for slides, (left, right) in self._steps:
+            words += [FETCH.pack(len(left), len(right), *slides), *left, *right]
+        return words

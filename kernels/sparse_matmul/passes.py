@@ -1,0 +1,184 @@
+"""One pass: a placed region, with every core's work lists and the L1 that they need."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+import tilesim as ts
+from tilesim import sparse
+
+from .feeds import MOST_SLOTS, Feed, private_feed, shared_feeds, vertices_by_core
+from .problem import Blocking, Ints, tile_bytes
+from .protocol import (
+    INBOX,
+    KEPT,
+    LEFT,
+    LIST_PAGE_BYTES,
+    LISTS,
+    OUT,
+    OUTBOX,
+    RIGHT,
+    SEND,
+    Shape,
+    Work,
+    list_pages,
+)
+from .reduction import Sums, plan_sums
+from .regions import Region
+
+_LEAVING_BLOCKS = 2  # so that compute packs one while the writer sends another
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """A buffer, with its pages on each core."""
+
+    index: int
+    name: str
+    format: str
+    page_bytes: int
+    pages: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    blocking: Blocking
+    device: ts.DeviceSpec
+    region: Region
+    placement: sparse.Placement
+    feeds: list[Feed]
+    sums: list[Sums]
+
+    @property
+    def out_format(self) -> str:
+        params = self.blocking.problem.params
+        return params.result_format if self.region.ends_sums else params.partial_format
+
+    @cached_property
+    def lists(self) -> list[tuple[list[int], list[int], list[int]]]:
+        """The words of each core's reader, compute kernel and writer."""
+        return [
+            (feed.reader_words + sums.reader_words, sums.compute_words, feed.writer_words + sums.writer_words)
+            if sums.compute_words or feed.lines
+            else ([], [], [])
+            for feed, sums in zip(self.feeds, self.sums, strict=True)
+        ]
+
+    @property
+    def work(self) -> list[Work]:
+        return [
+            Work((len(reader), len(compute), len(writer)), feed.windows, feed.lines, sums.kept, sums.inbox)
+            for (reader, compute, writer), feed, sums in zip(self.lists, self.feeds, self.sums, strict=True)
+        ]
+
+    @property
+    def spare_bytes(self) -> Ints:
+        """The L1 that each core has left, which is negative where the pass does not fit."""
+        return self._spare(self._allocations(_LEAVING_BLOCKS))
+
+    @property
+    def is_addressable(self) -> bool:
+        """Whether every slot's number fits its field."""
+        most_inbox = max(sums.inbox for sums in self.sums)
+        return most_inbox <= SEND.limits["slot"] and max(max(f.windows) for f in self.feeds) <= MOST_SLOTS
+
+    def allocations(self) -> list[Allocation]:
+        least = self._allocations(_LEAVING_BLOCKS)
+        if not any(feed.lines for feed in self.feeds):
+            return least
+        # The writer is busy with the right operand at first, so results queue up in what L1 is left.
+        block_bytes = self.blocking.product.partial_bytes + self.blocking.product.c_bytes
+        deep = self._allocations(_LEAVING_BLOCKS + int(self._spare(least).min()) // block_bytes)
+        return deep if self._spare(deep).min() >= 0 else least
+
+    def _allocations(self, leaving: int) -> list[Allocation]:
+        params, shape = self.blocking.problem.params, Shape(*self.blocking.tiles)
+
+        def blocks(index: int, name: str, format: str, counts: Iterable[int]) -> Allocation:
+            tiles = shape.tiles(index) if index in (LEFT, RIGHT) else shape.m * shape.n
+            return Allocation(index, name, format, tile_bytes(format), np.fromiter(counts, np.int64) * tiles)
+
+        pages = np.array([[list_pages(len(words)) for words in lists] for lists in self.lists])
+        names = "reader's list", "compute's list", "writer's list"
+        return [
+            blocks(LEFT, "left operand", params.format, (feed.blocks[LEFT] for feed in self.feeds)),
+            blocks(RIGHT, "right operand", params.format, (feed.blocks[RIGHT] for feed in self.feeds)),
+            blocks(KEPT, "own partials", params.partial_format, (sums.kept for sums in self.sums)),
+            blocks(INBOX, "arriving partials", params.partial_format, (sums.inbox for sums in self.sums)),
+            blocks(
+                OUTBOX, "leaving partials", params.partial_format, (min(s.sent, leaving) for s in self.sums)
+            ),
+            blocks(OUT, "results", self.out_format, (min(sums.stored, leaving) for sums in self.sums)),
+            *(
+                Allocation(index, name, "uint32", LIST_PAGE_BYTES, counts)
+                for index, name, counts in zip(LISTS, names, pages.T, strict=True)
+            ),
+        ]
+
+    def _spare(self, allocations: list[Allocation]) -> Ints:
+        sizes = [each.pages * each.page_bytes for each in allocations]
+        sizes.sort(key=lambda size: (not _is_even(size), -np.count_nonzero(size)))  # as the loader does
+        return self.device.l1_free_bytes - self._stacked(sizes) - self._stacked(self._homed_bytes())
+
+    def _homed_bytes(self) -> list[Ints]:
+        if self.blocking.problem.params.operands != "l1":
+            return []
+        placement, product = self.placement, self.placement.product
+        homes = [(placement.a_home, product.a_bytes), (placement.b_home, product.b_bytes)]
+        if self.region.is_whole:
+            homes.append((placement.c_home, product.c_bytes))
+        return [np.bincount(home, minlength=placement.cores) * size for home, size in homes]
+
+    def _stacked(self, sizes: list[Ints]) -> Ints:
+        """How far allocations reach on each core. One of a single size has one address, which leaves gaps."""
+        reach, alignment = np.zeros(self.device.core_count, np.int64), self.device.dram_read_alignment
+        for size in sizes:
+            if _is_even(size):
+                reach[size > 0] = reach[size > 0].max()
+            reach += -(-size // alignment) * alignment
+        return reach + alignment
+
+
+def schedule(
+    blocking: Blocking,
+    device: ts.DeviceSpec,
+    region: Region,
+    placement: sparse.Placement,
+    form: str,
+    left_axis: int | None,
+) -> Pass:
+    """The pass that runs a placement, which may overflow L1. With `left_axis`, operands are multicast."""
+    product, left_pages, right_pages, out_pages = region.part
+    if blocking.problem.params.operands == "l1":  # each pass has tensors of its own
+        left_pages, right_pages = np.arange(len(left_pages)), np.arange(len(right_pages))
+    vertices = vertices_by_core(placement, left_pages, right_pages)
+    sizes = product.a_bytes, product.b_bytes
+
+    def fed_by(feeds: list[Feed]) -> Pass:
+        sums = plan_sums(feeds, placement.c_home.tolist(), out_pages.tolist(), form, not region.starts_sums)
+        return Pass(blocking, device, region, placement, feeds, sums)
+
+    if left_axis is not None:
+        return fed_by(shared_feeds(vertices, sizes, device.grid, left_axis))
+
+    # Narrower windows make for longer lists and more partials, so the room for them is found by trial.
+    narrowest = max(sum(sizes), device.l1_free_bytes // 8)
+    feeds = [private_feed(listed, sizes, device.l1_free_bytes) for listed in vertices]
+    while True:
+        trial = fed_by(feeds)
+        spare = trial.spare_bytes
+        budgets = {
+            core: int(np.dot(feeds[core].blocks, sizes) + spare[core]) - device.l1_free_bytes // 64
+            for core in np.flatnonzero(spare < 0).tolist()
+        }
+        if not budgets or min(budgets.values()) < narrowest:
+            return trial
+        feeds = [
+            private_feed(vertices[c], sizes, budgets[c]) if c in budgets else f for c, f in enumerate(feeds)
+        ]
+
+
+def _is_even(sizes: Ints) -> bool:
+    return len(np.unique(sizes[sizes > 0])) == 1
