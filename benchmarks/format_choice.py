@@ -1,8 +1,9 @@
-"""Run spmv in every storage format, with values and checks on, and hold `auto` against the fastest.
+"""Run spmv in every storage format, and hold `auto` against the fastest.
 
-    python benchmarks/format_choice.py [--device NAME] [--timing-only] [MATRIX ...]
+    python benchmarks/format_choice.py [--device NAME] [--verify] [MATRIX ...]
 
 Prints a Markdown table of cycles. With no files it uses generated matrices only.
+`--verify` also moves the values, with checks on, which takes about twice as long.
 Exits with 1 if a product does not verify, or if `auto` is more than 10% behind.
 """
 
@@ -43,7 +44,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("matrices", nargs="*", type=Path)
     parser.add_argument("--device", default="blackhole")
-    parser.add_argument("--timing-only", action="store_true")
+    parser.add_argument("--verify", action="store_true")
     options = parser.parse_args()
 
     print("| matrix |", *(f"{name} |" for name in (*FORMATS, "auto")))
@@ -51,9 +52,7 @@ def main() -> int:
     worst = 1.0
     for name, sparse in ({path.stem: path for path in options.matrices} | GENERATED).items():
         try:
-            found = [
-                cycles_of(sparse, storage, options.device, not options.timing_only) for storage in FORMATS
-            ]
+            found = [cycles_of(sparse, storage, options.device, options.verify) for storage in FORMATS]
         except ts.InputError as error:
             print(f"skipped: {error}", file=sys.stderr)
             continue
@@ -64,7 +63,7 @@ def main() -> int:
             for cycles in found
         ]
         print(f"| {name} |", *(f"{cell} |" for cell in (*cells, f"{auto:,}")), flush=True)
-        worst = max(worst, auto / least if least else 1)
+        worst = max(worst, auto / least)
     print(f"\nauto takes at most {worst:.2f}x the cycles of the fastest format (target {MOST_BEHIND:.2f}x)")
     return int(worst > MOST_BEHIND)
 

@@ -9,7 +9,7 @@ import tilesim as ts
 from tilesim.sparse import StoredMatrix, convert
 
 from .groups import LANES
-from .launch import VALUE_BYTES, index_arrays, multiply
+from .launch import VALUE_BYTES, index_arrays, lanes_share_x, multiply
 
 FORMATS = ("csr", "coo", "ell", "dia", "bcsr", "sliced_ell", "block_diagonal")
 RCM = ("reorder_iterations(rcm)", "reorder_data(rcm)")
@@ -27,6 +27,8 @@ def simulate(
     device: ts.DeviceSpec, stored: StoredMatrix, *, format: str, form: str, max_cycles: int | None = None
 ) -> int | None:
     """The cycles of one product, or None if it takes more than `max_cycles`."""
+    if max_cycles is not None and _least_cycles(device, stored) > max_cycles:
+        return None
     x = np.zeros(stored.shape[1])
     try:
         with ts.Session(device, values=False, checks=False) as session:
@@ -35,6 +37,12 @@ def simulate(
         if error.code != "cycle_limit":
             raise
         return None
+
+
+def _least_cycles(device: ts.DeviceSpec, stored: StoredMatrix) -> float:
+    """What copying x into place alone would take, if all cores shared it evenly."""
+    elements = stored.arrays["A"].size // (stored.lanes if lanes_share_x(stored) else 1)
+    return elements * (device.dataflow.load_cycles + device.dataflow.store_cycles) / device.core_count
 
 
 def fastest(

@@ -40,11 +40,11 @@ def multiply(
 ) -> Launched:
     """Run y = A x, with both vectors in the stored matrix's own order."""
     device = session.device
-    room = (device.l1_free_bytes - _FIXED_BYTES) // 3
+    room = (session.l1_available_bytes - _FIXED_BYTES) // 3
     passes = Planner(stored, device.core_count, form, VALUE_BYTES[format], max(room, 1024)).passes()
     y = flat_tensor(session, np.zeros(stored.shape[0], np.float32), "float32", "y")
     if not passes:
-        return Launched(y, 0, 0, 0)
+        return Launched(y, _launch_nothing(session), 1, 1)
 
     cores = device.cores[: max(len(each.shares) for each in passes)]
     product = _upload(session, stored, x, y, format, cores)
@@ -60,9 +60,25 @@ def multiply(
     return Launched(y, cycles, len(cores), len(passes))
 
 
+def _launch_nothing(session: ts.Session) -> int:
+    """A matrix with no entries leaves y at zero, and costs just the launch."""
+
+    async def idle(k: ts.Dataflow) -> None:
+        pass
+
+    run = session.load(ts.Program("spmv", writer=idle))
+    cycles = run.wait(run.submit("spmv", group=(0, 1))).cycles
+    run.stop()
+    return cycles
+
+
 def index_arrays(stored: StoredMatrix) -> dict[str, NDArray[np.int32]]:
     """The arrays that the executor reads. The orders of a reordering stay on the host."""
     return {name: a for name, a in stored.arrays.items() if name not in ("A", "row_order", "column_order")}
+
+
+def lanes_share_x(stored: StoredMatrix) -> bool:
+    return bool(stored.column.on_host(np.arange(0), stored.arrays)[0].shape[1] == 1)
 
 
 def _upload(
@@ -77,7 +93,7 @@ def _upload(
     shards = {core: [rank] for rank, core in enumerate(cores)}
     return Product(
         lanes=stored.lanes,
-        lanes_share_x=stored.column.on_host(np.arange(1), stored.arrays)[0].size == 1,
+        lanes_share_x=lanes_share_x(stored),
         row=stored.row,
         column=stored.column,
         values=session.tensor(in_rows(stored.arrays["A"], LANES), format, "tile", name="A"),

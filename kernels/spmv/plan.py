@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tilesim.sparse import StoredMatrix
 
+from .memory import run_starts
 from .sums import Action, plan_sums
 
 # DRAM reads start on 64 bytes, and writes on 16: so many elements of the narrowest format, and of y.
@@ -17,7 +18,7 @@ ADDRESS_CYCLES = 2  # a shift and an add for each element of x, guessed
 
 # Rough cycles, only for deciding where to cut: for an element of x, a vector of A fetched, a sum kept,
 # a row passed over, a round of a reduce, and the reads with which one more core starts.
-_ELEMENT, _VECTOR, _SUM, _SKIP, _ROUND, _CORE = 20, 25, 13, 6, 1300, 12
+_ELEMENT, _VECTOR, _SUM, _SKIP, _ROUND, _CORE = 20, 25, 13, 6, 1800, 25
 
 _BATCH_SLOTS = 1 << 20
 
@@ -83,7 +84,8 @@ class Planner:
         if (advance >= 0).all():
             work += _SKIP * np.maximum(advance - stored.lanes, 0)
         self.work = np.append(0, work.cumsum())
-        self.row_starts = np.append(advance.nonzero()[0], count)
+        # Only a cut at one of these leaves two cores with no row of y in common.
+        self.row_starts = np.append(run_starts(self.first_rows // ROW_ALIGNMENT), count)
 
     def _survey(self, vectors: NDArray[Any]) -> int:
         """Note where these vectors' entries lie, and return how many elements of x each vector needs."""

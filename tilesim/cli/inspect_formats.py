@@ -48,7 +48,9 @@ class Comparison:
 
     def of(self, matrix: csr_array, show: Show, *, graph: bool) -> dict[str, Any]:
         # No cost depends on the values, and ones fit every number format.
-        pattern = csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), shape=matrix.shape)
+        pattern = csr_array(
+            (np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), shape=matrix.shape
+        )
         rows: list[dict[str, Any]] = []
         for done, storage in enumerate(self.storages):
             show(f"Trying {storage}", done, len(self.storages))
@@ -76,12 +78,14 @@ class Comparison:
         if self.simulate is False:
             return
         if self.simulate is None and slots > _QUICK_SLOTS[stored.lanes]:
-            row["note"] = "It is slow to simulate; --simulate does so."
+            row["note"] = f"{stored.storage} is large, so only --simulate simulates it."
             return
         most = _PATIENCE * csr_cycles if csr_cycles and not self.simulate else None
         cycles = simulate(self.device, stored, format=self.format, form="tree", max_cycles=most)
         if cycles is None:
-            row["note"] = f"It was stopped at {_PATIENCE} times the cycles of csr; --simulate lets it end."
+            row["note"] = (
+                f"{stored.storage} takes over {_PATIENCE} times the cycles of csr; --simulate counts them."
+            )
             return
         row["cycles"], row["microseconds"] = cycles, self.device.microseconds(cycles)
         if csr_cycles is not None and cycles < csr_cycles:

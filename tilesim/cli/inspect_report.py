@@ -47,17 +47,15 @@ def _print_formats(out: Console, report: dict[str, Any]) -> None:
     out.print(Text(f"\nOne product with a vector on {report['device']}, in {report['format']}", "bold"))
     numbers = (Column(heading, justify="right", no_wrap=True) for heading in _HEADINGS)
     table = Table(Column("storage", overflow="fold"), *numbers, box=None, pad_edge=False)
-    notes: dict[str, list[str]] = {}
     for row in report["formats"]:
         table.add_row(
             row["storage"], *_cells(row), style="green" if row["storage"] == report["fastest"] else ""
         )
-        if row["note"]:
-            notes.setdefault(row["note"], []).append(row["storage"])
     out.print(table)
     out.print("\nPasses over the entries are counted before and after the inspector is optimised.")
-    for note, storages in notes.items():
-        out.print(f"{', '.join(storages)}: {note}")
+    for row in report["formats"]:
+        if row["note"]:
+            out.print(row["note"])
     if report["fastest"] and report["nnz"]:
         out.print(Text(_verdict(report), "bold"))
 

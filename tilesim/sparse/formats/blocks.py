@@ -33,10 +33,11 @@ def to_blocks(matrix: "csr_array", block_shape: tuple[int, int], *, values: bool
     height, width = map(int, block_shape)
     matrix = canonical(matrix)
     layout = lay_out(compose(f"bcsr({height}, {width})"))
+    subject = f"The size in bytes of the matrix's {height}x{width} blocks"
     found = run_inspector(
         inspector_graph(layout, layout.needed if values else ("index", "block_col")),
         matrix,
-        lambda length: TENSOR_BYTES.check(2 * length, f"The size in bytes of the {height}x{width} blocks"),
+        lambda length: TENSOR_BYTES.check(matrix.dtype.itemsize * length, subject),
     )
     grid = -(-int(matrix.shape[0]) // height), -(-int(matrix.shape[1]) // width)
     return Blocks(

@@ -69,7 +69,9 @@ def convert(matrix: "csr_array", storage: Storage, *, lanes: int = 1) -> "Stored
                 f"Storage '{as_text(storage)}' would hold {length:,} elements for {matrix.nnz:,} non-zeros, "
                 "nearly all of them padding. Use csr or coo, or reorder the matrix.",
             )
-        TENSOR_BYTES.check(4 * length, f"The size in bytes of storage '{as_text(storage)}'")
+        TENSOR_BYTES.check(
+            matrix.dtype.itemsize * length, f"The size in bytes of storage '{as_text(storage)}'"
+        )
 
     sizes = run_inspector(inspector_graph(layout, layout.needed), matrix, permit)
     arrays = {name: sizes[name] for name in layout.needed}
