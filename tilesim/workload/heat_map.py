@@ -41,7 +41,7 @@ class HeatMap:
                 line.append(*self._cell(cells.get((x, y), 0), shades, numbered))
             yield line
         steps = "  ".join(
-            f"{shade} to {self.most * (level + 1) / 4096:,.4g}" for level, shade in enumerate(shades)
+            f"{shade} to {self.most * (level + 1) / 4096:,.1f}" for level, shade in enumerate(shades)
         )
         pooled = f"; a cell is the fullest of {across}x{down}" if across * down > 1 else ""
         yield Text(f"{'':{_MARGIN}}{steps} KiB{pooled}", "dim")
