@@ -81,6 +81,8 @@ def plan_product(
 
     def best_subblock(plan: Plan) -> tuple[int, int]:
         shapes = [_within(subblock, plan.out_block)] if subblock else _subblocks(plan.out_block, dst_tiles)
+        if out_sharded and not subblock:  # Metalium's rule, since it keeps a shard in row order
+            shapes = [(h, w) for h, w in shapes if h == 1 or w == per_core[1]]
         return min(shapes, key=partial(_step_cycles, device, plan))
 
     return min(
@@ -151,12 +153,14 @@ def _step_cycles(device: DeviceSpec, plan: Plan, subblock: tuple[int, int]) -> f
     """About how long compute takes over one step of K."""
     timing = device.compute
     product_cycles = FIDELITY_PHASES[plan.math_fidelity] * timing.matmul_phase_cycles
-    unpack_cycles = format_named(plan.format).tile_bytes / timing.both_unpackers_bytes_per_cycle
+    product_cycles += timing.matmul_issue_cycles
+    unpack_cycles = format_named(plan.format).tile_bytes / timing.unpacker_bytes_per_cycle
+    unpack_cycles = max(unpack_cycles, timing.unpack_tile_cycles)
     partial_bytes = format_named(plan._partial_format).tile_bytes
     pack_cycles = timing.pack_accumulate_factor * partial_bytes / timing.pack_bytes_per_cycle
     total = 0.0
     for (rows, down), (columns, across) in product(*map(_pieces, plan.out_block, subblock)):
-        call = max(rows * columns * product_cycles, (rows + columns) * unpack_cycles) + rows + columns
+        call = max(rows * columns * product_cycles, max(rows, columns) * unpack_cycles)
         turn = max(plan.in0_block_w * call, rows * columns * pack_cycles) + timing.math_handover_cycles
         total += down * across * turn
     return total

@@ -100,8 +100,8 @@ class ComputeTiming(Section):
     """Cycles a tile in each stage of the compute pipeline, and what changing over costs."""
 
     buffer_cycles: Cycles  # few, since the call overlaps the unit's own work
-    unpacker_bytes_per_cycle: Rate
-    both_unpackers_bytes_per_cycle: Rate  # what L1 supplies while the packer and the NoCs use it too
+    unpacker_bytes_per_cycle: Rate  # what L1 supplies to one, while the packer and the NoCs use it too
+    both_unpackers_bytes_per_cycle: Rate
     unpack_tile_cycles: Cycles  # the least that one unpacker takes, however small the format
     unpack_copy_cycles: Cycles  # the same for a call with one operand
     unpack_to_dest_cycles: Cycles

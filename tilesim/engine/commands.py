@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.clock import COMMANDS
+from tilesim.engine.launch import Launcher
 from tilesim.engine.nodes import Core
 from tilesim.program import Group, KernelFunction, Program
 
@@ -67,6 +68,7 @@ class Job:
 class Dispatcher:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
+        self._launcher = Launcher(machine.spec.launch)
         self.active: list[Command] = []  # submitted and not ended, in order
         self.submitted = 0
         self.jobs_submitted = 0
@@ -95,7 +97,7 @@ class Dispatcher:
     def _release(self, command: Command) -> None:
         clock = self._machine.clock
         command.released = clock.now
-        command.start = command.end = clock.now + self._machine.spec.launch.command_cycles
+        command.start = command.end = clock.now + self._launcher.launch(command)
         clock.call_at(command.start, COMMANDS, lambda: self._start(command))
 
     def _start(self, command: Command) -> None:

@@ -90,8 +90,7 @@ class Operation:
     def _math_cycles(self, timing: ComputeTiming) -> int:
         match self.name:
             case "matmul":
-                product_cycles = self.phases * timing.matmul_phase_cycles + timing.matmul_issue_cycles
-                return round(self.dst_tiles * product_cycles)
+                return self._matmul_cycles(timing)
             case "add" | "sub":
                 return timing.eltwise_phase_cycles
             case "mul":
@@ -100,3 +99,15 @@ class Operation:
                 return timing.reduce_column_cycles if self.dim == "col" else timing.reduce_row_cycles
         # The unpacker writes straight to Dst, so the matrix unit can do nothing meanwhile.
         return timing.unpack_to_dest_cycles if self.to_dest else timing.math_copy_cycles
+
+    def _matmul_cycles(self, timing: ComputeTiming) -> int:
+        """The block's shorter side stays in one source register while the longer streams through the other.
+
+        A register has two banks. With a tile held in each, neither can be refilled until its last product.
+        """
+        assert self.second
+        product = self.phases * timing.matmul_phase_cycles + timing.matmul_issue_cycles
+        held = self.first if self.first.tiles <= self.second.tiles else self.second
+        refill = held.buffer.format.tile_bytes / timing.unpacker_bytes_per_cycle
+        starved = held.tiles * max(0, refill - product) if held.tiles > 1 else 0
+        return round(self.dst_tiles * product + starved)

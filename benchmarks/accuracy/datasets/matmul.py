@@ -1,6 +1,5 @@
 """TT-Metalium's published matmul timings, run as the `matmul` workload."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path

@@ -66,15 +66,15 @@ dataflow:
 
 compute:
   buffer_cycles: {value: 5, basis: guessed, source: as on Blackhole}
-  unpacker_bytes_per_cycle: {value: 64, basis: documented, source: tt-isa-documentation}
-  both_unpackers_bytes_per_cycle: {value: 48, basis: fitted, source: Metalium's matmul timings}
+  unpacker_bytes_per_cycle: {value: 41, basis: fitted, source: Metalium's matmul timings}
+  both_unpackers_bytes_per_cycle: {value: 64, basis: documented, source: tt-isa-documentation}
   unpack_tile_cycles: {value: 16, basis: guessed, source: a face of source registers in four cycles}
   unpack_copy_cycles: {value: 45, basis: guessed, source: as on Blackhole}
   unpack_to_dest_cycles: {value: 126, basis: guessed, source: as on Blackhole}
   unpack_reconfig_cycles: {value: 41, basis: guessed, source: as on Blackhole}
   math_copy_cycles: {value: 28, basis: guessed, source: as on Blackhole}
-  matmul_phase_cycles: {value: 18.4, basis: fitted, source: Metalium's matmul timings}
-  matmul_issue_cycles: {value: 0.6, basis: fitted, source: Metalium's matmul timings}
+  matmul_phase_cycles: {value: 18.2, basis: fitted, source: Metalium's matmul timings}
+  matmul_issue_cycles: {value: 1.5, basis: fitted, source: Metalium's matmul timings}
   eltwise_phase_cycles: {value: 8, basis: documented, source: tt-isa-documentation}
   reduce_column_cycles: {value: 50, basis: guessed, source: about a copy}
   reduce_row_cycles: {value: 100, basis: guessed, source: a transpose more than by column}
