@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tilesim.engine.commands import Job
     from tilesim.engine.machine import Machine
 
-BACKLOG = 128  # steps queued for one stage before the kernel is made to wait
+BACKLOG = 64  # steps queued for one stage before the kernel is made to wait
 _MOST_BACKLOG = 2048  # the same, when nothing else on the device can move
 
 
