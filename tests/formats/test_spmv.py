@@ -65,7 +65,7 @@ def test_each_format_on_a_whole_chip_and_in_the_same_cycles_without_values(stora
 
 
 def test_one_row_spans_every_core_and_the_tree_sums_it_sooner():
-    row, device = integers((1, 8192), 1), ts.load_device("wormhole")
+    row, device = integers((1, 32768), 1), ts.load_device("wormhole")
     owner, tree = (on_device(row, "csr", device=device, form=form) for form in ("owner", "tree"))
     assert tree.cores == 64
     assert tree.cycles < owner.cycles
