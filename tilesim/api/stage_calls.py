@@ -93,6 +93,14 @@ class StageCalls(Kernel):
         step = dst, buffer, None if index is None else operator.index(index), self._pack_accumulates
         self._pack.queue.append((Packer.pack, self._caller.site, step))
 
+    def pack_tile_block(self, dst: int, cb: int, tiles: int) -> None:
+        """Pack that many Dst tiles, from `dst` on, into the next reserved pages."""
+        buffer = self._enter_buffer(cb, tiles)
+        if not self._dst.taken:
+            raise self._dst.not_taken("pack_tile_block")
+        step = self._dst_index(dst, index(tiles)), buffer, index(tiles), self._pack_accumulates
+        self._pack.queue.append((Packer.pack_block, self._caller.site, step))
+
     def pack_reconfig_l1_acc(self, enable: bool) -> None:
         """Make `pack_tile` add to what the page holds, or overwrite it again."""
         self._enter()

@@ -98,7 +98,6 @@ class Accumulation:
         k = self._k
         await k.cb_reserve_back(cb, tiles)
         await k.tile_regs_wait()
-        for tile in range(tiles):
-            k.pack_tile(tile, cb)
+        k.pack_tile_block(0, cb, tiles)
         k.tile_regs_release()
         k.cb_push_back(cb, tiles)

@@ -161,6 +161,7 @@ def _step_cycles(device: DeviceSpec, plan: Plan, subblock: tuple[int, int]) -> f
     total = 0.0
     for (rows, down), (columns, across) in product(*map(_pieces, plan.out_block, subblock)):
         call = max(rows * columns * product_cycles, max(rows, columns) * unpack_cycles)
+        call += (rows + columns) / 8  # of two shapes that tie, the one that unpacks less
         turn = max(plan.in0_block_w * call, rows * columns * pack_cycles) + timing.math_handover_cycles
         total += down * across * turn
     return total

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tilesim import numerics
 from tilesim.engine.memory import ALL_SKIPPED, Memory, Payload, Skipped
 from tilesim.engine.operations import Operand, Operation
+from tilesim.engine.products import Multiplier
 from tilesim.numerics import TILE, Format
 
 Tile = NDArray[Any]
@@ -25,12 +26,13 @@ _REDUCED_INTO = {"row": np.s_[:, :1], "col": np.s_[:1, :], "scalar": np.s_[:1, :
 
 
 class DstHalf:
-    def __init__(self, wide: bool) -> None:
+    def __init__(self, wide: bool, multiplier: Multiplier) -> None:
+        self._multiplier = multiplier
         self._wide = wide
         self._float16 = False
         self._tiles: dict[int, Tile] = {}
         self._skipped = 0  # a bit for each tile that came from data which a timing-only session skips
-        # Products are put off, so that a whole run of them is one call to BLAS.
+        # Products are put off, so that a whole run of them is decoded and multiplied together.
         self._steps: dict[tuple[Operation, int], tuple[list[Any], list[Any]]] = {}
 
     def tile(self, index: int) -> Tile | None:
@@ -77,17 +79,15 @@ class DstHalf:
     def _put(self, index: int, tile: Tile) -> None:
         if tile.dtype.kind == "f":
             tile = tile.astype(np.float32, order="C")
-            self._round(tile)
+            self._rounding(tile)
         self._tiles[index] = tile
         self._skipped &= ~(1 << index)
 
-    def _round(self, values: Tile) -> None:
+    @property
+    def _rounding(self) -> Callable[[Tile], None]:
         if self._wide:
-            return
-        if self._float16:
-            values[...] = values.astype(np.float16)
-        else:
-            numerics.round_to_bfloat16(values)
+            return _keep
+        return _round_to_float16 if self._float16 else numerics.round_to_bfloat16
 
     def _evaluate(
         self, operation: Operation, first: bytes | bytearray, second: bytes | bytearray, held: Tile | None
@@ -126,34 +126,15 @@ class DstHalf:
         operation, dst = key
         lefts, rights = self._steps.pop(key)
         assert operation.second
-        left_format, right_format = operation.first.buffer.format, operation.second.buffer.format
+        self._float16 = operation.first.buffer.format.name == "float16"
         rows, columns = operation.first.tiles, operation.second.tiles
-        self._float16 = left_format.name == "float16"
-
-        left = numerics.decode_tiles(b"".join(lefts), left_format).astype(np.float32, copy=False)
-        right = numerics.decode_tiles(b"".join(rights), right_format).astype(np.float32, copy=False)
-        if operation.transpose:
-            right = right.swapaxes(1, 2)
-        # For each call, a column of left tiles times each right tile. So `total` is indexed by column first.
-        left = left.reshape(-1, rows, operation.calls, TILE, TILE).swapaxes(1, 2)
-        products = numerics.matmul(
-            left.reshape(-1, 1, rows * TILE, TILE),
-            right.reshape(-1, columns, TILE, TILE),
-            operation.phases,
-            left_format,
-            right_format,
-        ).reshape(-1, rows * columns, TILE, TILE)
-
-        indices = [dst + row * columns + column for column in range(columns) for row in range(rows)]
-        total = products[0].copy()
-        for position, index in enumerate(indices):
+        total = np.zeros((rows * TILE, columns * TILE), np.float32)
+        grid = total.reshape(rows, TILE, columns, TILE).swapaxes(1, 2)
+        for index, tile in enumerate((tile for row in grid for tile in row), dst):
             if index in self._tiles:
-                total[position] += self._tiles[index]
-        self._round(total)
-        for product in products[1:]:
-            total += product
-            self._round(total)
-        self._tiles.update(zip(indices, total, strict=True))
+                tile[...] = self._tiles[index]
+            self._tiles[index] = tile
+        self._multiplier.accumulate(total, operation, b"".join(lefts), b"".join(rights), self._rounding)
 
 
 def write_tiles(
@@ -174,6 +155,14 @@ def write_tiles(
     if accumulate:
         tiles = tiles + numerics.decode_tiles(held, number_format)
     memory.write(first, total, numerics.pack_tiles(tiles, number_format).tobytes())
+
+
+def _keep(values: Tile) -> None:
+    pass
+
+
+def _round_to_float16(values: Tile) -> None:
+    values[...] = values.astype(np.float16)
 
 
 def _source_register(data: bytes | bytearray, operand: Operand) -> Tile:

@@ -81,6 +81,10 @@ class Packer(Stage):
             self._write()
         self._unwritten[address] = dst
 
+    def pack_block(self, first: int, buffer: CircularBuffer, tiles: int, accumulate: bool) -> None:
+        for dst in range(first, first + tiles):
+            self.pack(dst, buffer, None, accumulate)
+
     def pack_rows(self, dst: int, buffer: CircularBuffer, column: int, block: int) -> None:
         """Pack a tile as one column of 32 row-major rows that are each `block` tiles wide."""
         width = buffer.format.tile_bytes // TILE
