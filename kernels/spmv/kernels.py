@@ -14,9 +14,9 @@ import tilesim as ts
 from tilesim.sparse import Subscript
 
 from .groups import LANES, TILE_SLOTS, Group, cut, groups_of
-from .memory import IndexArrays, element_bytes, pack_to, receive_word, scratch, send_word, start_reading
+from .memory import IndexArrays, Vector, pack_to, receive_word, scratch, send_word
 from .output import Output, serve_sum
-from .plan import ADDRESS_CYCLES, Share, bytes_of
+from .plan import Share, bytes_of
 
 A, X, ORDERS, X_WINDOW, READER_INDICES, WRITER_INDICES = range(6)
 RESULTS = 16
@@ -24,7 +24,7 @@ RESULTS = 16
 # What the reader tells compute about a product.
 ENDS_GROUP, ENDS_TILE, ENDS_SHARE = 1, 2, 4
 
-ZERO_BYTES = 16
+ADDRESS_CYCLES = 2  # a shift and an add for each element of x, guessed
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,10 @@ class Product:
 
 async def reader(k: ts.Dataflow, product: Product, share: Share, *_: object) -> None:
     per_tile = TILE_SLOTS // product.lanes
-    window, room = await scratch(k, X_WINDOW), await scratch(k, READER_INDICES)
+    room = await scratch(k, READER_INDICES)
     for_columns = IndexArrays(k, product.indices, share.column_arrays, room)
     for_rows = IndexArrays(k, product.indices, share.row_arrays, room + bytes_of(share.column_arrays))
-    start_reading(k, product.x, share.columns, window)
-    after_x = window + len(share.columns) * element_bytes(product.x)
-    k.noc_async_read(k.get_page_noc_addr(k.group.rank, product.zeros), after_x, ZERO_BYTES)
+    x = Vector(k, product.x, share.columns, await scratch(k, X_WINDOW))
     await k.cb_reserve_back(A, 1)
     k.noc_async_read_page(share.vectors.start // per_tile, product.values, k.get_write_ptr(A))
     await k.noc_async_read_barrier()
@@ -62,7 +60,7 @@ async def reader(k: ts.Dataflow, product: Product, share: Share, *_: object) -> 
                 await k.cb_reserve_back(A, 1)
                 k.noc_async_read_page(piece.start // per_tile, product.values, k.get_write_ptr(A))
             x_at = group.x_at[piece.start - group.vectors.start :][: len(piece)]
-            await _stage_x(k, product, piece, x_at, for_columns, share.columns, window)
+            await _stage_x(k, product, piece, x_at, for_columns, x)
             if starts_tile:
                 await k.noc_async_read_barrier()
                 k.cb_push_back(A, 1)
@@ -73,27 +71,18 @@ async def reader(k: ts.Dataflow, product: Product, share: Share, *_: object) -> 
 
 
 async def _stage_x(
-    k: ts.Dataflow,
-    product: Product,
-    piece: range,
-    x_at: NDArray[Any],
-    indices: IndexArrays,
-    held: range,
-    window: int,
+    k: ts.Dataflow, product: Product, piece: range, x_at: NDArray[Any], indices: IndexArrays, x: Vector
 ) -> None:
-    """Push a tile with the x of each slot of the piece. The columns `held` are in L1, at `window`."""
+    """Push a tile with the x of each slot of the piece."""
     await k.cb_reserve_back(X, 1)
-    tile = k.get_write_ptr(X)
     leaves_gaps = product.lanes == 1 or len(piece) < LANES
     if leaves_gaps:
-        k.noc_async_read_page(k.group.rank, product.zeros, tile)
-    columns = await product.column.evaluate(np.arange(piece.start, piece.stop), indices) - held.start
-    # Any other column is padding, or waits for another pass. It takes the zero that follows the window.
-    sources = np.where((columns >= 0) & (columns < len(held)), columns, len(held))
-    k.spend(ADDRESS_CYCLES * sources.size)
+        k.noc_async_read_page(k.group.rank, product.zeros, k.get_write_ptr(X))
+    columns = await product.column.evaluate(np.arange(piece.start, piece.stop), indices)
+    k.spend(ADDRESS_CYCLES * columns.size)
     if leaves_gaps:
         await k.noc_async_read_barrier()
-    await k.copy_elements(window, sources, tile, x_at, product.x.format)
+    await x.gather(columns.ravel(), k.get_write_ptr(X), x_at.ravel())
     k.cb_push_back(X, 1)
 
 

@@ -10,8 +10,8 @@ from tilesim.sparse import StoredMatrix
 
 from . import kernels, output
 from .groups import LANES
-from .kernels import ZERO_BYTES, Product
-from .memory import flat_tensor, in_rows
+from .kernels import Product
+from .memory import LINE_BYTES, LINES_AT_ONCE, flat_tensor, in_rows
 from .plan import Pass, Planner, bytes_of
 from .sums import ROUNDS, Action
 
@@ -116,7 +116,7 @@ def _list_bytes(sums: list[list[Action]]) -> int:
 
 
 def _whole_lines(size: int) -> int:
-    return max(64, size + -size % 64)
+    return max(LINE_BYTES, size + -size % LINE_BYTES)
 
 
 def _program(passes: list[Pass], format: str, cores: list[tuple[int, int]]) -> ts.Program:
@@ -137,7 +137,10 @@ def _program(passes: list[Pass], format: str, cores: list[tuple[int, int]]) -> t
         ts.Buffer(output.TERMS, 2, "float32", cores=cores, unpack_to_dest=True, name="terms"),
         ts.Buffer(output.TOTALS, 1, "float32", cores=cores, name="totals"),
         area(
-            kernels.X_WINDOW, "x", format, [VALUE_BYTES[format] * len(s.columns) + ZERO_BYTES for s in shares]
+            kernels.X_WINDOW,
+            "x",
+            format,
+            [VALUE_BYTES[format] * len(s.columns) or LINES_AT_ONCE * LINE_BYTES for s in shares],
         ),
         area(
             kernels.READER_INDICES,

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 import tilesim as ts
 
 PAGE_ELEMENTS = 256
+LINE_BYTES = 64  # DRAM reads start on a multiple of this
+LINES_AT_ONCE = 128
 
 
 def flat_tensor(session: ts.Session, array: NDArray[Any], format: str, name: str) -> ts.Tensor:
@@ -21,13 +23,13 @@ def in_rows(array: NDArray[Any], width: int) -> NDArray[Any]:
     return np.pad(array, (0, -array.size % width if array.size else width)).reshape(-1, width)
 
 
-def element_bytes(tensor: ts.Tensor) -> int:
+def _element_bytes(tensor: ts.Tensor) -> int:
     return tensor.page_bytes // PAGE_ELEMENTS
 
 
 def _runs(k: ts.Dataflow, tensor: ts.Tensor, span: range, address: int) -> Iterator[tuple[int, int, int]]:
     """The NoC address, L1 address and size of each page's part of `span`."""
-    size = element_bytes(tensor)
+    size = _element_bytes(tensor)
     at = span.start
     while at < span.stop:
         page, offset = divmod(at, PAGE_ELEMENTS)
@@ -58,6 +60,35 @@ def run_starts(values: NDArray[Any]) -> NDArray[np.intp]:
     changes = np.ones(values.size, bool)
     changes[1:] = values[1:] != values[:-1]
     return changes.nonzero()[0]
+
+
+class Vector:
+    """x, with the `window` of it fetched to `address`. With an empty window, elements come when needed."""
+
+    def __init__(self, k: ts.Dataflow, tensor: ts.Tensor, window: range, address: int) -> None:
+        self._k, self._tensor, self._window, self._address = k, tensor, window, address
+        start_reading(k, tensor, window, address)
+
+    async def gather(self, columns: NDArray[Any], target: int, places: NDArray[Any]) -> None:
+        """Copy x[columns] to `places` at `target`. Only padding, which is zero, has columns out of range."""
+        k, tensor, window = self._k, self._tensor, self._window
+        if window:
+            sources = columns.clip(window.start, window.stop - 1) - window.start
+            await k.copy_elements(self._address, sources, target, places, tensor.format)
+            return
+        per_line = LINE_BYTES // _element_bytes(tensor)
+        lines, within = np.divmod(columns.clip(0, tensor.pages * PAGE_ELEMENTS - 1), per_line)
+        starts = run_starts(lines)
+        edges = np.append(starts, len(lines))
+        for first in range(0, len(starts), LINES_AT_ONCE):
+            own = edges[first : first + LINES_AT_ONCE + 1]
+            for slot, line in enumerate(lines[own[:-1]].tolist()):
+                elements = range(line * per_line, (line + 1) * per_line)
+                start_reading(k, tensor, elements, self._address + slot * LINE_BYTES)
+            await k.noc_async_read_barrier()
+            batch, slots = slice(own[0], own[-1]), np.arange(len(own) - 1).repeat(np.diff(own))
+            sources = slots * per_line + within[batch]
+            await k.copy_elements(self._address, sources, target, places[batch], tensor.format)
 
 
 class IndexArrays:

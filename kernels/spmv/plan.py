@@ -14,7 +14,8 @@ from .sums import Action, plan_sums
 # DRAM reads start on 64 bytes, and writes on 16: so many elements of the narrowest format, and of y.
 READ_ALIGNMENT, ROW_ALIGNMENT = 32, 4
 
-ADDRESS_CYCLES = 2  # a shift and an add for each element of x, guessed
+# Fetching one element of x by itself costs about as much as streaming this many bytes of it.
+_BYTES_WORTH_A_READ = 100
 
 # Rough cycles, only for deciding where to cut: for an element of x, a vector of A fetched, a sum kept,
 # a row passed over, a round of a reduce, and the reads with which one more core starts.
@@ -28,7 +29,7 @@ class Share(NamedTuple):
 
     vectors: range
     rows: range
-    columns: range
+    columns: range  # empty if x is too wide to be worth holding
     row_arrays: dict[str, range]
     column_arrays: dict[str, range]
 
@@ -45,9 +46,11 @@ class _Reach(NamedTuple):
     least: NDArray[Any]
     greatest: NDArray[Any]
 
-    def meets(self, vectors: range, panel: range) -> NDArray[np.bool_]:
+    def trim(self, vectors: range, panel: range) -> range:
+        """`vectors`, without those at either end that have no entry in the panel."""
         part = slice(vectors.start, vectors.stop)
-        return (self.least[part] < panel.stop) & (self.greatest[part] >= panel.start)
+        (inside,) = ((self.least[part] < panel.stop) & (self.greatest[part] >= panel.start)).nonzero()
+        return vectors[inside[0] : inside[-1] + 1] if inside.size else range(0)
 
     def window(self, vectors: range, panel: range, alignment: int) -> range:
         part = slice(vectors.start, vectors.stop)
@@ -75,12 +78,12 @@ class Planner:
         count = len(self.values)
         self.rows, self.columns = (_Reach(np.empty(count, np.int32), np.empty(count, np.int32)) for _ in "yx")
         self.first_rows = np.empty(count, np.int64)
-        step, staged = _BATCH_SLOTS // stored.lanes, 1
+        step, self.staged = _BATCH_SLOTS // stored.lanes, 1
         for start in range(0, count, step):
-            staged = self._survey(np.arange(start, min(start + step, count)))
+            self.staged = self._survey(np.arange(start, min(start + step, count)))
 
         advance = np.diff(self.first_rows, prepend=self.first_rows[:1] - stored.lanes)
-        work = _ELEMENT * staged + _VECTOR * (stored.lanes > 1) + _SUM * stored.lanes * (advance != 0)
+        work = _ELEMENT * self.staged + _VECTOR * (stored.lanes > 1) + _SUM * stored.lanes * (advance != 0)
         if (advance >= 0).all():
             work += _SKIP * np.maximum(advance - stored.lanes, 0)
         self.work = np.append(0, work.cumsum())
@@ -98,32 +101,24 @@ class Planner:
         return int(columns.shape[1])
 
     def passes(self) -> list[Pass]:
-        rows, columns = (aligned(0, size) for size in self.stored.shape)
-        return self._fit(range(len(self.values)), rows, columns)
+        return self._fit(range(len(self.values)), aligned(0, self.stored.shape[0]))
 
-    def _fit(self, vectors: range, rows: range, columns: range) -> list[Pass]:
-        """The product of these vectors within a panel of the matrix, halved until it fits."""
-        shares = [self._share(part, rows, columns) for part in self._balance(vectors)]
+    def _fit(self, vectors: range, rows: range) -> list[Pass]:
+        """The product of these vectors within these rows, halved until it fits."""
+        shares = [self._share(part, rows) for part in self._balance(vectors)]
         if not shares:
             return []
         sums, inbox_rows = plan_sums([share.rows for share in shares], self.form)
         y_bytes = 4 * (max(len(share.rows) for share in shares) + inbox_rows)
-        x_bytes = self.value_bytes * max(len(share.columns) for share in shares)
         index_bytes = max(2 * bytes_of(share.row_arrays) + bytes_of(share.column_arrays) for share in shares)
 
-        if index_bytes > self.room and len(vectors) > len(shares):
-            panels = [(half, rows, columns) for half in _halves(vectors, 1)]
+        if index_bytes > self.room and len(vectors) > 1:
+            parts = [(half, rows) for half in _halves(vectors, 1)]
         elif y_bytes > self.room and len(rows) > READ_ALIGNMENT:
-            panels = [(vectors, half, columns) for half in _halves(rows, READ_ALIGNMENT)]
-        elif x_bytes > self.room and len(columns) > READ_ALIGNMENT:
-            panels = [(vectors, rows, half) for half in _halves(columns, READ_ALIGNMENT)]
+            parts = [(vectors, half) for half in _halves(rows, READ_ALIGNMENT)]
         else:
             return [Pass(shares, sums, inbox_rows)]
-        return [each for panel in panels for each in self._fit(self._trim(*panel), *panel[1:])]
-
-    def _trim(self, vectors: range, rows: range, columns: range) -> range:
-        (inside,) = (self.rows.meets(vectors, rows) & self.columns.meets(vectors, columns)).nonzero()
-        return vectors[inside[0] : inside[-1] + 1] if inside.size else range(0)
+        return [each for some, within in parts for each in self._fit(self.rows.trim(some, within), within)]
 
     def _balance(self, vectors: range) -> list[range]:
         """Cut where the work is even. Rows are split, and cores added, only where that seems to pay."""
@@ -146,19 +141,17 @@ class Planner:
         rounds = int(splits.max(initial=0)).bit_length()
         return int(np.diff(self.work[cuts]).max(initial=0)) + _ROUND * rounds + _CORE * len(cuts)
 
-    def _share(self, vectors: range, rows: range, columns: range) -> Share:
+    def _share(self, vectors: range, rows: range) -> Share:
         stored, numbers = self.stored, np.arange(vectors.start, vectors.stop)
         row_arrays, column_arrays = (
             {name: aligned(*span) for name, span in axis.on_host(numbers, stored.arrays)[1].items()}
             for axis in (stored.row, stored.column)
         )
-        return Share(
-            vectors,
-            self.rows.window(vectors, rows, max(ROW_ALIGNMENT, stored.lanes)),
-            self.columns.window(vectors, columns, READ_ALIGNMENT) or columns[:READ_ALIGNMENT],
-            row_arrays,
-            column_arrays,
-        )
+        y = self.rows.window(vectors, rows, max(ROW_ALIGNMENT, stored.lanes))
+        x = self.columns.window(vectors, range(stored.shape[1]), READ_ALIGNMENT) or range(READ_ALIGNMENT)
+        if self.value_bytes * len(x) > min(self.room, _BYTES_WORTH_A_READ * self.staged * len(vectors)):
+            x = range(0)
+        return Share(vectors, y, x, row_arrays, column_arrays)
 
 
 def bytes_of(arrays: dict[str, range]) -> int:

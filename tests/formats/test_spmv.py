@@ -18,6 +18,7 @@ from tilesim.sparse import convert
 from .strategies import compositions, matrices
 
 SMALL = ts.load_device("wormhole", grid=[3, 2])
+TIGHT = ts.load_device("wormhole", grid=[2, 1], l1_bytes=SMALL.l1_reserved_bytes + 72 * 1024)
 
 
 def on_device(matrix, storage, *, device=SMALL, form="tree", format="bfloat16"):
@@ -72,10 +73,15 @@ def test_one_row_spans_every_core_and_the_tree_sums_it_sooner():
 
 
 @pytest.mark.parametrize("storage", ["csr", "ell", "bcsr", "make_dense, permute(k, i), coalesce(k, i)"])
-@pytest.mark.parametrize("shape", [(40, 4000), (4000, 40)])
-def test_what_does_not_fit_in_l1_takes_passes(storage, shape):
-    tight = ts.load_device("wormhole", grid=[2, 1], l1_bytes=SMALL.l1_reserved_bytes + 72 * 1024)
-    assert on_device(integers(shape, 0.02), storage, device=tight).passes > 1
+def test_what_does_not_fit_in_l1_takes_passes(storage):
+    assert on_device(integers((3000, 40), 0.005), storage, device=TIGHT).passes > 1
+
+
+@pytest.mark.parametrize(
+    ("storage", "format"), [("csr", "bfloat16"), ("ell", "float32"), ("bcsr", "float16")]
+)
+def test_an_x_too_wide_for_l1_is_gathered_from_dram(storage, format):
+    on_device(integers((20, 40_000), 0.0005), storage, device=TIGHT, format=format)
 
 
 def test_work_is_balanced_however_uneven_the_rows():

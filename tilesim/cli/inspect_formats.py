@@ -23,7 +23,7 @@ from tilesim.sparse.formats.stored import composition_for
 
 # Unless all are asked for, a simulation stops at this many times CSR's cycles, and a large one is left out.
 _PATIENCE = 4
-_QUICK_SLOTS = {1: 1 << 20, LANES: 1 << 23}
+_QUICK_PRODUCTS = 3000
 _MEASURES = (
     "stored_bytes",
     "padding",
@@ -77,8 +77,8 @@ class Comparison:
         row["inspector_seconds"] = seconds
         if self.simulate is False:
             return
-        if self.simulate is None and slots > _QUICK_SLOTS[stored.lanes]:
-            row["note"] = f"{stored.storage} is large, so only --simulate simulates it."
+        if self.simulate is None and _tile_products(stored) > _QUICK_PRODUCTS:
+            row["note"] = "What is slow to simulate was left out; --simulate counts its cycles."
             return
         most = _PATIENCE * csr_cycles if csr_cycles and not self.simulate else None
         cycles = simulate(self.device, stored, format=self.format, form="tree", max_cycles=most)
@@ -92,6 +92,14 @@ class Comparison:
             row["break_even_products"] = math.ceil(
                 1e6 * seconds / self.device.microseconds(csr_cycles - cycles)
             )
+
+
+def _tile_products(stored: StoredMatrix) -> int:
+    """About how many the executor takes, which is what a simulation's time follows."""
+    slots = stored.arrays["A"].size
+    if stored.lanes == 1:
+        return slots // 128
+    return slots // LANES**2 + min(slots, stored.shape[0]) // LANES
 
 
 def _timed_conversion(matrix: csr_array, storage: str) -> tuple[StoredMatrix, float]:

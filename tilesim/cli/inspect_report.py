@@ -53,9 +53,8 @@ def _print_formats(out: Console, report: dict[str, Any]) -> None:
         )
     out.print(table)
     out.print("\nPasses over the entries are counted before and after the inspector is optimised.")
-    for row in report["formats"]:
-        if row["note"]:
-            out.print(row["note"])
+    for note in dict.fromkeys(row["note"] for row in report["formats"] if row["note"]):
+        out.print(note)
     if report["fastest"] and report["nnz"]:
         out.print(Text(_verdict(report), "bold"))
 
