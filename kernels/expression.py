@@ -1,0 +1,141 @@
+"""A matrix expression, such as relu((a + b) @ c + bias), lowered to fused kernels."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+import tilesim as ts
+from tilesim import expr, sparse
+
+Layout = Literal["tile", "row_major", "column_major"]
+Side = Annotated[int, Field(ge=1, le=2**24)]
+
+RARE = 0.01  # the share of a result that may go unchecked, where rounding leaves it without a bound
+
+
+class Input(ts.Params):
+    shape: tuple[Side, Side] | tuple[Side] | None = None
+    file: Path | None = None
+    layout: Layout | None = None
+    pad: int = Field(0, ge=0, le=2**24)
+    range: tuple[float, float] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shape_or_name(cls, written: Any) -> Any:
+        if isinstance(written, str | os.PathLike):
+            return {"file": written}
+        return {"shape": written} if isinstance(written, list | tuple) else written
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.shape is None and self.file is None:
+            raise ValueError("give a shape, as in {shape: [64, 64]}, or a file, as in {file: x.npy}.")
+        if self.range and (self.file or self.range[0] > self.range[1]):
+            raise ValueError("range is [least, most] for random values, and does not go with a file.")
+        if self.pad and self.layout == "tile":
+            raise ValueError("pad goes with the layout row_major or column_major.")
+        return self
+
+
+EXAMPLE = {name: {"shape": [256, 256]} for name in "abc"} | {"bias": {"shape": [1, 256]}}
+
+
+class Params(ts.Params):
+    expr: str = Field(examples=["relu((a + b) @ c + bias)"])
+    """Written as for NumPy. Lines of `name = ...` and `def` may come first. It is never run as Python."""
+    inputs: dict[str, Input] = Field(examples=[EXAMPLE])
+    """Each is {shape: [rows, columns]} or {file: x.npy}, and may have a layout, a pad and a range."""
+    functions: dict[str, str] = Field(default_factory=dict)
+    """Functions to inline, as in {"swish(x, beta)": "x * sigmoid(beta * x)"}."""
+    fuse: bool = True
+    """If false, each operation is a kernel of its own and goes through DRAM."""
+    format: ts.FloatFormat = "bfloat16"
+    """The number format of the inputs, the intermediates and the result."""
+    math_fidelity: ts.MathFidelity = "HiFi4"
+    """How many bits a product multiplies."""
+    layout: Layout | None = None
+    """The result's layout. If absent, it follows from the inputs'."""
+    compare: bool = True
+    """Whether to time the unfused kernels too, to say what fusion saved."""
+    show: list[Literal["build", "propagate", "simplify", "fuse", "schedule"]] = Field(default_factory=list)
+    """The passes after which to print the IR, and whether to print the kernels' schedule."""
+
+
+def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
+    inputs = {name: load(name, given, params.format, session, rng) for name, given in params.inputs.items()}
+    done = expr.evaluate(
+        session,
+        expr.parse(params.expr, inputs, functions=params.functions),
+        fuse=params.fuse,
+        format=params.format,
+        math_fidelity=params.math_fidelity,
+        layout=params.layout,
+    )
+
+    facts: dict[str, Any] = {"kernel_launches": len(done.kernels)}
+    if params.fuse and params.compare:
+        ts.show_progress("Timing the unfused kernels")
+        facts["unfused_cycles"], facts["unfused_dram_bytes"] = done.unfused.cycles, done.unfused.dram_bytes
+        facts["fusion_speedup"] = round(done.unfused.cycles / done.cycles, 2)
+    facts |= {
+        "schedule" if name == "schedule" else f"ir_after_{name}": done.schedule() if name == "schedule" else done.ir(name)
+        for name in params.show
+    }
+    tables = {
+        "kernels": [vars(kernel) for kernel in done.kernels],
+        "not_fused": [vars(split) for split in done.splits if params.fuse],
+    }
+    if not session.values:
+        return ts.Outcome(done.read, done.reference, done.tolerance, facts=facts, tables=tables)
+    result = done.read()
+    reference, tolerance, advice = expectations(result, done.reference(), done.tolerance())
+    return ts.Outcome(result, reference, tolerance, facts=facts, tables=tables, advice=advice)
+
+
+def load(name: str, given: Input, format: str, session: ts.Session, rng: np.random.Generator) -> expr.Matrix:
+    layout = given.layout or ("row_major" if given.pad else "tile")
+    shape = given.shape and (1, *given.shape)[-2:]
+    if given.file:
+        values = sparse.read_dense(given.file, format=format)
+        if shape and values.ndim == 1 and not given.pad:  # a flat vector, with whatever padding it has
+            return expr.matrix(values, name, shape=shape, layout=given.layout)
+        expr.matrix(values, name, shape=shape, layout="tile")
+    else:
+        assert shape
+        values = np.broadcast_to(np.float32(0), shape)
+        expr.matrix(values, name, layout="tile")  # refuses a size past the limit before it is allocated
+        if session.values:
+            values = rng.uniform(*given.range, shape) if given.range else rng.standard_normal(shape)
+    values = np.atleast_2d(values)
+    if not given.pad:
+        return expr.matrix(values, name, layout=layout)
+    lines = values.T if layout == "column_major" else values
+    expr.matrix(np.broadcast_to(np.float32(0), (len(lines), lines.shape[1] + given.pad)), name, layout="tile")
+    padded = np.pad(lines, ((0, 0), (0, given.pad)), constant_values=np.nan)  # so that a leak would show
+    return expr.matrix(padded.ravel(), name, shape=values.shape, layout=layout)
+
+
+def expectations(
+    result: NDArray[Any], reference: NDArray[Any], tolerance: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any], list[str]]:
+    """The reference and the tolerance, with advice wherever they can say little about the result."""
+    if (undefined := np.isnan(reference)).mean() > RARE:
+        raise ts.InputError(
+            "undefined_result",
+            f"NumPy gives NaN for {undefined.sum():,} of the result's {undefined.size:,} values, as for the "
+            "root or logarithm of a negative number. Random inputs are standard normal: give them a range, "
+            "as in {shape: [64, 64], range: [0.5, 2]}.",
+        )
+    unbounded = np.isinf(tolerance) & (result != reference)
+    if not unbounded.any():
+        return reference, tolerance, []
+    cause = "rounding can lead to an overflow, a division by zero or the root of a negative number there"
+    if unbounded.mean() > RARE:
+        tolerance = np.where(unbounded, 0, tolerance)
+        return reference, tolerance, [f"{unbounded.sum():,} values cannot be vouched for: {cause}."]
+    return np.where(unbounded, result, reference), tolerance, [f"{unbounded.sum():,} values were not checked: {cause}."]

@@ -1,0 +1,44 @@
+"""The circular buffers of one kernel."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from tilesim.expr.target import Target, UnfitError
+from tilesim.numerics import format_named
+from tilesim.program import Buffer, Cores
+
+
+@dataclass(eq=False)
+class Slot:
+    """A circular buffer whose pages may be yet to be counted."""
+
+    index: int
+    name: str
+    format: str
+    pages: int = 1
+
+    @property
+    def tile_bytes(self) -> int:
+        return format_named(self.format).tile_bytes
+
+    def buffer(self, cores: Cores) -> Buffer:
+        whole = self.format == "float32"
+        return Buffer(self.index, self.pages, self.format, cores=cores, name=self.name, unpack_to_dest=whole)
+
+
+class Slots:
+    def __init__(self, target: Target, reserved: Collection[int] = ()) -> None:
+        self.made: list[Slot] = []
+        self._most = target.device.max_buffers
+        self._free = (index for index in range(self._most) if index not in reserved)
+
+    def make(self, name: str, format: str, pages: int = 1) -> Slot:
+        index = next(self._free, None)
+        if index is None:
+            raise UnfitError(f"it would need more than a core's {self._most} circular buffers")
+        self.made.append(Slot(index, name, format, pages))
+        return self.made[-1]
+
+
+def bytes_of(slots: Collection[Slot]) -> int:
+    return sum(slot.pages * slot.tile_bytes for slot in slots)
