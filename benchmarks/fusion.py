@@ -28,7 +28,9 @@ def against_unfused(summary: ts.Result, facts: Any) -> str:
 def checks(device: str, size: int) -> Iterator[Check]:
     square = {"shape": [size, size]}
 
-    chain, facts, _ = simulate(device, expression, expr="relu(a * b + c)", inputs=dict.fromkeys("abc", square))
+    chain, facts, _ = simulate(
+        device, expression, expr="relu(a * b + c)", inputs=dict.fromkeys("abc", square)
+    )
     yield f"relu(a * b + c): {against_unfused(chain, facts)} (at least 1.7)", facts["fusion_speedup"] >= 1.7
     matrices = chain.dram_bytes / (2 * size * size)
     yield f"  its DRAM traffic is that of {matrices:g} matrices (three in, one out)", matrices == 4

@@ -83,7 +83,9 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
         facts["unfused_cycles"], facts["unfused_dram_bytes"] = done.unfused.cycles, done.unfused.dram_bytes
         facts["fusion_speedup"] = round(done.unfused.cycles / done.cycles, 2)
     facts |= {
-        "schedule" if name == "schedule" else f"ir_after_{name}": done.schedule() if name == "schedule" else done.ir(name)
+        "schedule" if name == "schedule" else f"ir_after_{name}": done.schedule()
+        if name == "schedule"
+        else done.ir(name)
         for name in params.show
     }
     tables = {
@@ -138,4 +140,8 @@ def expectations(
     if unbounded.mean() > RARE:
         tolerance = np.where(unbounded, 0, tolerance)
         return reference, tolerance, [f"{unbounded.sum():,} values cannot be vouched for: {cause}."]
-    return np.where(unbounded, result, reference), tolerance, [f"{unbounded.sum():,} values were not checked: {cause}."]
+    return (
+        np.where(unbounded, result, reference),
+        tolerance,
+        [f"{unbounded.sum():,} values were not checked: {cause}."],
+    )

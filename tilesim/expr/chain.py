@@ -62,17 +62,32 @@ class Chain:
         self.constants.add_masks(self.sides)
         self.fill, self.registers = fill, max(self.registers, 3 if fill else 2)
 
-    def run(self, k: Compute, positions: Sequence[Position], tile_in: Callable[[Slot, int], int]) -> None:
-        """Compute Dst tile i for the i-th position. `tile_in(slot, i)` says where a slot has its operand."""
+    def run(self, k: Compute, positions: Sequence[Position], tiles_in: Mapping[Slot, Sequence[int]]) -> None:
+        """Compute Dst tile i for the i-th position. Its operand in a slot is `tiles_in[slot][i]`."""
         spare = len(positions)
         for dst, position in enumerate(positions):
             registers = [dst, *range(spare, DST_TILES)]
             for name, slots, used, numbers, options in self.calls:
-                tiles = [tile_in(slot, dst) for slot in slots]
+                tiles = [tiles_in[slot][dst] if slot in tiles_in else 0 for slot in slots]
                 buffers = [slot.index for slot in slots]
                 getattr(k, name)(*buffers, *tiles, *[registers[r] for r in used], *numbers, **options)
             if self.fill is not None:
                 self.constants.mask(k, filled_part(self.sides, *position), dst, spare, self.fill)
+
+    async def run_and_pack(
+        self, k: Compute, positions: Sequence[Position], starts: Mapping[Slot, int], targets: Sequence[Slot]
+    ) -> None:
+        """Take a batch at a time through Dst, into reserved pages. Slots not in `starts` hold one tile."""
+        for first in range(0, len(positions), self.batch):
+            batch = positions[first : first + self.batch]
+            await k.tile_regs_acquire()
+            self.run(k, batch, {slot: range(at + first, at + len(positions)) for slot, at in starts.items()})
+            k.tile_regs_commit()
+            await k.tile_regs_wait()
+            for target in targets:
+                for dst in range(len(batch)):
+                    k.pack_tile(dst, target.index)
+            k.tile_regs_release()
 
     def lines(self) -> list[str]:
         masking = [] if self.fill is None else [f"at an edge, set the padding of d0 to {self.fill:g}"]

@@ -106,7 +106,8 @@ class Evaluation:
         exact, number_format = self._reference, format_named(self.tensor.format)
         with np.errstate(invalid="ignore"):
             furthest = np.maximum(np.abs(low - exact), np.abs(high - exact))
-            return np.nan_to_num(furthest + number_format.epsilon * np.abs(exact), nan=np.inf, posinf=np.inf)
+            bound = furthest + number_format.epsilon * np.abs(exact)
+        return np.where(np.isnan(bound), np.inf, bound)
 
     @cached_property
     def unfused(self) -> Cost:

@@ -1,6 +1,7 @@
 """A kernel with a product: the blocked multicast scheme, with chains before it and after it."""
 
 from functools import partial
+from itertools import product
 
 from tilesim import blocked
 from tilesim.api import Compute, Dataflow
@@ -75,7 +76,7 @@ class FusedProduct:
 
     def program(self, name: str, memory: Memory) -> Program:
         in0, in1 = (self._operand(side, memory) for side in self._operands)
-        product = blocked.Product(
+        scheme = blocked.Product(
             self._plan,
             in0=in0,
             in1=in1,
@@ -87,11 +88,11 @@ class FusedProduct:
         async def reader(k: Dataflow) -> None:
             if memory.masks and self._needs_masks(k.core):
                 await self.constants.read_masks(k, memory.masks)
-            await product.reader(k)
+            await scheme.reader(k)
 
         async def compute(k: Compute) -> None:
             await self.constants.take(k, self._needs_masks(k.core))
-            await product.compute(k)
+            await scheme.compute(k)
             for slot in self._held.values():
                 k.cb_pop_front(slot.index, slot.pages)
             self.constants.release(k, self._needs_masks(k.core))
@@ -100,9 +101,9 @@ class FusedProduct:
             name,
             reader=reader,
             compute=compute,
-            writer=product.writer,
-            buffers=[*product.buffers(), *(slot.buffer(self.cores) for slot in self._own_slots())],
-            semaphores=product.semaphores,
+            writer=scheme.writer,
+            buffers=[*scheme.buffers(), *(slot.buffer(self.cores) for slot in self._own_slots())],
+            semaphores=scheme.semaphores,
             math_fidelity=self._target.math_fidelity,
             fp32_dest_acc_en=True,
         )
@@ -204,17 +205,9 @@ class FusedProduct:
         return blocked.Operand(slot.index, slot.format, feeds=feeds, prepare=partial(self._prepare, side))
 
     async def _prepare(self, side: _Side, k: Compute, rows: range, columns: range) -> None:
-        positions, fed = [(row, column) for row in rows for column in columns], set(side.feeds.values())
+        starts = dict.fromkeys(side.feeds.values(), 0)
         with k.zone(side.label):
-            for first in range(0, len(positions), side.chain.batch):
-                batch = positions[first : first + side.chain.batch]
-                await k.tile_regs_acquire()
-                side.chain.run(k, batch, lambda slot, dst, first=first: first + dst if slot in fed else 0)
-                k.tile_regs_commit()
-                await k.tile_regs_wait()
-                for dst in range(len(batch)):
-                    k.pack_tile(dst, self._prepared[side].index)
-                k.tile_regs_release()
+            await side.chain.run_and_pack(k, list(product(rows, columns)), starts, [self._prepared[side]])
 
     async def _read_for_epilogue(self, memory: Memory, k: Dataflow, rows: range, columns: range) -> None:
         share, pending = self._share(k.core), {}
@@ -232,7 +225,7 @@ class FusedProduct:
             k.cb_push_back(slot.index, pages)
 
     async def _finish(self, k: Compute, rows: range, columns: range) -> None:
-        chain, positions = self._epilogue.chain, [(row, column) for row in rows for column in columns]
+        chain, positions = self._epilogue.chain, list(product(rows, columns))
         tiles: dict[Slot, list[int]] = {}
         with k.zone(self._epilogue.label):
             for use, slot in self._epilogue.feeds.items():
@@ -242,7 +235,7 @@ class FusedProduct:
                     (row - down.start) % len(down) * len(across) + (column - across.start) % len(across)
                     for row, column in positions
                 ]
-            chain.run(k, positions, lambda slot, dst: tiles[slot][dst] if slot in tiles else 0)
+            chain.run(k, positions, tiles)
             for use, slot in self._epilogue.feeds.items():
                 if use not in self._held:
                     k.cb_pop_front(slot.index, chain.batch)

@@ -2,7 +2,6 @@
 
 from tilesim.api import Compute, Dataflow
 from tilesim.expr.kernel import Memory
-from tilesim.expr.slots import Slot
 from tilesim.expr.sweep import transfers
 from tilesim.expr.sweep.division import Division, Span, Unit
 from tilesim.expr.sweep.passes import Pass, Passes

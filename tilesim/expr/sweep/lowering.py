@@ -63,9 +63,9 @@ class Sweep:
         ]
         lines += [f"reader   read {named(stream.slot)}" for stream in this_pass.loads]
         for step in this_pass.steps:
-            batched = isinstance(step, Evaluate) and not this_pass.per_strip
-            batch = f", {min(step.chain.batch, self._division.chunk)} in Dst at a time" if batched else ""
-            lines += [f"compute  {step.label}{batch}", *(f"           {line}" for line in step.lines())]
+            batch = min(step.chain.batch, self._division.chunk) if isinstance(step, Evaluate) else 1
+            at_once = f", {batch} tiles in Dst at a time" if batch > 1 and not this_pass.per_strip else ""
+            lines += [f"compute  {step.label}{at_once}", *(f"           {line}" for line in step.lines())]
         return lines + [f"writer   write {stream.use}" for stream in this_pass.stores]
 
     def _fit_l1(self) -> Passes:

@@ -30,9 +30,6 @@ class Turn(NamedTuple):
     is_first: bool
     is_last: bool
 
-    def tile_in(self, slot: Slot, position: int) -> int:
-        return self.starts[slot] + position if slot in self.starts else 0
-
     def reach_in(self, slot: Slot) -> int:
         """The pages from a buffer's front to the end of this turn's."""
         return self.starts[slot] + self.pages if slot in self.starts else 1
@@ -51,23 +48,11 @@ class Evaluate:
         return self.chain.slots
 
     async def run(self, k: Compute, turn: Turn) -> None:
-        positions, batch = turn.span.positions, self.chain.batch
         for target in self.targets:
             await k.cb_reserve_back(target.index, turn.pages)
-        for first in range(0, len(positions), batch):
-            await self._run_batch(k, turn, positions[first : first + batch], first)
+        await self.chain.run_and_pack(k, turn.span.positions, turn.starts, self.targets)
         for target in self.targets:
             k.cb_push_back(target.index, turn.pages)
-
-    async def _run_batch(self, k: Compute, turn: Turn, positions: list[tuple[int, int]], first: int) -> None:
-        await k.tile_regs_acquire()
-        self.chain.run(k, positions, lambda slot, dst: turn.tile_in(slot, first + dst))
-        k.tile_regs_commit()
-        await k.tile_regs_wait()
-        for target in self.targets:
-            for dst in range(len(positions)):
-                k.pack_tile(dst, target.index)
-        k.tile_regs_release()
 
     def lines(self) -> list[str]:
         return [*self.chain.lines(), *(f"pack_tile(d0, {target.name})" for target in self.targets)]
@@ -96,7 +81,7 @@ class Accumulate:
 
     async def run(self, k: Compute, turn: Turn) -> None:
         op, axis, positions = self.node.op, self.node.axis, turn.span.positions
-        tiles = [(self.source, turn.tile_in(self.source, number)) for number in range(len(positions))]
+        tiles = [(self.source, turn.starts[self.source] + number) for number in range(len(positions))]
         masked = None
         if self.edge and filled_part(self.node.uses[0].sides, *positions[-1])[axis] < TILE:
             [masked], last = self.edge.targets, Span(turn.span.rows[-1:], turn.span.columns[-1:])
