@@ -88,6 +88,9 @@ class Observer:
         """`first` and `second` are the addresses of the operation's operands."""
 
     def value_read(self, processor: Processor, buffer: CircularBuffer, address: int, size: int) -> None: ...
+    def stages_met(self, unpacker: Processor, packer: Processor, both_ways: bool) -> None:
+        """The packer has waited for the unpacker to pass it a value or, `both_ways`, each for the other."""
+
     def dst_acquired(self, processor: Processor) -> None: ...
     def computed(self, processor: Processor, operation: Operation, dst: int) -> None: ...
     def function_applied(
@@ -118,7 +121,8 @@ def combine(observers: Sequence[Observer]) -> Observer | None:
         if not event.startswith("_"):
             handlers = [getattr(o, event) for o in observers]
             handlers = [handler for handler in handlers if getattr(handler, "__func__", None) is not ignore]
-            setattr(combined, event, handlers[0] if len(handlers) == 1 else _each(handlers))
+            if handlers:
+                setattr(combined, event, handlers[0] if len(handlers) == 1 else _each(handlers))
     return combined
 
 

@@ -84,14 +84,14 @@ class Pipeline(Driver):
     def synchronise(self) -> Steps[None]:
         """Hold the kernel and all three stages until each has finished its steps."""
         yield self._pause(self._drained, may_overrun=False)
-        yield from self._hold_stages_until(self.caller.now)
+        yield from self._hold_stages_until(self.caller.now, all_drained=True)
 
     def read_value(self, buffer: CircularBuffer, offset: int, size: int) -> Steps[bytes]:
         """The unpacker reads the value and passes it on, so the other stages wait for it too."""
         found: list[bytes] = []
         self.unpack.queue.append((Unpacker.read_value, self.caller.site, (buffer, offset, size, found)))
         yield self._pause(lambda: bool(found), may_overrun=False)
-        yield from self._hold_stages_until(self.unpack.now)
+        yield from self._hold_stages_until(self.unpack.now, all_drained=False)
         return found[0]
 
     def overrun(self) -> bool:
@@ -113,7 +113,9 @@ class Pipeline(Driver):
         self._wake()
         return SUSPEND
 
-    def _hold_stages_until(self, time: int) -> Steps[None]:
+    def _hold_stages_until(self, time: int, all_drained: bool) -> Steps[None]:
+        if self.machine.observer:
+            self.machine.observer.stages_met(self.unpack, self.pack, all_drained)
         for stage in self.stages:
             stage.queue.append((Stage.stall, self.caller.site, (time, PIPELINE)))
         self._wake()

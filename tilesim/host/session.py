@@ -52,9 +52,9 @@ class Session:
 
             observers.append(Recorder(Path(trace), values=trace_values))
         if checks:
-            from tilesim.checks import Checker
+            from tilesim.checks import checkers
 
-            observers.append(Checker())
+            observers += checkers()
         self._machine = Machine(
             self.device, values=values, streaks=trace is None, observer=combine(observers), progress=progress
         )

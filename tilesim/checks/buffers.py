@@ -1,0 +1,223 @@
+"""The rules of circular buffers, and the order that their pushes and pops give."""
+
+from tilesim.checks.clocks import CALL, FETCH, IN_FLIGHT, SEND, STORE, Access, Actor, Clock, knows
+from tilesim.checks.garbage import Garbage, Origin
+from tilesim.checks.races import unfinished
+from tilesim.checks.report import count, fault, were
+from tilesim.checks.shadow import REPLACED, Segment, Shadow
+from tilesim.checks.state import State
+from tilesim.engine.circular import CircularBuffer
+from tilesim.engine.commands import Job, LoadedProgram
+from tilesim.engine.observer import Observer
+from tilesim.engine.processor import Processor
+from tilesim.engine.sites import NOWHERE, Site
+from tilesim.errors import KernelError
+
+
+class End:
+    """The back of a buffer, or its front."""
+
+    __slots__ = ("actor", "clocks", "cycle", "granted", "granted_at", "job", "site", "tick")
+
+    job: Job
+
+    def __init__(self, pages: int) -> None:
+        self.clocks: list[Clock | None] = [None] * pages  # of each slot's last push, or pop
+        self.granted = [0, 0, 0, 0]  # how far each of the core's actors has reserved, or waited
+        self.granted_at: list[tuple[Site, int] | None] = [None] * 4
+        # The last push or pop, kept in pieces because an Access for each would be slow.
+        self.actor: Actor | None = None
+        self.site = NOWHERE
+        self.cycle = self.tick = 0
+
+    def last_move(self) -> Access | None:
+        if not self.actor:
+            return None
+        move = Access(self.actor, CALL)
+        move.site, move.cycle, move.job, move.tick = self.site, self.cycle, self.job, self.tick
+        return move
+
+    def last_grant(self, actor: Actor) -> Access | None:
+        if not (granted_at := self.granted_at[actor.slot]):
+            return None
+        grant = Access(actor, CALL)
+        grant.site, grant.cycle = granted_at
+        return grant
+
+
+class Ledger:
+    __slots__ = ("back", "front", "is_scaler", "shadow")
+
+    def __init__(self, buffer: CircularBuffer, shadow: Shadow) -> None:
+        self.shadow = shadow
+        self.back, self.front = End(buffer.pages), End(buffer.pages)
+        self.is_scaler = False
+
+
+class BufferChecks(Observer):
+    def __init__(self, state: State) -> None:
+        self.ledgers: dict[CircularBuffer, Ledger] = {}
+        self._state = state
+        self._actors = state.actors
+
+    def program_loaded(self, loaded: LoadedProgram) -> None:
+        for shadow, buffers in zip(self._state.shadows, loaded.buffers, strict=False):
+            self.ledgers.update({buffer: Ledger(buffer, shadow) for buffer in buffers.values()})
+
+    def program_stopped(self, loaded: LoadedProgram) -> None:
+        ledgers = [(buffer, self.ledgers.pop(buffer)) for core in loaded.buffers for buffer in core.values()]
+        for buffer, ledger in ledgers:
+            # A tensor under a buffer, or the scaler of a reduce, is pushed once to stay.
+            stays = not buffer.popped and (buffer.description.tensor or ledger.is_scaler)
+            if buffer.pushed > buffer.popped and not stays:
+                raise self._left_over(buffer, ledger)
+
+    def reserved(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
+        actor, ledger = self._actors[processor], self.ledgers[buffer]
+        back, limit = ledger.back, buffer.pushed + pages
+        if limit > back.granted[actor.slot]:
+            back.granted[actor.slot] = limit
+            back.granted_at[actor.slot] = processor.site, processor.now
+        if pages and (freed := ledger.front.clocks[(limit - 1) % buffer.pages]):
+            actor.acquire(freed)
+
+    def waited(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
+        actor, ledger = self._actors[processor], self.ledgers[buffer]
+        front, limit = ledger.front, buffer.popped + pages
+        if limit > front.granted[actor.slot]:
+            front.granted[actor.slot] = limit
+            front.granted_at[actor.slot] = processor.site, processor.now
+        if pages and (filled := ledger.back.clocks[(limit - 1) % buffer.pages]):
+            actor.acquire(filled)
+
+    def pushing(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
+        if not pages:
+            return
+        actor, ledger = self._actors[processor], self.ledgers[buffer]
+        self._move(actor, buffer, ledger.back, buffer.pushed, pages, "push")
+        start, shadow = buffer.back, ledger.shadow
+        end = start + pages * buffer.page_bytes
+        segment = shadow.segments.get(start)
+        span = (segment,) if segment and segment.end == end else shadow.cut(Access(actor, CALL), start, end)
+        for segment in span:
+            write = segment.write
+            if write and write.tick == IN_FLIGHT and write.kind is FETCH and write.actor is actor:
+                raise unfinished(write, Access(actor, CALL), f"This pushes pages of {buffer.description}")
+            if segment.garbage or segment.pushed_in is buffer:
+                _mark_garbage(list(span), buffer, ledger)
+                break
+        for segment in span:
+            segment.pushed_in = buffer
+
+    def popping(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
+        if not pages:
+            return
+        actor, ledger = self._actors[processor], self.ledgers[buffer]
+        self._move(actor, buffer, ledger.front, buffer.popped, pages, "pop")
+        if actor.sending:
+            for segment in ledger.shadow.overlapping(buffer.front, buffer.front + pages * buffer.page_bytes):
+                for read in segment.reads.values():
+                    if read.kind is SEND and read.actor is actor and not knows(actor.clock, read):
+                        raise unfinished(
+                            read, Access(actor, CALL), f"This pops pages of {buffer.description}"
+                        )
+
+    def _move(
+        self, actor: Actor, buffer: CircularBuffer, end: End, moved: int, pages: int, verb: str
+    ) -> None:
+        """Check and record a push or a pop, which `moved` pages have come before."""
+        processor, slot = actor.processor, moved % buffer.pages
+        if actor is not end.actor:
+            _check_alone(actor, buffer, end, verb)
+            end.actor = actor
+        if moved + pages > end.granted[actor.slot]:
+            _check_granted(actor, buffer, end, moved, pages, verb)
+        if slot + pages > buffer.pages:
+            raise fault(
+                "straddled_wrap",
+                f"This {verb} of {pages} pages starts at page {slot} of {buffer.description}, which has "
+                f"{buffer.pages}, so it runs over the end.",
+                Access(actor, CALL),
+                fix="Each lap must total the buffer's size: make that a multiple of the pages moved at once.",
+            )
+        clock = actor.clock
+        end.site, end.cycle, end.job, end.tick = (
+            processor.site,
+            processor.now,
+            processor.job,
+            clock[actor.slot],
+        )
+        if pages == 1:
+            end.clocks[slot] = tuple(clock)
+        else:
+            end.clocks[slot : slot + pages] = [tuple(clock)] * pages
+        clock[actor.slot] += 1
+
+    def _left_over(self, buffer: CircularBuffer, ledger: Ledger) -> KernelError:
+        core, front, push = ledger.shadow.node, ledger.front, ledger.back.last_move()
+        assert push
+        holders = [a for a in self._actors.values() if a.processor.core is core]
+        waits = [front.last_grant(actor) for actor in holders if front.granted[actor.slot] > buffer.popped]
+        wait = waits[0] if waits else None
+        return fault(
+            "pages_left",
+            f"The program stops with {count(buffer.pushed - buffer.popped, 'page')} left in "
+            f"{buffer.description}: {were(buffer.pushed)} pushed and {buffer.popped:,} popped.",
+            wait or push,
+            [("The last push", wait and push), ("The last pop", front.last_move())],
+            "Pop every page that is pushed: check that both sides loop as many times.",
+        )
+
+
+def _check_alone(actor: Actor, buffer: CircularBuffer, end: End, verb: str) -> None:
+    """On the card each processor keeps its own pointer, so an end changes hands only between commands."""
+    last = end.last_move()
+    if last and (last.job.command is actor.processor.job.command or not knows(actor.clock, last)):
+        party = "producer" if verb == "push" else "consumer"
+        raise fault(
+            f"two_{party}s",
+            f"Two kernels {verb} pages of {buffer.description}, and a buffer can have only one {party}.",
+            Access(actor, CALL),
+            [(f"The other {verb}", last)],
+            "Give each kernel a buffer of its own or, between commands, submit with exclusive=True.",
+        )
+
+
+def _check_granted(actor: Actor, buffer: CircularBuffer, end: End, moved: int, pages: int, verb: str) -> None:
+    if verb == "push" and buffer.description.tensor and moved + pages <= buffer.pages:
+        return  # it hands over what the tensor holds already
+    code, granted, call = (
+        ("push_without_reserve", "reserved", "cb_reserve_back")
+        if verb == "push"
+        else ("pop_without_wait", "waited for", "cb_wait_front")
+    )
+    raise fault(
+        code,
+        f"This {verb} is of {count(pages, 'page')} of {buffer.description}, "
+        f"and {were(max(end.granted[actor.slot] - moved, 0))} {granted}.",
+        Access(actor, CALL),
+        [(f"The last {call}", end.last_grant(actor))],
+        f"Await {call}({buffer.index}, {pages}) first. Two such calls do not add up: each gives the total.",
+    )
+
+
+def _mark_garbage(span: list[Segment], buffer: CircularBuffer, ledger: Ledger) -> None:
+    """Note the push on the garbage that it hands over, and turn what it hands over again into garbage."""
+    push, size = ledger.back.last_move(), buffer.page_bytes
+    stale = Garbage(Origin("stale_data", f"{buffer.description} on {ledger.shadow.node.name}", push))
+    rewritten = {
+        page
+        for segment in span
+        if segment.pushed_in is not buffer
+        for page in range((segment.start - buffer.address) // size, -((buffer.address - segment.end) // size))
+    }
+    for segment in span:
+        write, garbage = segment.write, segment.garbage
+        if garbage:
+            if not garbage.origin.used:
+                segment.garbage = Garbage(garbage.origin._replace(pushed=push), garbage.mask)
+        elif segment.pushed_in is buffer and write and not segment.region.tensor:
+            untouched = (segment.start - buffer.address) // size not in rewritten
+            # A kernel's own stores are constants, and so is what it put round the part that it rewrites.
+            if write.kind is not STORE and (untouched or write.fate == REPLACED):
+                segment.garbage = stale

@@ -1,0 +1,169 @@
+"""Happens-before: who has done what, and who can be sure of it.
+
+Every core has four actors, each counting its own ticks. A clock holds the latest tick that its owner
+knows of every actor. Knowledge of other cores changes only at semaphores and between commands, so it is
+kept in a vector that is never changed and is shared freely; handing over a page copies just six words.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesim.engine.processor import Processor
+
+SLOTS = {"reader": 0, "unpack": 1, "pack": 2, "writer": 3}
+VECTOR, BASE = 4, 5  # a clock is its core's four ticks, the vector, and where that core starts in it
+IN_FLIGHT = 2**31 - 1  # the tick of a transfer that no barrier has waited for
+
+Vector = NDArray[np.int32]
+Clock = Sequence[Any]
+
+# What an access does, in the words that messages use.
+LOAD, STORE, UNPACK, PACK = "load", "store", "unpack", "pack"
+FETCH, SEND, DELIVER = "NoC read", "NoC write's read of its source", "NoC write"
+INCREMENT, SET, WAIT, CALL = "increment", "set", "wait", "call"
+
+
+class Access:
+    """Something that an actor did. It is over for those who know `tick`, or the tick of any witness."""
+
+    # Most accesses leave these as they are.
+    lane = 0  # of a transfer: see `lane_of`. An actor's later read in a lane stands for its earlier ones
+    small = False  # it is of a few words, and so might be a flag or a look at one
+    witnesses: dict[Actor, int] | None = None  # those who saw a flag that travelled behind it
+    only: NDArray[np.int64] | None = None  # the elements of a gather or scatter, each of `element` bytes
+    element = 0
+    fate = 0  # of a write: whether it was first overwritten before or after being pushed
+
+    def __init__(self, actor: Actor, kind: str) -> None:
+        processor = actor.processor
+        self.actor = actor
+        self.kind = kind
+        self.site = processor.site
+        self.cycle = processor.now
+        self.job = processor.job
+        self.tick = self.began = actor.clock[actor.slot]
+
+
+class Signal(Access):
+    """A write or an increment that a waiter could act on, so it carries what its sender knew."""
+
+    clock: Clock
+    value = 0  # an increment's amount
+    landed = False
+    source: Access | None = None  # its read of the sender's L1
+    behind: Signal | None = None  # the transfer ahead of it in its lane, if that may not have landed
+    replaces: Access | None = None  # the write before it at its address, until it has landed
+
+
+def lane_of(noc: int, multicast: bool) -> int:
+    """Writes and increments from one kernel to one node arrive in order only within a lane."""
+    return 2 + 2 * noc + multicast
+
+
+def noc_of(lane: int) -> int:
+    return lane // 2 - 1
+
+
+class Actor:
+    def __init__(self, processor: Processor, nothing: Vector) -> None:
+        self.processor = processor
+        self.slot = SLOTS[processor.role]
+        self.base = processor.core.index * len(SLOTS)
+        self.index = self.base + self.slot
+        self.clock: list[Any] = [0, 0, 0, 0, nothing, self.base]
+        self.clock[self.slot] = 1
+        self.barriers: dict[tuple[str, int], int] = {}  # the cycle of the last one, by kind and NoC
+        self.sending = False  # a write of its may still be reading L1
+        self._absorbed = nothing
+
+    def release(self) -> Clock:
+        """What it knows now, for another actor to acquire. What it does next is not part of that."""
+        clock = self.clock
+        known = tuple(clock)
+        clock[self.slot] += 1
+        return known
+
+    def acquire(self, known: Clock) -> None:
+        """Learn what an actor on the same core released."""
+        clock = self.clock
+        reader, unpack, pack, writer, vector, _ = known
+        if reader > clock[0]:
+            clock[0] = reader
+        if unpack > clock[1]:
+            clock[1] = unpack
+        if pack > clock[2]:
+            clock[2] = pack
+        if writer > clock[3]:
+            clock[3] = writer
+        if vector is not clock[VECTOR] and vector is not self._absorbed:
+            self._absorbed = vector
+            clock[VECTOR] = join(clock[VECTOR], vector)
+
+    def learn(self, vector: Vector) -> None:
+        self.acquire((*vector[self.base : self.base + len(SLOTS)].tolist(), vector, self.base))
+
+
+def knows(clock: Clock, access: Access) -> bool:
+    """Whether the access was over, whatever the timing, for the holder of this clock."""
+    if access.tick <= tick_of(clock, access.actor):
+        return True
+    witnesses = access.witnesses
+    return witnesses is not None and any(tick <= tick_of(clock, who) for who, tick in witnesses.items())
+
+
+def tick_of(clock: Clock, actor: Actor) -> int:
+    tick: int = clock[actor.slot] if actor.base == clock[BASE] else clock[VECTOR].item(actor.index)
+    return tick
+
+
+def follows(clock: Clock, later: Access, earlier: Access) -> bool:
+    """Whether `later`, made with that clock, reaches a node's memory after `earlier` does."""
+    return knows(clock, earlier) or (
+        later.actor is earlier.actor and later.lane == earlier.lane != 0 and isinstance(earlier, Signal)
+    )
+
+
+def join(mine: Vector, theirs: Vector) -> Vector:
+    """The later tick of each actor. One of the two is reused if it will do, so that they converge."""
+    if mine is theirs:
+        return mine
+    joined: Vector = np.maximum(mine, theirs)
+    raw = joined.tobytes()
+    return theirs if raw == theirs.tobytes() else mine if raw == mine.tobytes() else joined
+
+
+def merge(vector: Vector, clocks: Iterable[Clock]) -> Vector:
+    """A new vector that knows all that this one and the clocks do."""
+    merged, last = vector.copy(), vector
+    ticks = merged.data
+    for clock in clocks:
+        if clock[VECTOR] is not last:
+            last = clock[VECTOR]
+            np.maximum(merged, last, out=merged)
+        for index, tick in enumerate(clock[:VECTOR], clock[BASE]):
+            if tick > ticks[index]:
+                ticks[index] = tick
+    return merged
+
+
+def common(clocks: Iterable[Clock]) -> Vector:
+    """What every one of the clocks knows."""
+    shared: Vector = np.minimum.reduce([merge(clock[VECTOR], [clock]) for clock in clocks])
+    return shared
+
+
+def witness(signal: Signal | None, actor: Actor) -> None:
+    """The actor has seen the signal, so that has landed, and so has all that was ahead of it."""
+    tick = actor.clock[actor.slot]
+    while signal and not (signal.witnesses and actor in signal.witnesses):
+        for access in (signal, signal.source):
+            if access and access.witnesses:
+                access.witnesses.setdefault(actor, tick)
+            elif access:
+                access.witnesses = {actor: tick}
+        signal = signal.behind

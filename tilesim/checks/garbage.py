@@ -1,0 +1,103 @@
+"""Which bytes hold nothing that a kernel meant to put there, and what becomes of them in a tile."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesim.checks.clocks import Access
+from tilesim.engine.operations import Operation
+from tilesim.numerics import TILE, Format
+
+Mask = NDArray[np.bool_]
+
+_FACE = TILE // 2
+_ELEMENTS = TILE * TILE
+_EXPONENTS = _ELEMENTS // _FACE
+# Where each stored element lies in the tile, counted along rows.
+_POSITIONS = np.arange(_ELEMENTS).reshape(2, _FACE, 2, _FACE).swapaxes(1, 2).ravel()
+_BROADCAST = {None: np.s_[:, :], "row": np.s_[:1, :], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}
+_REDUCED = {"row": ((1,), np.s_[:, :1]), "col": ((0,), np.s_[:1, :]), "scalar": ((0, 1), np.s_[:1, :1])}
+
+
+class Origin(NamedTuple):
+    code: str
+    place: str
+    pushed: Access | None = None  # the push that handed it to a consumer
+    used: Access | None = None  # the first read of it
+
+
+class Garbage(NamedTuple):
+    """Bad bytes in a range, or bad elements in a tile. With no mask, all of them are."""
+
+    origin: Origin
+    mask: Mask | None = None
+
+    def spread(self, size: int) -> Mask:
+        return np.ones(size, np.bool_) if self.mask is None else self.mask
+
+    def part(self, start: int, end: int) -> Garbage | None:
+        return self if self.mask is None else garbage_in(self.origin, self.mask[start:end])
+
+
+def garbage_in(origin: Origin, mask: Mask) -> Garbage | None:
+    return Garbage(origin, mask) if mask.any() else None
+
+
+def either(first: Garbage | None, second: Garbage | None) -> Garbage | None:
+    if first is None or second is None:
+        return first or second
+    return Garbage(
+        first.origin, None if first.mask is None or second.mask is None else first.mask | second.mask
+    )
+
+
+def elements_of(mask: Mask, number_format: Format) -> Mask:
+    """From a tile's bad bytes to its bad elements."""
+    if number_format.element_bytes:
+        stored = mask.reshape(_ELEMENTS, -1).any(axis=1)
+    else:
+        exponents, rest = mask[:_EXPONENTS], mask[_EXPONENTS:]
+        stored = exponents.repeat(_FACE) | rest.repeat(_ELEMENTS // len(rest))
+    tile = np.empty(_ELEMENTS, np.bool_)
+    tile[_POSITIONS] = stored
+    return tile.reshape(TILE, TILE)
+
+
+def bytes_of(tile: Mask, number_format: Format) -> Mask:
+    """The bytes that hold any of these elements, or an exponent that one of them shares."""
+    stored = tile.ravel()[_POSITIONS]
+    if number_format.element_bytes:
+        return stored.repeat(number_format.element_bytes)
+    groups = _EXPONENTS, number_format.tile_bytes - _EXPONENTS
+    return np.concatenate([stored.reshape(number, -1).any(axis=1) for number in groups])
+
+
+@cache
+def corner_bytes(rows: int, columns: int, number_format: Format) -> Mask:
+    """The bytes of a tile that its first rows and columns depend on."""
+    tile = np.zeros((TILE, TILE), np.bool_)
+    tile[:rows, :columns] = True
+    return bytes_of(tile, number_format)
+
+
+def results_of(operation: Operation, first: Sequence[Mask], second: Sequence[Mask]) -> list[Mask]:
+    """The bad elements of each tile that an operation gives, from those of its operands' tiles."""
+    if operation.name == "matmul":  # zero times garbage is no zero, since the garbage may be a NaN
+        rows = np.reshape(first, (-1, operation.calls, TILE, TILE)).any(axis=(1, 3))
+        columns = np.reshape(second, (operation.calls, -1, TILE, TILE)).any(axis=(0, 2 + operation.transpose))
+        return [
+            np.logical_or.outer(row, column) for row in np.asarray(rows) for column in np.asarray(columns)
+        ]
+    if not second:
+        return [first[0].T if operation.transpose else first[0]]
+    if operation.name != "reduce":
+        return [first[0] | second[0][_BROADCAST[operation.dim]]]
+    axes, place = _REDUCED[str(operation.dim)]
+    result = np.zeros_like(first[0])
+    result[place] = first[0].any(axis=axes, keepdims=True) | second[0][0, 0]
+    return [result]

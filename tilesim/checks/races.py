@@ -1,0 +1,83 @@
+"""Naming and explaining two accesses to the same bytes that nothing orders."""
+
+from tilesim.checks.clocks import (
+    DELIVER,
+    FETCH,
+    INCREMENT,
+    SEND,
+    Access,
+    Clock,
+    noc_of,
+    tick_of,
+)
+from tilesim.checks.report import fault
+from tilesim.engine.port import FLUSH
+from tilesim.engine.transfer import ATOMIC, READ, WRITE
+from tilesim.errors import KernelError
+
+_BARRIERS = {FETCH: (READ,), SEND: (WRITE, FLUSH), DELIVER: (WRITE,), INCREMENT: (ATOMIC,)}
+_BARRIER_CALLS = {
+    FETCH: "noc_async_read_barrier",
+    SEND: "noc_async_write_barrier",
+    DELIVER: "noc_async_write_barrier",
+    INCREMENT: "noc_async_atomic_barrier",
+}
+
+
+def race(earlier: Access, later: Access, clock: Clock, place: str) -> KernelError:
+    """`later` was made with `clock`, and `place` names the bytes."""
+    if earlier.kind in _BARRIERS and earlier.began <= tick_of(clock, earlier.actor):
+        return unfinished(earlier, later, f"This {later.kind} touches {place}")
+    problem = f"This {later.kind} and another kernel's {earlier.kind} touch {place}, in no certain order."
+    if earlier.job.command is not later.job.command:
+        fix = "Wait for the first command before submitting the second, or submit it with exclusive=True."
+    elif earlier.actor.base == later.actor.base:
+        fix = "Hand the bytes over with a push and a wait, and take them back with a pop and a reserve."
+    else:
+        fix = "Have one core signal a semaphore when it is done with them, and the other wait for it."
+    return fault("data_race", problem, later, [(f"The other {earlier.kind}", earlier)], fix)
+
+
+def unfinished(transfer: Access, later: Access, what_happens: str) -> KernelError:
+    """`later` comes after the transfer's start, but nothing says that it comes after its end."""
+    if transfer.kind is FETCH:
+        code, state = "missing_read_barrier", "a NoC read may still be under way there"
+    elif transfer.kind is SEND:
+        code, state = "source_in_use", "a NoC write may still be reading from there"
+    elif transfer.actor.base != later.actor.base:
+        code, state = "flag_overtakes_data", f"the {transfer.kind} that a flag announced may not have landed"
+    else:
+        code, state = "missing_write_barrier", f"an earlier {transfer.kind} may not have landed"
+    fix = barrier_advice(transfer)
+    if _barrier_was_on_other_noc(transfer):
+        code = "wrong_noc"
+    elif code == "flag_overtakes_data":
+        fix += (
+            " A flag follows its data only to the same core, on the same NoC, and if both or neither"
+            " are multicast; otherwise the barrier must come before the flag is sent."
+        )
+    return fault(code, f"{what_happens}, while {state}.", later, [("The transfer", transfer)], fix)
+
+
+def barrier_advice(transfer: Access) -> str:
+    noc, call = noc_of(transfer.lane), _BARRIER_CALLS[transfer.kind]
+    if _barrier_was_on_other_noc(transfer):
+        return (
+            f"The transfer is on NoC {noc}, and the barrier after it on NoC {1 - noc}: use {call}(noc={noc})."
+        )
+    advice = f"Await {call}() after the transfer, which is on NoC {noc}."
+    if transfer.kind is SEND:
+        advice += " To reuse the source, noc_async_writes_flushed() is enough."
+    if transfer.kind in (SEND, DELIVER) and _passed(transfer, ATOMIC, noc):
+        advice += " An atomic barrier waits only for increments, and a semaphore multicast is a write."
+    return advice
+
+
+def _barrier_was_on_other_noc(transfer: Access) -> bool:
+    noc, kinds = noc_of(transfer.lane), _BARRIERS[transfer.kind]
+    here, there = (any(_passed(transfer, kind, each) for kind in kinds) for each in (noc, 1 - noc))
+    return there and not here
+
+
+def _passed(transfer: Access, kind: str, noc: int) -> bool:
+    return transfer.actor.barriers.get((kind, noc), -1) >= transfer.cycle

@@ -1,0 +1,247 @@
+"""A word that is used as a semaphore: which signals a wait is sure to come after, and which can clash.
+
+A word's history is a run of epochs, each a store and the increments that follow it. A wait is ordered
+after only those signals without which it could not have ended, so that the verdict is the same
+whichever came first in this run.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+
+from tilesim.checks.clocks import (
+    IN_FLIGHT,
+    VECTOR,
+    WAIT,
+    Access,
+    Actor,
+    Clock,
+    Signal,
+    Vector,
+    common,
+    follows,
+    knows,
+    merge,
+    witness,
+)
+from tilesim.checks.races import unfinished
+from tilesim.checks.report import fault
+from tilesim.checks.trust import Trust
+from tilesim.errors import KernelError
+
+_WRAP = 2**32
+_EPOCHS = 32  # that no wait has passed
+_WAITS = 8  # that a late signal is compared with
+
+Sender = tuple[Actor, int, bool]  # with its lane, and whether it adds; one sender's signals land in order
+
+
+class Epoch:
+    def __init__(self, value: int, store: Access | None) -> None:
+        self.stores = [store] if store else []  # several if they store one value in no certain order
+        self.level = value  # with the increments that are certain
+        self.uncertain: dict[Sender, deque[Signal]] = {}
+        self.amounts: dict[Sender, int] = {}  # the sum of each sender's uncertain increments, unsigned
+        self.certain: dict[Sender, Signal] = {}  # the last of each sender
+        self.settled: list[Signal] = []  # certain, and not yet part of `known`
+        self.known: Vector | None = None  # what the certain increments' senders knew
+
+    def add(self, increment: Signal) -> None:
+        sender = increment.actor, increment.lane, increment.value >= 0
+        self.uncertain.setdefault(sender, deque()).append(increment)
+        self.amounts[sender] = self.amounts.get(sender, 0) + abs(increment.value)
+
+    def settle(self, sender: Sender) -> None:
+        """The sender's oldest uncertain increment has certainly landed."""
+        increment = self.certain[sender] = self.uncertain[sender].popleft()
+        self.level = (self.level + increment.value) % _WRAP
+        self.amounts[sender] -= abs(increment.value)
+        if not self.uncertain[sender]:
+            del self.uncertain[sender], self.amounts[sender]
+        self.settled.append(increment)
+
+    def last_increments(self) -> list[Signal]:
+        return [*self.certain.values(), *(queue[-1] for queue in self.uncertain.values())]
+
+    def shortfall(self, value: int, at_least: bool) -> tuple[int, bool]:
+        """How far the certain level is from satisfying a wait, and whether it must rise."""
+        if at_least:
+            return max(value - self.level, 0), True
+        up = (value - self.level) % _WRAP
+        return (up, True) if up < _WRAP // 2 else (_WRAP - up, False)
+
+    def available(self, rising: bool) -> int:
+        return sum(amount for sender, amount in self.amounts.items() if sender[2] == rising)
+
+
+class Word:
+    def __init__(self, name: str, value: int, store: Access | None) -> None:
+        self.name = name
+        self.value = value
+        self.latest = value  # as the local kernels' calls leave it, which may be ahead of time
+        self.senders: dict[Actor, Access] = {}  # each one's last signal
+        self.sources: dict[tuple[Actor, int], Access] = {}  # transfers that copy it elsewhere
+        self._epochs = deque([Epoch(value, store)], _EPOCHS)
+        self._exact_waits: dict[Actor, tuple[Access, int]] = {}
+        self._trusts: deque[Trust] = deque(maxlen=_WAITS)
+
+    def setting(self, store: Signal, value: int) -> None:
+        """A kernel on the word's own core is about to change it."""
+        if value != self.latest:
+            for source in self.sources.values():
+                if not knows(store.clock, source):
+                    raise unfinished(source, store, f"This {store.kind} changes {self.name} to {value}")
+            self.sources.clear()
+        self.latest = value
+
+    def stored(self, store: Signal, value: int) -> None:
+        epoch = self._epochs[-1]
+        increments = epoch.last_increments()
+        for increment in increments:
+            if not follows(store.clock, store, increment):
+                raise self._lost(store, value, increment)
+        rivals = [other for other in epoch.stores if not follows(store.clock, store, other)]
+        if rivals and value != self.value:
+            raise self._clash(store, value, rivals[0])
+        if rivals:
+            epoch.stores = [*rivals, store]
+            self._challenge(store, 1)
+        else:
+            self._epochs.append(Epoch(value, store))
+        self._change(store, value)
+
+    def incremented(self, increment: Signal) -> None:
+        epoch = self._epochs[-1]
+        for store in epoch.stores:
+            if not follows(increment.clock, increment, store):
+                raise self._lost(store, epoch.level, increment)
+        epoch.add(increment)
+        self._change(increment, (self.value + increment.value) % _WRAP)
+        self._challenge(increment, abs(increment.value))
+
+    def waited(self, actor: Actor, value: int, at_least: bool, trusts: deque[Trust], blocks: bool) -> None:
+        """The actor has waited for the value or, unless it `blocks`, happened to see it."""
+        actor.release()  # so that the tick tells this wait from all that came before it
+        wait = Access(actor, WAIT)
+        trust = Trust(self.name, wait, tuple(actor.clock), trusts[-1] if trusts else None)
+        passed = self._earliest_epoch(actor.clock, value, at_least)
+        for _ in range(passed):
+            self._epochs.popleft()
+        epoch = self._epochs[0]
+        trust.slack = self._settle(epoch, actor, value, at_least)
+        self._acquire(epoch, actor, trust)
+        trusts.append(trust)
+        self._trusts.append(trust)
+        if blocks and not at_least:
+            self._check_still_equal(wait, value, trust.slack)
+            self._exact_waits[actor] = wait, value
+
+    def _earliest_epoch(self, clock: Clock, value: int, at_least: bool) -> int:
+        """The first in which the wait could end, from the last whose store the waiter knew of."""
+        epochs = self._epochs
+        first = len(epochs) - 1
+        while first and not any(knows(clock, store) for store in epochs[first].stores):
+            first -= 1
+        for position in range(first, len(epochs)):
+            epoch = epochs[position]
+            for sender in list(epoch.uncertain):
+                while sender in epoch.uncertain and knows(clock, epoch.uncertain[sender][0]):
+                    epoch.settle(sender)
+            missing, rising = epoch.shortfall(value, at_least)
+            if missing <= epoch.available(rising):
+                return position
+        return len(epochs) - 1
+
+    def _settle(self, epoch: Epoch, actor: Actor, value: int, at_least: bool) -> int:
+        """Settle the increments that the wait needs, and give the amount that it could spare."""
+        missing, rising = epoch.shortfall(value, at_least)
+        slack = max(epoch.available(rising) - missing, 0)
+        if not at_least and epoch.available(not rising) and missing:
+            slack = 0  # increments that cancel out: take this run's word for it
+        for sender in list(epoch.uncertain):
+            if sender[2] == rising or (not at_least and missing):
+                while sender in epoch.amounts and epoch.amounts[sender] > slack:
+                    epoch.settle(sender)
+        if epoch.shortfall(value, at_least)[0] and epoch.uncertain:  # one of them has come, but which?
+            actor.learn(common(queue[0].clock for queue in epoch.uncertain.values()))
+        return slack
+
+    def _acquire(self, epoch: Epoch, actor: Actor, trust: Trust) -> None:
+        stores = [store for store in epoch.stores if isinstance(store, Signal)]
+        if len(stores) > 1:
+            actor.learn(common(store.clock for store in stores))
+        elif stores and not knows(actor.clock, stores[0]):
+            trust.signals.append((stores[0], 1))
+            actor.learn(merge(stores[0].clock[VECTOR], [stores[0].clock]))
+            witness(stores[0], actor)
+        fresh, epoch.settled = epoch.settled, []
+        if fresh:
+            trust.signals += [(increment, abs(increment.value)) for increment in fresh]
+            known = fresh[0].clock[VECTOR] if epoch.known is None else epoch.known
+            epoch.known = merge(known, [increment.clock for increment in fresh])
+        if epoch.known is not None:
+            actor.learn(epoch.known)
+        for increment in epoch.certain.values():
+            witness(increment, actor)
+        trust.close()
+
+    def _change(self, signal: Signal, value: int) -> None:
+        if value != self.value:
+            for wait, wanted in self._exact_waits.values():
+                if not knows(signal.clock, wait):
+                    raise self._missed(wait, wanted, signal)
+            self._exact_waits.clear()
+        self.value = value
+        if signal.lane:
+            self.latest = value
+        self.senders[signal.actor] = signal
+
+    def _challenge(self, rival: Signal, amount: int) -> None:
+        """The rival could have come before the waits that it does not know of, and helped to end them."""
+        for trust in reversed(self._trusts):
+            if knows(rival.clock, trust.wait):
+                break
+            trust.challenge(rival, amount)
+
+    def _check_still_equal(self, wait: Access, value: int, slack: int) -> None:
+        first, *later = self._epochs
+        if slack:
+            raise self._missed(wait, value, next(iter(first.uncertain.values()))[-1])
+        for epoch in later:
+            if epoch.level != value:
+                raise self._missed(wait, value, epoch.stores[0])
+
+    def _missed(self, wait: Access, value: int, signal: Access) -> KernelError:
+        return fault(
+            "missed_value",
+            f"This waits for {self.name} to equal {value}, but a {signal.kind} can change it again "
+            "before the waiter looks, and it would then wait for ever.",
+            wait,
+            [(f"The {signal.kind}", signal)],
+            "Use noc_semaphore_wait_min on a growing count, or have the sender wait for a reply first.",
+        )
+
+    def _lost(self, store: Access, value: int, increment: Signal) -> KernelError:
+        return fault(
+            "lost_increment",
+            f"This sets {self.name} to {value}, and an increment by {increment.value} can land on either "
+            "side of it. If it lands first, it is erased.",
+            store,
+            [("The increment", increment)],
+            "Reset the semaphore after waiting for all its increments, and before anyone is told to send "
+            "more; or never reset it, and wait for a growing count.",
+        )
+
+    def _clash(self, store: Signal, value: int, other: Access) -> KernelError:
+        parties = [(store, value), (other, self.value)]
+        # Blame the local set, whichever came first.
+        (mine, ours), (theirs, their_value) = sorted(parties, key=lambda party: party[0].lane != 0)
+        in_flight = " A write barrier orders two writes of one kernel." if other.tick == IN_FLIGHT else ""
+        return fault(
+            "lost_flag",
+            f"This sets {self.name} to {ours}, and a {theirs.kind} sets it to {their_value}. "
+            "Either can come last and erase the other.",
+            mine,
+            [(f"The {theirs.kind}", theirs)],
+            f"Clear a flag after waiting for it, and before its sender is told to send again.{in_flight}",
+        )
