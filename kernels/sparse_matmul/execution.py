@@ -38,7 +38,7 @@ def execute(session: ts.Session, plan: Plan, max_cycles: int | None = None) -> t
             operands = staged(session, each, left, right)
         out = result if each.region.ends_sums else running
         assert out
-        tensors = Tensors(_lists(session, each), operands[0], operands[1], running, out)
+        tensors = Tensors(_lists(session, each), tuple(operands), running, out)
         run = session.load(_program(each))
         args = [tensors, Shape(*blocking.tiles), ts.PerCore(each.work)]
         handle = run.submit("sparse_matmul", group=session.device.cores, args=args, exclusive=True)

@@ -9,7 +9,7 @@ import numpy as np
 from tilesim import sparse
 
 from .problem import Ints
-from .protocol import FETCH, LEFT, RIGHT, RUN, Line
+from .protocol import FETCH, LEFT, RIGHT, RUN, Stream
 
 MOST_SLOTS = RUN.limits["left_slot"]
 _FETCH_BYTES = 32768  # read between two barriers
@@ -42,7 +42,8 @@ class Feed:
     reader_words: list[int] = field(default_factory=list)
     writer_words: list[int] = field(default_factory=list)
     fetched_bytes: int = 0
-    lines: tuple[Line, Line] | None = None
+    reader_streams: tuple[Stream, ...] = ()
+    writer_streams: tuple[Stream, ...] = ()
 
 
 def vertices_by_core(placement: sparse.Placement, left_pages: Ints, right_pages: Ints) -> list[list[Vertex]]:
@@ -98,7 +99,7 @@ def shared_feeds(
         return [Feed(reader_words=[0]) for _ in vertices]
     extent = max(x for x, _ in busy) + 1, max(y for _, y in busy) + 1
     axes = left_axis, 1 - left_axis
-    streams = [
+    held = [
         [
             _in_order_of_use(
                 [v for p, v in zip(places, vertices, strict=True) if p[1 - axis] == line], operand
@@ -107,32 +108,34 @@ def shared_feeds(
         ]
         for operand, axis in enumerate(axes)
     ]
-    windows = max(map(len, streams[LEFT])), max(map(len, streams[RIGHT]))
+    windows = max(map(len, held[LEFT])), max(map(len, held[RIGHT]))
 
     def feed_of(place: tuple[int, int], listed: list[Vertex]) -> Feed:
         if place[0] >= extent[0] or place[1] >= extent[1]:
             return Feed(reader_words=[0])
-        left_line, right_line = lines = [_line(place, axis, extent) for axis in axes]
-        slots = [streams[operand][place[1 - axis]] for operand, axis in enumerate(axes)]
-        sent = [
-            list(held) * (place[line.axis] == line.sender) for held, line in zip(slots, lines, strict=True)
-        ]
-        return Feed(
-            windows,
-            windows,
-            multiplies=[Multiply(vertex, _runs(vertex, *slots), (False, False)) for vertex in listed],
-            reader_words=[len(slots[LEFT]), *sent[LEFT]],
-            writer_words=[len(slots[RIGHT]), *sent[RIGHT]],
-            fetched_bytes=len(sent[LEFT]) * sizes[LEFT] + len(sent[RIGHT]) * sizes[RIGHT],
-            lines=(left_line, right_line),
+        slots = [held[operand][place[1 - axis]] for operand, axis in enumerate(axes)]
+        feed = Feed(windows, windows, [Multiply(v, _runs(v, *slots), (False, False)) for v in listed])
+        streams = tuple(
+            Stream(operand, len(slots[operand]), axis, extent[axis], _sender(place, axis, extent))
+            for operand, axis in enumerate(axes)
         )
+        sent = [list(slots[each.operand]) if place[each.axis] == each.sender else [] for each in streams]
+        feed.reader_words, feed.writer_words = sent
+        feed.fetched_bytes = len(sent[LEFT]) * sizes[LEFT] + len(sent[RIGHT]) * sizes[RIGHT]
+        # Where it can, the reader takes both streams, which frees the writer to store results as they come.
+        split = 1 if any(sent) else 2
+        feed.reader_streams, feed.writer_streams = streams[:split], streams[split:]
+        return feed
 
     return [feed_of(*pair) for pair in zip(places, vertices, strict=True)]
 
 
-def _line(place: tuple[int, int], axis: int, extent: tuple[int, int]) -> Line:
-    """Senders lie on two diagonals, so that their reads from DRAM come down different columns."""
-    return Line(axis, extent[axis], (place[1 - axis] + axis) % extent[axis])
+def _sender(place: tuple[int, int], axis: int, extent: tuple[int, int]) -> int:
+    """Replies from DRAM come down their reader's column, so the senders of each operand are one a column.
+
+    Those of rows lie on a diagonal. Those of columns are at the foot, since NoC 1 runs upwards.
+    """
+    return extent[1] - 1 if axis else place[1] % extent[0]
 
 
 def _in_order_of_use(cores: list[list[Vertex]], operand: int) -> dict[int, int]:

@@ -4,7 +4,9 @@ Lines of cores one way share rows of the result, and so blocks of A. Lines the o
 and so blocks of B. A core multiplies whatever lies where its two lines cross.
 """
 
+import heapq
 import math
+from collections import defaultdict
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -64,10 +66,35 @@ def _place(product: sparse.BlockProduct, grid: tuple[int, int], left_axis: int) 
 
     owners = np.arange(len(product.c)) % cores  # for outputs that are only set to zero
     owners[products.c_block] = core
-    order = np.lexsort((products.k, crossing, lines, core))
+    order = np.lexsort((products.k, crossing, _turns(product)[lines], core))
     return sparse.Placement.from_assignment(
         product, cores, core, order=order, c_home=owners, method="multicast"
     )
+
+
+def _turns(product: sparse.BlockProduct) -> Ints:
+    """Each line's turn. Next is always the one that needs the fewest dense blocks that none before it did.
+
+    So the first results leave while most of the dense operand is still arriving.
+    """
+    present, is_flipped = product.present, product.mode == "dense_x_sparse"
+    lines, inner = (present.columns, present.rows) if is_flipped else (present.rows, present.columns)
+    needs, users = defaultdict(list), defaultdict(list)
+    for line, block in zip(lines.tolist(), inner.tolist(), strict=True):
+        needs[line].append(block)
+        users[block].append(line)
+    missing = {line: len(blocks) for line, blocks in needs.items()}
+    queue = sorted((count, line) for line, count in missing.items())
+    turns = np.zeros(present.shape[is_flipped], np.int64)
+    while missing:
+        _, line = heapq.heappop(queue)
+        if missing.pop(line, None) is None:
+            continue
+        turns[line] = len(needs) - len(missing)
+        for user in (user for block in needs[line] for user in users.pop(block, ()) if user in missing):
+            missing[user] -= 1
+            heapq.heappush(queue, (missing[user], user))
+    return turns
 
 
 def _pieces(lines: Ints, inner: Ints, groups: int) -> Ints:

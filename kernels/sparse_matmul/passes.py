@@ -60,8 +60,12 @@ class Pass:
     def lists(self) -> list[tuple[list[int], list[int], list[int]]]:
         """The words of each core's reader, compute kernel and writer."""
         return [
-            (feed.reader_words + sums.reader_words, sums.compute_words, feed.writer_words + sums.writer_words)
-            if sums.compute_words or feed.lines
+            (
+                feed.reader_words + sums.reader_words,
+                sums.compute_words,
+                [len(sums.writer_words), *feed.writer_words, *sums.writer_words],
+            )
+            if sums.compute_words or feed.reader_streams
             else ([], [], [])
             for feed, sums in zip(self.feeds, self.sums, strict=True)
         ]
@@ -69,7 +73,14 @@ class Pass:
     @property
     def work(self) -> list[Work]:
         return [
-            Work((len(reader), len(compute), len(writer)), feed.windows, feed.lines, sums.kept, sums.inbox)
+            Work(
+                (len(reader), len(compute), len(writer)),
+                feed.windows,
+                feed.reader_streams,
+                feed.writer_streams,
+                sums.kept,
+                sums.inbox,
+            )
             for (reader, compute, writer), feed, sums in zip(self.lists, self.feeds, self.sums, strict=True)
         ]
 
@@ -86,9 +97,9 @@ class Pass:
 
     def allocations(self) -> list[Allocation]:
         least = self._allocations(_LEAVING_BLOCKS)
-        if not any(feed.lines for feed in self.feeds):
+        if not any(feed.writer_streams for feed in self.feeds):
             return least
-        # The writer is busy with the right operand at first, so results queue up in what L1 is left.
+        # A writer may be busy with an operand at first, so results queue up in what L1 is left.
         block_bytes = self.blocking.product.partial_bytes + self.blocking.product.c_bytes
         deep = self._allocations(_LEAVING_BLOCKS + int(self._spare(least).min()) // block_bytes)
         return deep if self._spare(deep).min() >= 0 else least

@@ -4,7 +4,7 @@ Each kernel of each core follows a list of 32-bit words, which it fetches from D
 
     reader   its operands; the running sums that it loads; how many partials arrive in each round
     compute  one SUM for each block that it makes, followed by that sum's RUNs or TERMs
-    writer   the right operand, if it is multicast; a STORE or SEND for each block that leaves the core
+    writer   how many blocks leave the core; the pages that it multicasts; a STORE or SEND for each block
 """
 
 from itertools import accumulate
@@ -52,8 +52,7 @@ SEND = Word(is_send=1, rank=14, round=4, slot=13)
 
 class Tensors(NamedTuple):
     lists: ts.Tensor  # a page for each kernel of each core
-    left: ts.Tensor
-    right: ts.Tensor
+    operands: tuple[ts.Tensor, ...]
     running: ts.Tensor | None  # the sums of earlier passes over K
     out: ts.Tensor
 
@@ -69,9 +68,11 @@ class Shape(NamedTuple):
         return self.k * (self.m if operand == LEFT else self.n)
 
 
-class Line(NamedTuple):
-    """The cores that share an operand: the first `length` along `axis`, of which one sends to the others."""
+class Stream(NamedTuple):
+    """An operand's blocks, multicast to the first `length` cores along `axis` by the one at `sender`."""
 
+    operand: int
+    blocks: int
     axis: int
     length: int
     sender: int
@@ -82,7 +83,8 @@ class Work(NamedTuple):
 
     list_words: tuple[int, int, int]
     windows: tuple[int, int]
-    lines: tuple[Line, Line] | None
+    reader_streams: tuple[Stream, ...]
+    writer_streams: tuple[Stream, ...]
     kept: int
     inbox: int
 

@@ -13,7 +13,7 @@ def dram_cycles(device: ts.DeviceSpec, size: float) -> float:
     return size / (device.dram_banks * device.dram.bytes_per_cycle)
 
 
-def math_cycles(device: ts.DeviceSpec, fidelity: str) -> int:
+def math_cycles(device: ts.DeviceSpec, fidelity: str) -> float:
     """The least time of one tile product."""
     return _PHASES[fidelity] * device.compute.matmul_phase_cycles
 
