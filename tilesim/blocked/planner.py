@@ -1,19 +1,18 @@
-"""Chooses block sizes. Its estimates only rank plans: every reported cycle comes from simulation."""
+"""Chooses block sizes that fit in L1, and explains those that cannot work."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from itertools import product
 
+from tilesim.blocked.estimate import Estimator
 from tilesim.blocked.plan import Plan
 from tilesim.chip import DeviceSpec
 from tilesim.errors import InputError
-from tilesim.numerics import FIDELITY_PHASES, fidelity_named, format_named
+from tilesim.numerics import fidelity_named, format_named
 from tilesim.program.buffer import whole_number
 
 _LONGEST_SIDE = 64  # of a block that is chosen, in tiles
-_STEP_LATENCY = 1200  # cycles: a DRAM read and a handshake
-_DRAM_EFFICIENCY = 0.6
 _ALIGNMENT_SLACK = 512  # bytes that may be lost between buffers
 
 
@@ -79,15 +78,19 @@ def plan_product(
     if not fitting:
         raise _overflow(min(plans, key=needed), extra_bytes, room, chosen=not (out_block or in0_block_w))
 
-    def best_subblock(plan: Plan) -> tuple[int, int]:
-        shapes = [_within(subblock, plan.out_block)] if subblock else _subblocks(plan.out_block, dst_tiles)
-        if out_sharded and not subblock:  # Metalium's rule, since it keeps a shard in row order
-            shapes = [(h, w) for h, w in shapes if h == 1 or w == per_core[1]]
-        return min(shapes, key=partial(_step_cycles, device, plan))
+    estimator = Estimator(device, smallest)
 
-    return min(
-        (replace(plan, subblock=best_subblock(plan)) for plan in fitting), key=partial(_cycles, device)
-    )
+    @cache
+    def best_subblock(block: tuple[int, int]) -> tuple[int, int]:
+        if subblock:
+            return _within(subblock, block)
+        shapes = list(_subblocks(block, dst_tiles))
+        if out_sharded:  # Metalium's rule, since it keeps a shard in row order
+            shapes = [(h, w) for h, w in shapes if h == 1 or w == per_core[1]]
+        return min(shapes, key=lambda shape: estimator.step_cycles(block, shape, depths[0]))
+
+    best = min(fitting, key=lambda plan: estimator.cycles(plan, best_subblock(plan.out_block)))
+    return replace(best, subblock=best_subblock(best.out_block))
 
 
 def _check_subblock(subblock: tuple[int, int], out_block: tuple[int, int] | None, dst_tiles: int) -> None:
@@ -147,49 +150,3 @@ def _overflow(plan: Plan, extra_bytes: tuple[int, int, int], room: int, chosen: 
         f"{sum(contents.values()):,} bytes of L1 and has {room:,}: {parts}. "
         f"{', or '.join(fixes or ['use a device with more L1']).capitalize()}.",
     )
-
-
-def _step_cycles(device: DeviceSpec, plan: Plan, subblock: tuple[int, int]) -> float:
-    """About how long compute takes over one step of K."""
-    timing = device.compute
-    product_cycles = FIDELITY_PHASES[plan.math_fidelity] * timing.matmul_phase_cycles
-    product_cycles += timing.matmul_issue_cycles
-    unpack_cycles = format_named(plan.format).tile_bytes / timing.unpacker_bytes_per_cycle
-    unpack_cycles = max(unpack_cycles, timing.unpack_tile_cycles)
-    partial_bytes = format_named(plan._partial_format).tile_bytes
-    pack_cycles = timing.pack_accumulate_factor * partial_bytes / timing.pack_bytes_per_cycle
-    total = 0.0
-    for (rows, down), (columns, across) in product(*map(_pieces, plan.out_block, subblock)):
-        call = max(rows * columns * product_cycles, max(rows, columns) * unpack_cycles)
-        call += (rows + columns) / 8  # of two shapes that tie, the one that unpacks less
-        turn = max(plan.in0_block_w * call, rows * columns * pack_cycles) + timing.math_handover_cycles
-        total += down * across * turn
-    return total
-
-
-def _pieces(length: int, size: int) -> list[tuple[int, int]]:
-    """Each size of piece that a cut gives, with how many there are."""
-    return [(size, length // size), (length % size, int(length % size > 0))]
-
-
-def _cycles(device: DeviceSpec, plan: Plan) -> float:
-    """About how long the product takes: each block fills the pipeline, takes its steps and is written."""
-    tile, group = format_named(plan.format).tile_bytes, plan.group
-    cores = group.width * group.height
-    dram_rate = _DRAM_EFFICIENCY * device.dram_banks * device.dram.bytes_per_cycle
-    in0_readers, in1_readers = (group.height, group.width) if plan.multicast else (cores, cores)
-    read = plan.in0_tiles * in0_readers * (not plan.in0_sharded) + plan.in1_tiles * in1_readers
-    tile_cycles = tile / device.link_bytes
-    reading = max(tile_cycles, device.dataflow.read_cycles + device.dataflow.new_peer_cycles)
-    if plan.multicast:
-        in0_cycles = plan.in0_tiles * (tile_cycles + reading * (not plan.in0_sharded))
-        sending = max(in0_cycles, plan.in1_tiles * (tile_cycles + reading))
-    else:
-        sending = (plan.in0_tiles + plan.in1_tiles) * reading
-    feeding = _STEP_LATENCY + max(sending, read * tile / dram_rate)
-    computing = _step_cycles(device, plan, plan.subblock)
-    writing = 0 if plan.out_sharded else plan.out_tiles * cores * tile / (dram_rate / 2)
-    steps = -(-plan._shard_k // plan.in0_block_w) * -(-plan.k // plan._shard_k)
-    reloading = plan.out_tiles * device.compute.unpack_copy_cycles * (steps > 1)
-    blocks = -(-plan.per_core[0] // plan.out_block[0]) * -(-plan.per_core[1] // plan.out_block[1])
-    return blocks * (feeding + (steps - 1) * max(feeding, computing) + max(computing + reloading, writing))

@@ -109,14 +109,29 @@ def _reduce(session: ts.Session, row: dict[str, str]) -> None:
 
 
 def _broadcast(session: ts.Session, row: dict[str, str]) -> None:
+    """The sender waits for each write's acknowledgement, as Komorebi's ports do."""
     window = int(row["cb_pages"])
 
     async def reader(k: ts.Dataflow, source: ts.Tensor, result: ts.Tensor) -> None:
-        async def fill(block: int, address: int) -> None:
-            k.noc_async_read_page(block, source, address)
-            await k.noc_async_read_barrier()
-
-        await k.broadcast(ts.Arrival(IN0, window), source.pages, fill)
+        sent, receivers = k.get_semaphore(window), k.group.size - 1
+        for block in range(source.pages):
+            await k.cb_reserve_back(IN0, 1)
+            address, free = k.get_write_ptr(IN0), k.get_semaphore(block % window)
+            if k.group.rank:
+                k.noc_semaphore_inc(k.get_noc_addr(0, 0, free), 1)
+                await k.noc_async_atomic_barrier()
+                await k.noc_semaphore_wait_min(sent, block + 1)
+            else:
+                k.noc_async_read_page(block, source, address)
+                await k.noc_async_read_barrier()
+                await k.noc_semaphore_wait_min(free, receivers * (block // window + 1))
+                row_of_cores = partial(k.get_noc_multicast_addr, 1, 0, receivers, 0)
+                k.noc_async_write_multicast(address, row_of_cores(address), source.page_bytes, receivers)
+                await k.noc_async_write_barrier()
+                k.noc_semaphore_set(sent, block + 1)
+                k.noc_semaphore_set_multicast(sent, row_of_cores(sent), receivers)
+                await k.noc_async_write_barrier()
+            k.cb_push_back(IN0, 1)
 
     async def compute(k: ts.Compute, source: ts.Tensor, result: ts.Tensor) -> None:
         await k.tile_regs_acquire()
@@ -129,5 +144,12 @@ def _broadcast(session: ts.Session, row: dict[str, str]) -> None:
         await _pack(k)
 
     buffers = [ts.Buffer(IN0, window, "bfloat16"), ts.Buffer(OUT, 1, "bfloat16")]
-    program = ts.Program("broadcast", reader=reader, compute=compute, writer=_write_share, buffers=buffers)
+    program = ts.Program(
+        "broadcast",
+        reader=reader,
+        compute=compute,
+        writer=_write_share,
+        buffers=buffers,
+        semaphores=[0] * (window + 1),
+    )
     _run(session, program, row, [_tiles(session, int(row[count])) for count in ("tiles", "cores")])
