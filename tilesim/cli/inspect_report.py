@@ -66,7 +66,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
     products = row["break_even_products"]
     return [
         f"{row['stored_bytes']:,}",
-        f"{row['padding']:.0%}",
+        f"{min(row['padding'], 0.99):.0%}",
         passes,
         f"{1000 * row['inspector_seconds']:,.2f} ms",
         "-" if row["cycles"] is None else f"{row['cycles']:,}",
