@@ -149,7 +149,7 @@ def _program(passes: list[Pass], format: str, cores: list[tuple[int, int]]) -> t
             [bytes_of(s.column_arrays) + bytes_of(s.row_arrays) for s in shares],
         ),
         area(kernels.WRITER_INDICES, "writer's indices", "int32", [bytes_of(s.row_arrays) for s in shares]),
-        area(output.Y_WINDOW, "y", "float32", [4 * len(s.rows) for s in shares]),
+        area(output.Y_WINDOW, "y", "float32", [4 * len(s.rows) + LINE_BYTES for s in shares]),
         area(output.INBOX, "inbox", "float32", [4 * each.inbox_rows for each in passes]),
         area(output.WORK, "actions", "int32", [_list_bytes(each.sums) for each in passes]),
     ]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import tilesim as ts
 
-from .memory import pack_to, receive_word, scratch, send_word, start_reading, start_writing
+from .memory import LINE_BYTES, pack_to, receive_word, scratch, send_word, start_reading, start_writing
 from .sums import ADD, SEND, STORE, WAIT, Action
 
 Y_WINDOW, INBOX, WORK, TERM_COUNTS, TERMS, TOTALS = range(17, 23)
@@ -40,7 +40,8 @@ class Output:
     async def begin(self, work: ts.Tensor, actions: int, first_pass: bool) -> None:
         """Fetch the list of actions, and start from zero, or as owner from what earlier passes left."""
         k = self.k
-        self.window, listed = await scratch(k, Y_WINDOW), await scratch(k, WORK)
+        listed = await scratch(k, WORK)
+        self.window = await scratch(k, Y_WINDOW) + 4 * self.rows.start % LINE_BYTES  # aligned as in DRAM
         k.noc_async_read_page(k.group.rank, work, listed)
         self._start_clearing(self.window, 4 * len(self.rows))
         await k.noc_async_read_barrier()
