@@ -1,7 +1,8 @@
 """Tune the presets' fitted constants on the half of the measurements that is not held out.
 
 Each line of the error table names the constants that it decides. They are moved one at a time, from
-the presets' values, for as long as that lowers the line's mean absolute error.
+the presets' values, for as long as that lowers the line's mean absolute error. The part of an
+error that is past the worst aimed for weighs more.
 """
 
 import argparse
@@ -12,11 +13,12 @@ from statistics import fmean
 from typing import Any
 
 import tilesim as ts
-from benchmarks.accuracy.cases import Case, compare
+from benchmarks.accuracy.cases import Case, Comparison, compare
 from benchmarks.accuracy.options import add_sample_options, chosen_cases
 
 PRESETS = Path(__file__).parents[2] / "tilesim" / "chip" / "presets"
 _SMALLEST_GAIN = 0.01  # percentage points; less is noise
+_PAST_WORST_WEIGHT = 4
 
 Constants = dict[str, float]
 
@@ -61,7 +63,7 @@ def descend(cases: Sequence[Case], constants: Constants, free: Sequence[str]) ->
         key = tuple(trial.values())
         if key not in errors:
             rows = compare(cases, lambda preset: device_with(preset, trial))
-            errors[key] = fmean(abs(row.error) for row in rows)
+            errors[key] = fmean(map(_loss, rows))
         return errors[key]
 
     while True:
@@ -77,6 +79,11 @@ def descend(cases: Sequence[Case], constants: Constants, free: Sequence[str]) ->
             return constants, error_of(constants)
 
 
+def _loss(row: Comparison) -> float:
+    error, worst = abs(row.error), row.case.target.worst
+    return error + (_PAST_WORST_WEIGHT * max(0, error - worst) if worst else 0)
+
+
 def _steps(value: float) -> list[float]:
     size = max(1, value // 12) if isinstance(value, int) else max(0.02, round(value / 12, 2))
     return [size, -size]
@@ -84,7 +91,7 @@ def _steps(value: float) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy.fit", description=__doc__)
-    add_sample_options(parser, every=2, most_packets=8_000)
+    add_sample_options(parser, every=2, most_packets=20_000)
     parser.add_argument("--write", action="store_true", help="put the results in the presets")
     options = parser.parse_args()
     fitted = [

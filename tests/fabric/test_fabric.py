@@ -32,7 +32,7 @@ DRAM = {
     "access_cycles": 0,
     "read_cycles": 100,
     "write_cycles": 50,
-    "write_queue_cycles": 100,
+    "queue_cycles": 100,
     "shortest_read_cycles": 10,
     "full_write_bytes": 128,
     "partial_write_cycles": 64,
@@ -125,6 +125,14 @@ def test_a_partial_write_holds_the_bank_longer_than_a_full_one(fabric, size, cyc
 
 def test_a_write_too_large_for_the_banks_queue_crosses_the_noc_at_the_banks_pace(fabric):
     assert book(fabric, WRITE, 0, BANK, 8192).flushed == 512 - 100
+
+
+def test_a_bank_whose_replies_are_blocked_stops_too(fabric):
+    book(fabric, WRITE, 1, 0, 20 * 8192)  # it takes the exit of core 0, from cycle 0
+    book(fabric, READ, 0, BANK)
+    left = 20 * 257 + 65 - 8 * 65
+    book(fabric, READ, 2, BANK)
+    assert book(fabric, READ, 9, BANK, noc=1).done == left - 100 + 2 * 128 + 100 + BOTH
 
 
 def test_requests_back_up_only_when_the_queue_is_full(fabric):

@@ -145,6 +145,7 @@ def test_the_recording_chip_is_recognised_and_any_other_can_replay_it(replay):
 def test_the_order_of_the_file_and_its_encoding_do_not_matter(replay):
     events = [zone(0), event(100, "READ"), *barrier(150, 200)]
     assert replay(json.dumps(events[::-1]).encode("utf-16")) == replay(events)
+    assert replay([{key: str(value) for key, value in fields.items()} for fields in events]) == replay(events)
 
 
 @pytest.mark.parametrize(

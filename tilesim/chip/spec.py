@@ -72,7 +72,7 @@ class DramTiming(Section):
     access_cycles: Cycles
     read_cycles: Cycles  # latency, during which the bank serves others
     write_cycles: Cycles
-    write_queue_cycles: Cycles  # it takes writes off the NoC while it has less work than this
+    queue_cycles: Cycles  # its buffer, as the time that it takes to fill or drain
     shortest_read_cycles: Cycles
     full_write_bytes: Cycles  # a smaller write must read and rewrite its surroundings,
     partial_write_cycles: Cycles  # which holds the bank this long

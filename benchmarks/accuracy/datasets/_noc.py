@@ -22,7 +22,7 @@ ONE_ISSUER = Target(
         "dram.access_cycles",
         "dram.read_cycles",
         "dram.write_cycles",
-        "dram.write_queue_cycles",
+        "dram.queue_cycles",
     ),
     fit_packets=300,
 )
@@ -35,6 +35,7 @@ SATURATED = Target(
     10,
     25,
     ("noc.write_blocking", "noc.write_backlog_packets", "noc.request_blocking", "dram.shortest_read_cycles"),
+    fit_packets=20_000,
 )
 
 # The measured Blackhole has 11x10 cores and seven banks.

@@ -13,7 +13,7 @@ import tilesim as ts
 from benchmarks.accuracy.cases import Case, Target, read_table
 from benchmarks.accuracy.datasets._noc import Core, Memory, duration, time_kernels
 
-OTHER = Target(45, "Other sources: DRAM from random cores, single messages")
+OTHER = Target(45, "DRAM from random cores; single writes")
 
 _BYTES_A_CORE = 2**20
 _CALL_BYTES = 8192

@@ -22,7 +22,7 @@ die:  # from Metalium's SoC descriptor; harvesting is taken to remove the last c
 noc:
   packet_flits: {value: 256, basis: documented, source: tt-isa-documentation}
   hop_cycles: {value: 9, basis: documented, source: tt-isa-documentation}
-  port_cycles: {value: 25, basis: fitted, source: tt-low-level-documentation}
+  port_cycles: {value: 29, basis: fitted, source: tt-low-level-documentation}
   l1_read_cycles: {value: 34, basis: measured, source: tt-low-level-documentation}
   read_efficiency: {value: 0.975, basis: measured, source: tt-low-level-documentation}
   write_efficiency:
@@ -41,17 +41,17 @@ noc:
 
 dram:
   bytes_per_cycle: {value: 46.9, basis: measured, source: tt-low-level-documentation}
-  access_cycles: {value: 4, basis: fitted, source: tt-low-level-documentation}
-  read_cycles: {value: 110, basis: fitted, source: tt-low-level-documentation}
+  access_cycles: {value: 3, basis: fitted, source: tt-low-level-documentation}
+  read_cycles: {value: 128, basis: fitted, source: tt-low-level-documentation}
   write_cycles: {value: 15, basis: fitted, source: tt-low-level-documentation}
-  write_queue_cycles: {value: 80, basis: fitted, source: tt-low-level-documentation}
+  queue_cycles: {value: 80, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
   full_write_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
 
 dataflow:
-  read_cycles: {value: 21, basis: fitted, source: tt-low-level-documentation}
-  write_cycles: {value: 23, basis: fitted, source: tt-low-level-documentation}
+  read_cycles: {value: 20, basis: fitted, source: tt-low-level-documentation}
+  write_cycles: {value: 24, basis: fitted, source: tt-low-level-documentation}
   read_with_state_cycles: {value: 17, basis: guessed, source: as on Wormhole}
   write_with_state_cycles: {value: 20, basis: measured, source: tt-low-level-documentation}
   multicast_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}

@@ -22,42 +22,42 @@ die:  # from Metalium's SoC descriptor; harvesting is taken to remove the last r
 noc:
   packet_flits: {value: 256, basis: documented, source: tt-isa-documentation}
   hop_cycles: {value: 9, basis: documented, source: tt-isa-documentation}
-  port_cycles: {value: 26, basis: fitted, source: tt-low-level-documentation}
+  port_cycles: {value: 28, basis: fitted, source: tt-low-level-documentation}
   l1_read_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
   read_efficiency: {value: 0.9, basis: measured, source: tt-low-level-documentation}
   write_efficiency:
     - {value: 0.98, basis: measured, source: tt-low-level-documentation}
     - {value: 0.9, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 12, basis: guessed, source: as on Blackhole}
-  read_backlog_packets: {value: 7, basis: fitted, source: tt-npe's traces}
+  read_backlog_packets: {value: 8, basis: fitted, source: tt-npe's traces}
   write_backlog_packets: {value: 1, basis: fitted, source: tt-low-level-documentation}
   request_backlog_packets: {value: 32, basis: guessed, source: a few routers' buffers}
   read_blocking: {value: 0.14, basis: fitted, source: tt-npe's traces}
-  write_blocking: {value: 0.5, basis: fitted, source: tt-low-level-documentation}
-  request_blocking: {value: 0.1, basis: fitted, source: tt-low-level-documentation}
+  write_blocking: {value: 0.54, basis: fitted, source: tt-low-level-documentation}
+  request_blocking: {value: 0.14, basis: fitted, source: tt-low-level-documentation}
   multicast_setup_cycles: {value: 5, basis: measured, source: tt-low-level-documentation}
   multicast_hop_cycles: {value: 16, basis: measured, source: tt-low-level-documentation}
-  multicast_blocking: {value: 0.3, basis: fitted, source: tt-low-level-documentation}
+  multicast_blocking: {value: 0.32, basis: fitted, source: tt-low-level-documentation}
 
 dram:
   bytes_per_cycle: {value: 22.3, basis: measured, source: tt-low-level-documentation}
-  access_cycles: {value: 0, basis: fitted, source: tt-low-level-documentation}
-  read_cycles: {value: 100, basis: fitted, source: tt-low-level-documentation}
-  write_cycles: {value: 115, basis: fitted, source: tt-low-level-documentation}
-  write_queue_cycles: {value: 60, basis: fitted, source: tt-low-level-documentation}
+  access_cycles: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  read_cycles: {value: 92, basis: fitted, source: tt-low-level-documentation}
+  write_cycles: {value: 114, basis: fitted, source: tt-low-level-documentation}
+  queue_cycles: {value: 60, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 10, basis: fitted, source: tt-low-level-documentation}
   full_write_bytes: {value: 128, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 64, basis: measured, source: tt-low-level-documentation}
 
 dataflow:
-  read_cycles: {value: 21, basis: fitted, source: tt-low-level-documentation}
-  write_cycles: {value: 22, basis: fitted, source: tt-low-level-documentation}
+  read_cycles: {value: 20, basis: fitted, source: tt-low-level-documentation}
+  write_cycles: {value: 23, basis: fitted, source: tt-low-level-documentation}
   read_with_state_cycles: {value: 17, basis: measured, source: tt-low-level-documentation}
   write_with_state_cycles: {value: 20, basis: measured, source: tt-low-level-documentation}
   multicast_cycles: {value: 22, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 22, basis: guessed, source: as a write}
-  new_peer_cycles: {value: 13, basis: fitted, source: tt-low-level-documentation}
-  page_lookup_cycles: {value: 2, basis: fitted, source: tt-low-level-documentation}
+  new_peer_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
+  page_lookup_cycles: {value: 1, basis: fitted, source: tt-low-level-documentation}
   barrier_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
   buffer_cycles: {value: 29, basis: guessed, source: as on Blackhole}
   semaphore_cycles: {value: 8, basis: guessed, source: one L1 access}

@@ -37,8 +37,7 @@ class Fabric:
         self._dram_read_cycles = spec.dram.read_cycles
         self._dram_write_cycles = spec.dram.write_cycles
         self._full_write_bytes = spec.dram.full_write_bytes
-        # A bank may look busy only because a later write was booked first.
-        self._dram_queue_cycles = spec.dram.write_queue_cycles + HORIZON
+        self._dram_queue_cycles = spec.dram.queue_cycles
 
         nodes = range(self._cores + spec.dram_banks)
         self._memory_free = [0 for _ in nodes]  # a bank's next access, or an L1's next increment
@@ -67,7 +66,9 @@ class Fabric:
         at_bank = end = 0
         for packet in self._read_packets(transfer.size, True):
             flits, bank_cycles = packet.flits, packet.bank_cycles
-            free = bank_free[peer]
+            free = port_free[peer] - self._dram_queue_cycles  # a bank cannot run far ahead of its replies
+            if bank_free[peer] > free:
+                free = bank_free[peer]
             bank_free[peer] = fetched = (free if free > start else start) + bank_cycles
             if fetched - flits > time:
                 at_bank += fetched - flits - time
@@ -112,7 +113,8 @@ class Fabric:
             if to_dram:
                 turn = max(self._memory_free[peer], start)
                 stored = self._memory_free[peer] = turn + packet.bank_cycles
-                accepted = turn - self._dram_queue_cycles
+                # The bank may look busy only because a later write was booked first.
+                accepted = turn - self._dram_queue_cycles - HORIZON
             time, end = route.carry(time, packet, False, accepted)
             alone += packet.send_cycles
         transfer.ready = transfer.flushed = self._port_free[noc][issuer] = time

@@ -34,7 +34,7 @@ def write_packets(spec: DeviceSpec, size: int, to_dram: bool, noc: int) -> tuple
         send = _send_cycles(flits, spec.noc.write_efficiency[noc])
         bank = _bank_cycles(spec, part) if to_dram else 0
         # What does not fit in the bank's queue crosses the NoC only as fast as the bank stores it.
-        streaming = round(part / spec.dram.bytes_per_cycle) - spec.dram.write_queue_cycles if to_dram else 0
+        streaming = round(part / spec.dram.bytes_per_cycle) - spec.dram.queue_cycles if to_dram else 0
         flits = max(flits, streaming)
         if to_dram and part < spec.dram.full_write_bytes:
             bank = max(bank, spec.dram.partial_write_cycles)

@@ -1,6 +1,7 @@
 """Reads the profiler's JSON into each processor's events."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from tilesim.chip import Coordinates
 from tilesim.errors import InputError
 from tilesim.limits import Limit
 
-NOC_TRACE_BYTES = Limit("noc_trace_bytes", 2**27)
+NOC_TRACE_BYTES = Limit("noc_trace_bytes", 2**26)
 
 PROCESSORS = {"NCRISC": "reader", "BRISC": "writer"}
 ZONE = "ZONE"  # the type given to the start or end of a zone, which has none in the file
@@ -57,6 +58,8 @@ class Event:
     def number(self, key: str) -> int:
         value = self._field(key)
         if type(value) is int or (type(value) is float and value.is_integer()):
+            return int(value)
+        if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,20}", value):  # some tools quote large numbers
             return int(value)
         raise self.error(f"'{key}' should be a whole number, not {json.dumps(value)[:40]}.")
 
