@@ -10,7 +10,7 @@ from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.clock import COMMANDS
 from tilesim.engine.launch import Launcher
 from tilesim.engine.nodes import Core
-from tilesim.program import Group, KernelFunction, Program
+from tilesim.program import SEMAPHORES, Group, KernelFunction, Program
 
 if TYPE_CHECKING:
     from tilesim.engine.driver import Driver
@@ -28,6 +28,13 @@ class LoadedProgram:
     program: Program
     buffers: list[dict[int, CircularBuffer]]  # for each core, by index
     words_address: int
+
+    def word_name(self, address: int) -> str | None:
+        """What messages call the word at an address, if it is one of this program's."""
+        number = (address - self.words_address) // WORD_STRIDE
+        if not 0 <= number < PROGRAM_WORDS:
+            return None
+        return f"semaphore {number}" if number < SEMAPHORES else "the counter of a port or collective"
 
 
 @dataclass(eq=False)

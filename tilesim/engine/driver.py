@@ -127,7 +127,8 @@ class Driver:
             return self.missing_await()
         frames = [entry for entry in _entries(error.__traceback__) if not is_simulator(entry.tb_frame.f_code)]
         # Libraries that the kernel called are no more the place of its mistake than the simulator is.
-        own = [e for e in frames if e.tb_frame.f_code.co_filename == frames[0].tb_frame.f_code.co_filename]
+        files = {entry.tb_frame.f_code.co_filename for entry in frames if _is_kernel(entry.tb_frame)}
+        own = [entry for entry in frames if entry.tb_frame.f_code.co_filename in files] or frames[:1]
         if own:
             self.caller.site = own[-1].tb_frame.f_code, own[-1].tb_lasti
         if isinstance(error, AttributeError) and (explained := self.caller.job.explain_missing(error)):
@@ -137,11 +138,16 @@ class Driver:
         return self.caller.fault("kernel_exception", f"The kernel raised {type(error).__name__}: {error}")
 
     def _point_at_suspension(self, coroutine: Any) -> None:
-        file = coroutine.cr_code.co_filename
         while inspect.iscoroutine(coroutine) and coroutine.cr_frame:
-            if coroutine.cr_code.co_filename == file:
+            if _is_kernel(coroutine.cr_frame) and not is_simulator(coroutine.cr_code):
                 self.caller.site = coroutine.cr_code, coroutine.cr_frame.f_lasti
             coroutine = coroutine.cr_await
+
+
+def _is_kernel(frame: FrameType) -> bool:
+    """Whether this is a kernel, or a coroutine of its author's, in whichever file."""
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return bool(frame.f_code.co_flags & inspect.CO_COROUTINE) and package != "asyncio"
 
 
 def _entries(traceback: TracebackType | None) -> Iterator[TracebackType]:

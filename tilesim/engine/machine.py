@@ -14,6 +14,7 @@ from tilesim.engine.clock import Clock
 from tilesim.engine.commands import Command, Dispatcher, LoadedProgram
 from tilesim.engine.dataflow import DataflowProcessor
 from tilesim.engine.driver import Driver
+from tilesim.engine.dropped import catching_dropped_coroutines
 from tilesim.engine.fabric import Fabric
 from tilesim.engine.memory import Memory, SparingMemory
 from tilesim.engine.nodes import Core, Node
@@ -86,7 +87,11 @@ class Machine:
         self._deadline = deadline
         environment, awake = self.clock.environment, self.awake
         countdown = _EVENTS_PER_REPORT
-        with _seldom_collecting(), np.errstate(all="ignore"):  # the card overflows quietly too
+        with (
+            _seldom_collecting(),
+            catching_dropped_coroutines(),
+            np.errstate(all="ignore"),
+        ):  # the card overflows quietly too
             while not (command and command.ended):
                 if deadline is not None and deadline < environment.peek() < float("inf"):
                     raise self._overdue(None)

@@ -132,7 +132,7 @@ class _Caller(Processor):
 
     @property
     def now(self) -> int:
-        return max(stage.now for stage in self._stages)
+        return max(self.job.command.start, *(stage.now for stage in self._stages))
 
     @now.setter
     def now(self, time: int) -> None:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from tilesim.engine.processor import Processor
+from tilesim.errors import KernelError
 
 if TYPE_CHECKING:
     from tilesim.engine.machine import Machine
@@ -34,9 +35,9 @@ class Watchdog:
         self._repeats[processor] += 1
         self._fruitless += 1
         if self._fruitless % (_GIVE_UP_AFTER // 10) == 0:
-            self._review(processor)
+            self._review(processor, address)
 
-    def _review(self, processor: Processor) -> None:
+    def _review(self, processor: Processor, address: int) -> None:
         machine = self._machine
         buffers = (
             buffer for loaded in machine.programs for core in loaded.buffers for buffer in core.values()
@@ -53,9 +54,14 @@ class Watchdog:
         if progress != self._progress or machine.landings or launching or not stuck:
             self._progress, self._fruitless = progress, 0
         elif self._fruitless >= _GIVE_UP_AFTER:
-            raise processor.fault(
-                "endless_poll",
-                f"The kernel has loaded the same value {self._repeats[processor]:,} times, "
-                "and every other kernel has returned, is blocked or is polling too.",
-                "Nothing is left to change that word: check who should write it, and at which address.",
-            )
+            raise self._fault(processor, address)
+
+    def _fault(self, processor: Processor, address: int) -> KernelError:
+        word = processor.job.command.loaded.word_name(address) or f"the word at {address:#x}"
+        value = int.from_bytes(self._seen[processor][address][:4], "little")
+        return processor.fault(
+            "endless_poll",
+            f"The kernel has found {word} unchanged, at {value:,}, in {self._repeats[processor]:,} loads, "
+            "and every other kernel has returned, is blocked or is polling too.",
+            "Nothing is left to change it: check who should, at which address, and by how much.",
+        )
