@@ -13,12 +13,11 @@ from tilesim.engine.observer import Observer
 def checkers() -> list[Observer]:
     """The observers that together check one session, in the order that they must hear of an event."""
     state = State()
-    buffers = BufferChecks(state)
     return [
         TransferChecks(state),
         HostChecks(state),
-        buffers,
-        ComputeChecks(state, buffers.ledgers),
+        BufferChecks(state),
+        ComputeChecks(state),
         LocalChecks(state),
-        DeadlockChecks(state, buffers.ledgers),
+        DeadlockChecks(state),
     ]

@@ -1,71 +1,31 @@
 """The rules of circular buffers, and the order that their pushes and pops give."""
 
-from tilesim.checks.clocks import CALL, FETCH, IN_FLIGHT, SEND, STORE, Access, Actor, Clock, knows
+from tilesim.checks.clocks import CALL, FETCH, IN_FLIGHT, SEND, STORE, Access, Actor, knows
 from tilesim.checks.garbage import Garbage, Origin
+from tilesim.checks.ledger import End, Ledger
 from tilesim.checks.races import unfinished
 from tilesim.checks.report import count, fault, were
-from tilesim.checks.shadow import REPLACED, Segment, Shadow
+from tilesim.checks.shadow import REPLACED, Segment
 from tilesim.checks.state import State
 from tilesim.engine.circular import CircularBuffer
-from tilesim.engine.commands import Job, LoadedProgram
+from tilesim.engine.commands import LoadedProgram
 from tilesim.engine.observer import Observer
 from tilesim.engine.processor import Processor
-from tilesim.engine.sites import NOWHERE, Site
 from tilesim.errors import KernelError
-
-
-class End:
-    """The back of a buffer, or its front."""
-
-    __slots__ = ("actor", "clocks", "cycle", "granted", "granted_at", "job", "site", "tick")
-
-    job: Job
-
-    def __init__(self, pages: int) -> None:
-        self.clocks: list[Clock | None] = [None] * pages  # of each slot's last push, or pop
-        self.granted = [0, 0, 0, 0]  # how far each of the core's actors has reserved, or waited
-        self.granted_at: list[tuple[Site, int] | None] = [None] * 4
-        # The last push or pop, kept in pieces because an Access for each would be slow.
-        self.actor: Actor | None = None
-        self.site = NOWHERE
-        self.cycle = self.tick = 0
-
-    def last_move(self) -> Access | None:
-        if not self.actor:
-            return None
-        move = Access(self.actor, CALL)
-        move.site, move.cycle, move.job, move.tick = self.site, self.cycle, self.job, self.tick
-        return move
-
-    def last_grant(self, actor: Actor) -> Access | None:
-        if not (granted_at := self.granted_at[actor.slot]):
-            return None
-        grant = Access(actor, CALL)
-        grant.site, grant.cycle = granted_at
-        return grant
-
-
-class Ledger:
-    __slots__ = ("back", "front", "is_scaler", "shadow")
-
-    def __init__(self, buffer: CircularBuffer, shadow: Shadow) -> None:
-        self.shadow = shadow
-        self.back, self.front = End(buffer.pages), End(buffer.pages)
-        self.is_scaler = False
 
 
 class BufferChecks(Observer):
     def __init__(self, state: State) -> None:
-        self.ledgers: dict[CircularBuffer, Ledger] = {}
+        self._ledgers = state.ledgers
         self._state = state
         self._actors = state.actors
 
     def program_loaded(self, loaded: LoadedProgram) -> None:
         for shadow, buffers in zip(self._state.shadows, loaded.buffers, strict=False):
-            self.ledgers.update({buffer: Ledger(buffer, shadow) for buffer in buffers.values()})
+            self._ledgers.update({buffer: Ledger(buffer, shadow) for buffer in buffers.values()})
 
     def program_stopped(self, loaded: LoadedProgram) -> None:
-        ledgers = [(buffer, self.ledgers.pop(buffer)) for core in loaded.buffers for buffer in core.values()]
+        ledgers = [(buffer, self._ledgers.pop(buffer)) for core in loaded.buffers for buffer in core.values()]
         for buffer, ledger in ledgers:
             # A tensor under a buffer, or the scaler of a reduce, is pushed once to stay.
             stays = not buffer.popped and (buffer.description.tensor or ledger.is_scaler)
@@ -73,7 +33,7 @@ class BufferChecks(Observer):
                 raise self._left_over(buffer, ledger)
 
     def reserved(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
-        actor, ledger = self._actors[processor], self.ledgers[buffer]
+        actor, ledger = self._actors[processor], self._ledgers[buffer]
         back, limit = ledger.back, buffer.pushed + pages
         if limit > back.granted[actor.slot]:
             back.granted[actor.slot] = limit
@@ -82,7 +42,7 @@ class BufferChecks(Observer):
             actor.acquire(freed)
 
     def waited(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
-        actor, ledger = self._actors[processor], self.ledgers[buffer]
+        actor, ledger = self._actors[processor], self._ledgers[buffer]
         front, limit = ledger.front, buffer.popped + pages
         if limit > front.granted[actor.slot]:
             front.granted[actor.slot] = limit
@@ -93,7 +53,7 @@ class BufferChecks(Observer):
     def pushing(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
         if not pages:
             return
-        actor, ledger = self._actors[processor], self.ledgers[buffer]
+        actor, ledger = self._actors[processor], self._ledgers[buffer]
         self._move(actor, buffer, ledger.back, buffer.pushed, pages, "push")
         start, shadow = buffer.back, ledger.shadow
         end = start + pages * buffer.page_bytes
@@ -112,7 +72,7 @@ class BufferChecks(Observer):
     def popping(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
         if not pages:
             return
-        actor, ledger = self._actors[processor], self.ledgers[buffer]
+        actor, ledger = self._actors[processor], self._ledgers[buffer]
         self._move(actor, buffer, ledger.front, buffer.popped, pages, "pop")
         if actor.sending:
             for segment in ledger.shadow.overlapping(buffer.front, buffer.front + pages * buffer.page_bytes):

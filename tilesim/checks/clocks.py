@@ -24,7 +24,7 @@ Clock = Sequence[Any]
 
 # What an access does, in the words that messages use.
 LOAD, STORE, UNPACK, PACK = "load", "store", "unpack", "pack"
-FETCH, SEND, DELIVER = "NoC read", "NoC write's read of its source", "NoC write"
+FETCH, SEND, DELIVER = "NoC read", "outgoing write", "NoC write"
 INCREMENT, SET, WAIT, CALL = "increment", "set", "wait", "call"
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tilesim.checks.buffers import End, Ledger
 from tilesim.checks.clocks import LOAD, PACK, UNPACK, Access, Clock
 from tilesim.checks.garbage import Garbage, Mask, bytes_of, either, elements_of, garbage_in, results_of
+from tilesim.checks.ledger import End
 from tilesim.checks.report import count, fault, were
 from tilesim.checks.state import State
 from tilesim.engine.circular import CircularBuffer
@@ -36,10 +36,10 @@ class _Stages:
 
 
 class ComputeChecks(Observer):
-    def __init__(self, state: State, ledgers: dict[CircularBuffer, Ledger]) -> None:
+    def __init__(self, state: State) -> None:
         self._state = state
         self._actors = state.actors
-        self._ledgers = ledgers
+        self._ledgers = state.ledgers
         self._stages: dict[Core, _Stages] = {}
 
     def kernel_started(self, processor: Processor) -> None:

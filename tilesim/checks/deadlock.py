@@ -5,10 +5,8 @@ from collections import defaultdict
 from types import CodeType
 from typing import NamedTuple
 
-from tilesim.checks.buffers import Ledger
 from tilesim.checks.report import count, were
 from tilesim.checks.state import State
-from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.observer import Observer
 from tilesim.engine.processor import DST, INPUT, PIPELINE, SEMAPHORE, Processor, Wait
 from tilesim.engine.sites import line_of
@@ -33,9 +31,9 @@ class Blocked(NamedTuple):
 
 
 class DeadlockChecks(Observer):
-    def __init__(self, state: State, ledgers: dict[CircularBuffer, Ledger]) -> None:
+    def __init__(self, state: State) -> None:
         self._state = state
-        self._ledgers = ledgers
+        self._ledgers = state.ledgers
 
     def deadlocked(self) -> None:
         self._state.results.review_loads()

@@ -6,11 +6,11 @@ from tilesim.checks.clocks import (
     INCREMENT,
     SEND,
     Access,
-    Clock,
     noc_of,
     tick_of,
 )
 from tilesim.checks.report import fault
+from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.port import FLUSH
 from tilesim.engine.transfer import ATOMIC, READ, WRITE
 from tilesim.errors import KernelError
@@ -24,9 +24,9 @@ _BARRIER_CALLS = {
 }
 
 
-def race(earlier: Access, later: Access, clock: Clock, place: str) -> KernelError:
-    """`later` was made with `clock`, and `place` names the bytes."""
-    if earlier.kind in _BARRIERS and earlier.began <= tick_of(clock, earlier.actor):
+def race(earlier: Access, later: Access, place: str) -> KernelError:
+    """`later` is being made now, and `place` names the bytes."""
+    if earlier.kind in _BARRIERS and earlier.began <= tick_of(later.actor.clock, earlier.actor):
         return unfinished(earlier, later, f"This {later.kind} touches {place}")
     problem = f"This {later.kind} and another kernel's {earlier.kind} touch {place}, in no certain order."
     if earlier.job.command is not later.job.command:
@@ -36,6 +36,16 @@ def race(earlier: Access, later: Access, clock: Clock, place: str) -> KernelErro
     else:
         fix = "Have one core signal a semaphore when it is done with them, and the other wait for it."
     return fault("data_race", problem, later, [(f"The other {earlier.kind}", earlier)], fix)
+
+
+def two_producers(earlier: Access, later: Access, buffer: CircularBuffer) -> KernelError:
+    return fault(
+        "two_producers",
+        f"Two kernels fill the same page of {buffer.description}, which can have only one producer.",
+        later,
+        [(f"The other {earlier.kind}", earlier)],
+        "Give each kernel a buffer of its own.",
+    )
 
 
 def unfinished(transfer: Access, later: Access, what_happens: str) -> KernelError:

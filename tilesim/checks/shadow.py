@@ -14,7 +14,6 @@ import numpy as np
 from tilesim.checks.clocks import STORE, Access, Signal, follows, knows
 from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.polling import may_poll
-from tilesim.checks.races import race
 from tilesim.checks.report import count, fault
 from tilesim.checks.words import Word
 from tilesim.engine.circular import CircularBuffer
@@ -198,7 +197,7 @@ class Shadow:
                 for address in range(segment.start & ~3, segment.end, 4):
                     self.word(address)
                 return
-        raise race(earlier, later, clock, self.describe(segment.start, segment.end))
+        raise self._state.explain_race(earlier, later, self, segment.start, segment.end)
 
     def _split(self, segment: Segment, address: int) -> Segment:
         """Cut the segment at the address, and give the upper part."""

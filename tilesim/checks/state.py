@@ -7,16 +7,19 @@ from collections import deque
 import numpy as np
 
 from tilesim.checks.clocks import SLOTS, Access, Actor, Vector
+from tilesim.checks.ledger import Ledger
+from tilesim.checks.races import race, two_producers
 from tilesim.checks.report import count, fault
 from tilesim.checks.results import Results
 from tilesim.checks.shadow import Shadow
 from tilesim.checks.trust import Trust
 from tilesim.checks.words import Word
+from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.commands import PROGRAM_WORDS, WORD_STRIDE, LoadedProgram
 from tilesim.engine.machine import Machine
 from tilesim.engine.nodes import Node
 from tilesim.engine.processor import Processor
-from tilesim.program import SEMAPHORES
+from tilesim.errors import KernelError
 
 WORDS_BYTES = PROGRAM_WORDS * WORD_STRIDE
 _TRUSTS = 8  # the waits of a core that its accesses are still attributed to
@@ -29,6 +32,7 @@ class State:
     def __init__(self) -> None:
         self.actors: dict[Processor, Actor] = {}
         self.shadows: list[Shadow] = []  # by node
+        self.ledgers: dict[CircularBuffer, Ledger] = {}
         self.results = Results()
         self.firmware_bytes = 0
         self._trusts: list[deque[Trust]] = []  # by core
@@ -88,9 +92,19 @@ class State:
         loaded = self._program_at(address) if self.is_firmware(shadow.node, address) else None
         if not loaded:
             return f"the word at {shadow.describe(address, address + 4)}"
-        number = (address - loaded.words_address) // WORD_STRIDE
-        name = f"semaphore {number}" if number < SEMAPHORES else "the counter of a port or collective"
-        return f"{name} on {shadow.node.name}"
+        return f"{loaded.word_name(address)} on {shadow.node.name}"
+
+    def explain_race(
+        self, earlier: Access, later: Access, shadow: Shadow, start: int, end: int
+    ) -> KernelError:
+        fillers = {access.actor for access in (earlier, later) if access.actor.processor.core is shadow.node}
+        if len(fillers) == 2 and earlier.job.command is later.job.command:
+            for buffer in later.job.command.loaded.buffers[shadow.node.index].values():
+                reserved = self.ledgers[buffer].back.granted
+                inside = 0 <= start - buffer.address < buffer.pages * buffer.page_bytes
+                if inside and all(reserved[actor.slot] for actor in fillers):
+                    return two_producers(earlier, later, buffer)
+        return race(earlier, later, shadow.describe(start, end))
 
     def _program_at(self, address: int) -> LoadedProgram | None:
         return next((p for p in self.machine.programs if 0 <= address - p.words_address < WORDS_BYTES), None)

@@ -82,6 +82,7 @@ class Word:
         self.senders: dict[Actor, Access] = {}  # each one's last signal
         self.sources: dict[tuple[Actor, int], Access] = {}  # transfers that copy it elsewhere
         self._epochs = deque([Epoch(value, store)], _EPOCHS)
+        self._seen: dict[Actor, int] = {}  # since it last changed
         self._exact_waits: dict[Actor, tuple[Access, int]] = {}
         self._trusts: deque[Trust] = deque(maxlen=_WAITS)
 
@@ -121,6 +122,9 @@ class Word:
 
     def waited(self, actor: Actor, value: int, at_least: bool, trusts: deque[Trust], blocks: bool) -> None:
         """The actor has waited for the value or, unless it `blocks`, happened to see it."""
+        if not blocks and self._seen.get(actor) == value:
+            return
+        self._seen[actor] = value
         actor.release()  # so that the tick tells this wait from all that came before it
         wait = Access(actor, WAIT)
         trust = Trust(self.name, wait, tuple(actor.clock), trusts[-1] if trusts else None)
@@ -192,6 +196,7 @@ class Word:
                     raise self._missed(wait, wanted, signal)
             self._exact_waits.clear()
         self.value = value
+        self._seen.clear()
         if signal.lane:
             self.latest = value
         self.senders[signal.actor] = signal

@@ -1,0 +1,7 @@
+"""Faulty kernels, each with a sound twin, and sound idioms that look faulty. See bench.py."""
+
+from . import buffers, deadlocks, garbage, idioms, races, semaphores, slips, transfers
+from .bench import FAULTS, IDIOMS, Bench, marked_lines
+
+__all__ = ["FAULTS", "IDIOMS", "Bench", "marked_lines"]
+_REGISTERED = buffers, deadlocks, garbage, idioms, races, semaphores, slips, transfers
