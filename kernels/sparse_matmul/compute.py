@@ -1,15 +1,18 @@
 """The compute kernel. It makes one block after another, each a sum of block products or of partials."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
+from itertools import product
 
 import tilesim as ts
 
 from .protocol import (
+    BOTH_RISE,
     COMPUTE_LIST,
     INBOX,
     KEPT,
     LEFT,
     LIST_PAGE_WORDS,
+    PICKS,
     RIGHT,
     RUN,
     SUM,
@@ -56,6 +59,17 @@ def subblock(m: int, n: int) -> tuple[int, int]:
     return max(side for side in range(1, tallest + 1) if m % side == 0), width
 
 
+def _slots(word: int, last_left: int, last_right: int) -> tuple[Sequence[int], Sequence[int]]:
+    """The slots of the left and of the right operand in each product that a word names."""
+    kind, left, right, count = RUN.unpack(word)
+    if kind == BOTH_RISE:
+        return range(left, left + count), range(right, right + count)
+    picked = [slot - 1 for slot in PICKS.unpack(word)[1:] if slot]
+    if kind == LEFT:
+        return range(last_left + 1, last_left + 1 + len(picked)), picked
+    return picked, range(last_right + 1, last_right + 1 + len(picked))
+
+
 class _Unit:
     def __init__(self, k: ts.Compute, shape: Shape) -> None:
         self._k = k
@@ -78,23 +92,20 @@ class _Unit:
             self._k.cb_pop_front(cb, pages)
             self._waited[cb] = 0
 
-    async def multiply(self, runs: range, target: int) -> None:
+    async def multiply(self, words: range, target: int) -> None:
         k, (m, depth, n), (height, width) = self._k, self._shape, self._subblock
-        for row in range(0, m, height):
-            for column in range(0, n, width):
-                await k.tile_regs_acquire()
-                for position in runs:
-                    left, right, products = RUN.unpack(await self.word(position))
-                    await self.wait_for(LEFT, (left + products) * m * depth)
-                    await self.wait_for(RIGHT, (right + products) * depth * n)
-                    for product in range(products):
-                        a = ((left + product) * m + row) * depth
-                        b = (right + product) * depth * n + column
-                        for step in range(depth):
-                            k.matmul_block(
-                                LEFT, RIGHT, a + step, b + step * n, 0, False, width, height, depth
-                            )
-                await self._pack(height * width, target)
+        for row, column in product(range(0, m, height), range(0, n, width)):
+            await k.tile_regs_acquire()
+            left = right = 0
+            for position in words:
+                lefts, rights = _slots(await self.word(position), left, right)
+                await self.wait_for(LEFT, (max(lefts) + 1) * m * depth)
+                await self.wait_for(RIGHT, (max(rights) + 1) * depth * n)
+                for left, right in zip(lefts, rights, strict=True):
+                    a, b = (left * m + row) * depth, right * depth * n + column
+                    for step in range(depth):
+                        k.matmul_block(LEFT, RIGHT, a + step, b + step * n, 0, False, width, height, depth)
+            await self._pack(height * width, target)
 
     async def add(self, terms: range, target: int) -> None:
         """Partials are added in Dst by the vector unit, as the matrix unit would cut float32 to 19 bits."""

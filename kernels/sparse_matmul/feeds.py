@@ -9,9 +9,9 @@ import numpy as np
 from tilesim import sparse
 
 from .problem import Ints
-from .protocol import FETCH, LEFT, RIGHT, RUN, Stream
+from .protocol import BOTH_RISE, FETCH, LEFT, MOST_SLOTS, PICKS, RIGHT, RUN, Stream
 
-MOST_SLOTS = RUN.limits["left_slot"]
+_PICKS = 3
 _FETCH_BYTES = 32768  # read between two barriers
 _LONGEST_RUN = 8  # compute waits for a whole run's operands before it starts on them
 
@@ -28,7 +28,7 @@ class Multiply(NamedTuple):
     """A vertex as compute sees it."""
 
     vertex: Vertex
-    runs: list[int]
+    words: list[int]
     slides: tuple[bool, bool]
 
 
@@ -81,7 +81,7 @@ def private_feed(vertices: list[Vertex], sizes: tuple[int, int], budget: int) ->
                 if page not in slots[operand]:
                     slots[operand][page] = len(slots[operand])
                     fetches.add(operand, page)
-        feed.multiplies.append(Multiply(vertex, _runs(vertex, *slots), slides))
+        feed.multiplies.append(Multiply(vertex, _product_words(vertex, *slots), slides))
     feed.reader_words, feed.fetched_bytes = fetches.words(), fetches.total_bytes
     return feed
 
@@ -114,7 +114,9 @@ def shared_feeds(
         if place[0] >= extent[0] or place[1] >= extent[1]:
             return Feed(reader_words=[0])
         slots = [held[operand][place[1 - axis]] for operand, axis in enumerate(axes)]
-        feed = Feed(windows, windows, [Multiply(v, _runs(v, *slots), (False, False)) for v in listed])
+        feed = Feed(
+            windows, windows, [Multiply(v, _product_words(v, *slots), (False, False)) for v in listed]
+        )
         streams = tuple(
             Stream(operand, len(slots[operand]), axis, extent[axis], _sender(place, axis, extent))
             for operand, axis in enumerate(axes)
@@ -175,17 +177,25 @@ def _slide(slots: dict[int, int], pages: list[int], window: int) -> bool:
     return is_full
 
 
-def _runs(vertex: Vertex, left_slots: dict[int, int], right_slots: dict[int, int]) -> list[int]:
-    runs: list[list[int]] = []
-    follows = None
-    for left_page, right_page in zip(vertex.left, vertex.right, strict=True):
-        left, right = left_slots[left_page], right_slots[right_page]
-        if (left, right) == follows and runs[-1][2] < _LONGEST_RUN:
-            runs[-1][2] += 1
+def _product_words(vertex: Vertex, left_slots: dict[int, int], right_slots: dict[int, int]) -> list[int]:
+    slots = [left_slots[page] for page in vertex.left], [right_slots[page] for page in vertex.right]
+    # How many products, from each one on, have an operand's slot one above the last one's.
+    rising = [0] * (len(vertex.left) + 1), [0] * (len(vertex.left) + 1)
+    for listed, counts in zip(slots, rising, strict=True):
+        for n in range(len(listed) - 1, 0, -1):
+            if listed[n] == listed[n - 1] + 1:
+                counts[n] = counts[n + 1] + 1
+    words, n = [], 0
+    while n < len(vertex.left):
+        run = min(1 + rising[LEFT][n + 1], 1 + rising[RIGHT][n + 1], _LONGEST_RUN)
+        operand = LEFT if rising[LEFT][n] >= rising[RIGHT][n] else RIGHT
+        picked = slots[1 - operand][n : n + min(rising[operand][n], _PICKS)]
+        if len(picked) > run:
+            words.append(PICKS.pack(operand, *(slot + 1 for slot in picked), *[0] * (_PICKS - len(picked))))
         else:
-            runs.append([left, right, 1])
-        follows = left + 1, right + 1
-    return [RUN.pack(*run) for run in runs]
+            words.append(RUN.pack(BOTH_RISE, slots[LEFT][n], slots[RIGHT][n], run))
+        n += max(len(picked), run)
+    return words
 
 
 class _Fetches:

@@ -19,6 +19,7 @@ from tilesim import sparse
 from .compute import DST_TILES
 from .plans import Layout, has_room
 from .problem import Blocking, Ints, Problem
+from .protocol import MOST_SLOTS
 from .rates import dram_cycles, product_cycles
 from .regions import K, M, N, Region
 
@@ -174,6 +175,8 @@ def _judge(
     outputs = len(product.c) / (pieces[M] * pieces[N])
     carried = outputs * product.partial_bytes * (pieces[K] > 1)
     held = left * down + right * across + carried * down * across
+    slots = np.maximum(left * down / product.a_bytes, right * across / product.b_bytes)
+    held = np.maximum(held, slots / MOST_SLOTS * device.l1_free_bytes)  # small blocks run out of slots first
     if blocking.problem.params.operands == "l1":
         held += (left + right + outputs * product.c_bytes) / device.core_count
 

@@ -9,7 +9,7 @@ import numpy as np
 import tilesim as ts
 from tilesim import sparse
 
-from .feeds import MOST_SLOTS, Feed, private_feed, shared_feeds, vertices_by_core
+from .feeds import Feed, private_feed, shared_feeds, vertices_by_core
 from .problem import Blocking, Ints, tile_bytes
 from .protocol import (
     INBOX,
@@ -17,6 +17,7 @@ from .protocol import (
     LEFT,
     LIST_PAGE_BYTES,
     LISTS,
+    MOST_SLOTS,
     OUT,
     OUTBOX,
     RIGHT,

@@ -3,7 +3,7 @@
 Each kernel of each core follows a list of 32-bit words, which it fetches from DRAM.
 
     reader   its operands; the running sums that it loads; how many partials arrive in each round
-    compute  one SUM for each block that it makes, followed by that sum's RUNs or TERMs
+    compute  one SUM for each block that it makes, followed by its RUNs and PICKS, or its TERMs
     writer   how many blocks leave the core; the pages that it multicasts; a STORE or SEND for each block
 """
 
@@ -44,7 +44,12 @@ class Word:
 # An operand's buffer is a window of blocks. To `slide` is to drop that window and start on the next.
 FETCH = Word(left_blocks=8, right_blocks=8, slide_left=1, slide_right=1)  # the blocks' pages follow
 SUM = Word(words=24, target=5, of_partials=1, slide_left=1, slide_right=1)
-RUN = Word(left_slot=12, right_slot=12, products=8)  # both slots rise by one from product to product
+# Compute stalls for every word, so a word names several products, by the slots of their operands.
+# In a RUN both slots rise by one each time. In PICKS one goes on rising, and the other is given, plus one.
+RUN = Word(kind=2, left_slot=10, right_slot=10, products=8)
+PICKS = Word(kind=2, first=10, second=10, third=10)
+BOTH_RISE = 2  # a RUN's kind; that of PICKS is the operand that rises
+MOST_SLOTS = 2**10 - 1
 TERM = Word(slot=24, buffer=5)
 STORE = Word(is_send=1, page=31)
 SEND = Word(is_send=1, rank=14, round=4, slot=13)

@@ -105,7 +105,7 @@ def _write_lists(sums: Sums, feed: Feed, members: dict[int, _Member]) -> None:
         sums.sent += 1
         return OUTBOX
 
-    for vertex, runs, slides in feed.multiplies:
+    for vertex, words, slides in feed.multiplies:
         member = members[vertex.output]
         target = leave(member) if member.is_direct else KEPT
         if target == KEPT:
@@ -113,7 +113,7 @@ def _write_lists(sums: Sums, feed: Feed, members: dict[int, _Member]) -> None:
             sums.kept += 1
         if target != OUT:
             sums.partials.append(vertex)
-        sums.compute_words += [SUM.pack(len(runs), target, False, *slides), *runs]
+        sums.compute_words += [SUM.pack(len(words), target, False, *slides), *words]
 
     waiting = (member for member in members.values() if not member.is_direct)
     for member in sorted(waiting, key=lambda member: (member.round, member.inbox_slots[-1:])):
