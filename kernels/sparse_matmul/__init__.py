@@ -20,17 +20,16 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
     from .problem import load_problem
     from .report import advice, facts
     from .search import choose_plan
-    from .verification import expectation
+    from .verification import Expectation
 
     plan, compared = choose_plan(load_problem(params, rng), session.device)
-    reference, tolerance = expectation(plan, session.device) if session.values else (0.0, 0.0)
     blocks = execute(session, plan)
-    summary = session.summary()
+    summary, expected = session.summary(), Expectation(plan)
     return ts.Outcome(
         lambda: plan.blocking.assemble(blocks.read()),
-        reference,
-        tolerance,
-        facts=facts(plan, summary),
+        expected.reference,
+        expected.tolerance,
+        facts=facts(plan, summary, blocks.read() if session.values else None),
         tables={"plans_compared": compared} if compared else {},
         advice=advice(plan, summary),
     )

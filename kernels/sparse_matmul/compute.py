@@ -127,6 +127,5 @@ class _Unit:
         k = self._k
         k.tile_regs_commit()
         await k.tile_regs_wait()
-        for tile in range(tiles):
-            k.pack_tile(tile, target)
+        k.pack_tile_block(0, target, tiles)
         k.tile_regs_release()

@@ -91,11 +91,14 @@ class Blocking:
             found = np.searchsorted(present.rows * across + present.columns, keys)
             entries = blocks[found, i % height, j % width]
             return csr_array((entries, (order.rows[i], order.columns[j])), shape=(rows, columns))
-        down, across = self.product.c.shape
-        matrix = blocks.reshape(down, across, height, width).swapaxes(1, 2).reshape(down * height, -1)
-        if problem.params.mode == "sparse_x_dense":
-            return matrix[np.argsort(order.rows), :columns]
-        return matrix[:rows, np.argsort(order.columns)]
+        matrix, across = np.empty((rows, columns), blocks.dtype), self.product.c.shape[1]
+        for number, top in enumerate(range(0, rows, height)):
+            band = blocks[number * across : (number + 1) * across].swapaxes(0, 1).reshape(height, -1)
+            if problem.params.mode == "sparse_x_dense":
+                matrix[order.rows[top : top + height]] = band[: rows - top, :columns]
+            else:
+                matrix[top : top + height, order.columns] = band[: rows - top, :columns]
+        return matrix
 
     def _blocks(self, matrix: Matrix, shape: tuple[int, int]) -> NDArray[Any]:
         if isinstance(matrix, np.ndarray):
@@ -129,8 +132,13 @@ def load_problem(params: Params, rng: np.random.Generator) -> Problem:
 def dense_blocks(matrix: NDArray[Any], shape: tuple[int, int]) -> NDArray[Any]:
     """Every block of a matrix, padded with zeros and stacked in row-major order."""
     height, width = shape
-    padded = np.pad(matrix, [(0, -matrix.shape[0] % height), (0, -matrix.shape[1] % width)])
-    return padded.reshape(len(padded) // height, height, -1, width).swapaxes(1, 2).reshape(-1, height, width)
+    (rows, columns), across = matrix.shape, -(-matrix.shape[1] // width)
+    blocks = np.empty((-(-rows // height), across, height, width), matrix.dtype)
+    for band, top in zip(blocks, range(0, rows, height), strict=True):
+        padded = np.zeros((height, across * width), matrix.dtype)
+        padded[: rows - top, :columns] = matrix[top : top + height]
+        band[...] = padded.reshape(height, across, width).swapaxes(0, 1)
+    return blocks.reshape(-1, height, width)
 
 
 def tile_bytes(format: str) -> int:

@@ -11,6 +11,7 @@ from .params import TILE
 from .plans import Plan
 from .problem import tile_bytes
 from .rates import dram_cycles, math_cycles
+from .verification import Blocks, relative_error
 
 _LOW_FILL = 0.1
 
@@ -26,7 +27,7 @@ def describe(plan: Plan) -> dict[str, Any]:
     return {"placement": layout.method, "variant": variant, "reduce": plan.form, "passes": len(plan.passes)}
 
 
-def facts(plan: Plan, summary: ts.Result) -> dict[str, Any]:
+def facts(plan: Plan, summary: ts.Result, result: Blocks | None) -> dict[str, Any]:
     problem, layout, product = plan.blocking.problem, plan.layout, plan.blocking.product
     placement, (m, k, n) = layout.placement, problem.shape
     busy = {core for each in plan.passes for core in np.unique(each.placement.vertex_core).tolist()}
@@ -45,7 +46,7 @@ def facts(plan: Plan, summary: ts.Result) -> dict[str, Any]:
         found |= {"split": placement.split, "parts": placement.parts}
     else:
         found["multicast"] = describe(plan)["variant"]
-    return found | {
+    found |= {
         "reduce": plan.form,
         "reduce_rounds": plan.rounds,
         "passes": len(plan.passes),
@@ -55,6 +56,9 @@ def facts(plan: Plan, summary: ts.Result) -> dict[str, Any]:
         "exact_bytes": placement.peak_bytes,
         "allocated_bytes": max(core.l1_peak_bytes for core in summary.cores),
     }
+    if result is not None:
+        found["relative_error"] = relative_error(plan.blocking, result)
+    return found
 
 
 def advice(plan: Plan, summary: ts.Result) -> list[str]:

@@ -4,174 +4,186 @@ The reference is SciPy's or NumPy's float64 product of the operands as the matri
 neither the format nor the fidelity loosens the bound. What is left is the rounding of sums.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 import tilesim as ts
 
 from .params import TILE
 from .plans import Plan
-from .problem import Blocking, Matrix, dense_blocks
+from .problem import Blocking, Ints, Matrix, dense_blocks
+from .rounding import MULTIPLIED_BITS, PACKINGS, SMALLEST, as_multiplied, nearest_bfloat16, truncated
 
-Blocks = NDArray[Any]  # one for each block of the result
+Blocks = NDArray[Any]  # a stack of blocks of the result
 
-_FACE = 16  # neighbours in a row that share a block float's exponent
-_SMALLEST = 2.0**-126  # anything below may be flushed to zero
-# The mantissa bits of the left and of the right operand that the matrix unit multiplies.
-_BITS = {"LoFi": (6, 4), "HiFi2": (6, 9), "HiFi3": (10, 9), "HiFi4": (10, 9)}
+_PATCH_SIDE = 512  # the result is worked out in patches, so that float64 arrays stay small
 
 
-class Packing(NamedTuple):
-    """The packer moves a value x by at most `relative` * |x| + `absolute`, up to `largest`."""
+class _Patch(NamedTuple):
+    """A rectangle of the result: its blocks' numbers, and the rows and columns of the operands for it."""
 
-    relative: float
-    absolute: float
-    largest: float
-    shares_exponents: bool = False  # so that |x| is the largest among its neighbours
+    numbers: Ints
+    left: Matrix
+    right: Matrix
+    block_shape: tuple[int, int]
 
-
-_PACKINGS = {
-    "float32": Packing(0, 0, 3.4e38),
-    "bfloat16": Packing(2.0**-8, _SMALLEST, 3.38e38),
-    "float16": Packing(2.0**-10, 2.0**-24, 65504),
-    "bfloat8_b": Packing(2.0**-6, _SMALLEST, 3.3e38, True),
-    "bfloat4_b": Packing(2.0**-2 + 2.0**-6, _SMALLEST, 2.9e38, True),
-}
+    def product(self, left: Matrix, right: Matrix) -> Blocks:
+        return dense_blocks(left.astype(np.float64) @ right.astype(np.float64), self.block_shape)
 
 
-def expectation(plan: Plan, device: ts.DeviceSpec) -> tuple[Matrix, Matrix]:
-    """The reference and each element's tolerance, in the user's order."""
-    blocking, problem = plan.blocking, plan.blocking.problem
-    params = problem.params
-    stored = [_as_stored(operand, params.format, device) for operand in (problem.left, problem.right)]
-    left, right = map(_truncated, stored, _BITS[params.math_fidelity])
-    reference = _product(blocking, left, right)
-    if params.math_fidelity == "HiFi3":  # which leaves out the product of the two low parts
-        high_left, high_right = map(_truncated, stored, _BITS["LoFi"])
-        reference -= _product(blocking, left - high_left, right - high_right)
-    _require_range(reference, params.result_format, "output_format")
+class Expectation:
+    """The `reference` and each element's `tolerance`, in the user's order, worked out on demand."""
 
-    # Each float32 addition on the way to an element may be off by a last place of |A| @ |B|.
-    additions = _additions(blocking)
-    error = additions * (2.0**-23 * _product(blocking, abs(left), abs(right)) + _SMALLEST)
-    if params.partial_format != "float32":
-        error += _partial_error(plan, left, right, error)
-    return blocking.assemble(reference), blocking.assemble(
-        _after_packing(reference, error, params.result_format)
-    )
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._blocking = plan.blocking
+        self._params = plan.blocking.problem.params
 
+    def reference(self) -> Matrix:
+        return self._both[0]
 
-def _as_stored(matrix: Matrix, format: str, device: ts.DeviceSpec) -> Matrix:
-    """The values that a tensor of that format gives back."""
-    with ts.Session(device, checks=False) as scratch:
-        if isinstance(matrix, np.ndarray):
-            return scratch.tensor(matrix, format).read()
-        rows, columns = matrix.tocoo().coords
-        if _PACKINGS[format].shares_exponents:
-            _, faces = np.unique(
-                rows.astype(np.int64) * matrix.shape[1] + columns // _FACE, return_inverse=True
+    def tolerance(self) -> Matrix:
+        return self._both[1]
+
+    @cached_property
+    def _both(self) -> list[Matrix]:
+        stacks = self._stacks()
+        return [self._blocking.assemble(stacks.pop(0)) for _ in range(2)]
+
+    def _stacks(self) -> list[Blocks]:
+        blocking, params, problem = self._blocking, self._params, self._blocking.problem
+        left, right = (
+            as_multiplied(operand, params.format, bits, self._plan.layout.device)
+            for operand, bits in zip(
+                (problem.left, problem.right), MULTIPLIED_BITS[params.math_fidelity], strict=True
             )
-            places = faces * _FACE + columns % _FACE
-        else:
-            places = np.arange(len(rows))
-        values = np.zeros((places.max(initial=0) // TILE + 1, TILE), np.float32)
-        values.flat[places] = matrix.data
-        return _with_values(matrix, lambda _: scratch.tensor(values, format).read().ravel()[places])
+        )
+        products = np.bincount(blocking.product.products.c_block, minlength=len(blocking.product.c))
+        partials = None if params.partial_format == "float32" else _Partials(self._plan, left, right)
+        stacks = [np.empty((len(products), *blocking.block_shapes[2]), np.float32) for _ in range(2)]
+        for patch in _patches(blocking, left, right):
+            exact = patch.product(patch.left, patch.right)
+            left_out = np.zeros_like(exact)
+            if params.math_fidelity == "HiFi3":  # which skips the product of the two low parts
+                highs = list(map(truncated, (patch.left, patch.right), MULTIPLIED_BITS["LoFi"]))
+                lows = patch.left - highs[0], patch.right - highs[1]
+                exact -= patch.product(*lows)
+                left_out = patch.product(*map(abs, lows))
+
+            # Between a term and its sum lie at most a tile's worth of additions and one for each tile
+            # product, and fewer in a short row. Each may be off by a last place of |A| @ |B|.
+            additions = np.minimum(
+                TILE + products[patch.numbers, None, None] * blocking.tiles[1], _terms(patch)
+            )
+            error = additions * (2.0**-23 * patch.product(abs(patch.left), abs(patch.right)) + SMALLEST)
+            if partials:
+                error += partials.error(patch.numbers, error + left_out)
+            _require_range(exact, params.result_format, "output_format")
+            stacks[0][patch.numbers], stacks[1][patch.numbers] = _as_packed(
+                exact, error, params.result_format
+            )
+        return stacks
 
 
-def _truncated(matrix: Matrix, bits: int) -> Matrix:
-    mask = np.uint32(2**32 - 2 ** (23 - bits))
-    return _with_values(matrix, lambda values: (values.view(np.uint32) & mask).view(np.float32).astype(float))
+def relative_error(blocking: Blocking, result: Blocks) -> float:
+    """How far the result is from the product of the operands as they were given, in the Frobenius norm."""
+    wrong = whole = 0.0
+    for patch in _patches(blocking, blocking.problem.left, blocking.problem.right):
+        exact = patch.product(patch.left, patch.right)
+        with np.errstate(invalid="ignore"):  # a wrong result may hold anything
+            wrong += float(np.square(result[patch.numbers] - exact).sum())
+        whole += float(np.square(exact).sum())
+    return math.sqrt(wrong / whole) if whole else 0.0
 
 
-def _with_values(matrix: Matrix, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Matrix:
-    if isinstance(matrix, np.ndarray):
-        return change(matrix)
-    return csr_array((change(matrix.data), matrix.indices, matrix.indptr), shape=matrix.shape)
+class _Partials:
+    """Bounds what packing partial sums in a narrow format adds, from the size of each of the plan's."""
+
+    def __init__(self, plan: Plan, left: Matrix, right: Matrix) -> None:
+        blocking, params = plan.blocking, plan.blocking.problem.params
+        self._packing = PACKINGS[params.partial_format]
+        self._sizes = np.zeros((len(blocking.product.c), *blocking.block_shapes[2]))
+        self._counts, carries = np.zeros((2, len(self._sizes), 1, 1))
+        a, b = blocking.operand_blocks(left, right)
+        for each in plan.passes:
+            _, left_pages, right_pages, out_pages = each.region.part
+            if params.operands != "l1":  # where vertices name the whole product's pages already
+                left_pages, right_pages = np.arange(len(a)), np.arange(len(b))
+            is_carried = not each.region.ends_sums
+            carries[out_pages] += is_carried
+            for feed, sums in zip(each.feeds, each.sums, strict=True):
+                for output, lefts, rights in (
+                    [m.vertex for m in feed.multiplies] if is_carried else sums.partials
+                ):
+                    partial = (a[left_pages[lefts]].astype(np.float64) @ b[right_pages[rights]]).sum(axis=0)
+                    self._sizes[out_pages[output]] += self._packing.scale(partial)
+                    self._counts[out_pages[output]] += 1
+        _require_range(self._sizes, params.partial_format, "partial_format")
+        # A partial is packed when it is made, in each round that passes it on, and after each pass over K.
+        self._packings = 1 + plan.rounds + carries
+
+    def error(self, numbers: Ints, unsure: Blocks) -> Blocks:
+        """For those blocks of the result, when a partial's size may be off by `unsure`."""
+        packing, counts, packings = self._packing, self._counts[numbers], self._packings[numbers]
+        slack = counts * packings * packing.absolute
+        growth = (1 + packing.relative) ** packings - 1
+        return np.asarray(growth * (self._sizes[numbers] + counts * packing.scale(unsure) + slack) + slack)
 
 
-def _product(blocking: Blocking, left: Matrix, right: Matrix) -> Blocks:
-    height, width = blocking.block_shapes[2]
-    if blocking.problem.params.mode != "sampled":
-        return dense_blocks(left @ right, (height, width))
-    wanted = blocking.product.c
-    blocks = np.zeros((len(wanted), height, width))
-    for block, row, column in zip(blocks, wanted.rows * height, wanted.columns * width, strict=True):
-        found = left[row : row + height] @ right[:, column : column + width]
-        block[: found.shape[0], : found.shape[1]] = found
-    return blocks
-
-
-def _additions(blocking: Blocking) -> NDArray[Any]:
-    """The most roundings between a term and its sum: a tile's worth, and one for each tile product."""
-    problem, product = blocking.problem, blocking.product
-    products = np.bincount(product.products.c_block, minlength=len(product.c))
-    additions = (TILE * (products > 0) + products * blocking.tiles[1])[:, None, None]
-    if problem.params.mode == "sampled":
-        return np.asarray(np.minimum(additions, problem.shape[1]))
-    # Adding a zero is exact, so a short row has fewer.
-    rows, _, columns = problem.shape
-    if problem.params.mode == "sparse_x_dense":
-        terms = np.diff(problem.left.indptr)[:, None]
+def _patches(blocking: Blocking, left: Matrix, right: Matrix) -> Iterator[_Patch]:
+    outputs, (height, width) = blocking.product.c, blocking.block_shapes[2]
+    if blocking.problem.params.mode == "sampled":
+        for number, (i, j) in enumerate(zip(outputs.rows * height, outputs.columns * width, strict=True)):
+            yield _Patch(np.array([number]), left[i : i + height], right[:, j : j + width], (height, width))
+        return
+    numbers = np.arange(len(outputs)).reshape(outputs.shape)
+    # A patch spans the whole pattern, so that each part of the dense operand is widened only once.
+    down, across = (max(1, _PATCH_SIDE // side) for side in (height, width))
+    if blocking.problem.params.mode == "sparse_x_dense":
+        down, across = outputs.shape[0], max(1, down * across // outputs.shape[0])
     else:
-        terms = np.bincount(problem.right.indices, minlength=columns)[None, :]
-    counts = dense_blocks(np.broadcast_to(terms.astype(np.int32), (rows, columns)), blocking.block_shapes[2])
-    return np.asarray(np.minimum(additions, counts))
+        down, across = max(1, down * across // outputs.shape[1]), outputs.shape[1]
+    for i in range(0, outputs.shape[0], down):
+        for j in range(0, outputs.shape[1], across):
+            rows, columns = slice(i * height, (i + down) * height), slice(j * width, (j + across) * width)
+            yield _Patch(
+                numbers[i : i + down, j : j + across].ravel(), left[rows], right[:, columns], (height, width)
+            )
 
 
-def _partial_error(plan: Plan, left: Matrix, right: Matrix, error: Blocks) -> Blocks:
-    """What packing the plan's partial sums can add, from the size of each."""
-    params = plan.blocking.problem.params
-    packing = _PACKINGS[params.partial_format]
-    a, b = plan.blocking.operand_blocks(left, right)
-    sizes = np.zeros_like(error)
-    depths, packed = np.zeros((2, len(error), 1, 1))
-    for each in plan.passes:
-        _, left_pages, right_pages, out_pages = each.region.part
-        carried = not each.region.ends_sums
-        depths[out_pages] += carried
-        for feed, sums in zip(each.feeds, each.sums, strict=True):
-            for vertex in [multiply.vertex for multiply in feed.multiplies] if carried else sums.partials:
-                if params.operands == "l1":
-                    pairs = a[left_pages[vertex.left]], b[right_pages[vertex.right]]
-                else:
-                    pairs = a[vertex.left], b[vertex.right]
-                sizes[out_pages[vertex.output]] += _scale(np.matmul(*pairs).sum(axis=0), packing)
-                packed[out_pages[vertex.output]] += 1
-    _require_range(sizes, params.partial_format, "partial_format")
-    # A partial is packed when it is made, in each round that passes it on, and after each pass over K.
-    depths = (depths + 1 + plan.rounds) * (packed > 0)
-    growth = (1 + packing.relative) ** depths - 1
-    slack = packed * depths * packing.absolute
-    if params.math_fidelity == "HiFi3":  # the sizes include a term of under 2**-10 that the device leaves out
-        error = error + 2.0**-10 * _product(plan.blocking, abs(left), abs(right))
-    return np.asarray(growth * (sizes + packed * _scale(error, packing) + slack) + slack)
+def _terms(patch: _Patch) -> Blocks:
+    """How many terms each element's sum has."""
+    (rows, inner), columns = patch.left.shape, patch.right.shape[1]
+    if not isinstance(patch.left, np.ndarray):
+        terms = np.diff(patch.left.indptr)[:, None]
+    elif not isinstance(patch.right, np.ndarray):
+        terms = np.bincount(patch.right.indices, minlength=columns)
+    else:
+        terms = np.array(inner)
+    return dense_blocks(np.broadcast_to(terms, (rows, columns)), patch.block_shape)
 
 
-def _after_packing(reference: Blocks, error: Blocks, format: str) -> Blocks:
-    packing = _PACKINGS[format]
+def _as_packed(exact: Blocks, error: Blocks, format: str) -> tuple[Blocks, Blocks]:
+    """The reference and the tolerance for a sum that is within `error` of `exact` before it is packed."""
+    packing = PACKINGS[format]
     if format != "bfloat16":
-        moved = packing.relative * _scale(abs(reference) + error, packing)
-        return np.asarray(error + moved + packing.absolute)
-    # Rounding to the nearest moves a value no further than the reference's own nearest neighbour lies.
-    mantissas, exponents = np.frexp(reference)
-    nearest = np.ldexp(np.round(mantissas * 256) / 256, exponents)
-    return np.asarray(abs(nearest - reference) + 2 * error + packing.absolute)
-
-
-def _scale(values: NDArray[Any], packing: Packing) -> NDArray[Any]:
-    if not packing.shares_exponents:
-        return abs(values)
-    return np.asarray(abs(values).reshape(-1, _FACE).max(axis=1).repeat(_FACE).reshape(values.shape))
+        moved = packing.relative * packing.scale(abs(exact) + error) + packing.absolute
+        return exact, error + moved + 2.0**-23 * abs(exact)  # the last, as both are kept in float32
+    # Most elements have only one right value. Elsewhere the bound lies between the last right value and
+    # the first wrong one.
+    nearest = nearest_bfloat16(exact)
+    reach = np.maximum(nearest_bfloat16(exact + error) - nearest, nearest - nearest_bfloat16(exact - error))
+    return nearest, 1.5 * reach + packing.absolute
 
 
 def _require_range(values: Blocks, format: str, key: str) -> None:
     largest = float(abs(values).max(initial=0))
-    if largest > _PACKINGS[format].largest:
+    if largest > PACKINGS[format].largest:
         fix = "Scale the operands down" + (f", or set {key} to float32." if format == "float16" else ".")
         raise ts.InputError(
             "value_out_of_range", f"The product's sums reach {largest:.3g}, which {format} cannot hold. {fix}"

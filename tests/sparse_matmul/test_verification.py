@@ -1,0 +1,113 @@
+"""The verdict passes every right result, and fails one that lacks a single block product."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tilesim as ts
+from tilesim.kernels.sparse_matmul import passes
+
+FORMATS = ["float32", "bfloat16", "float16", "bfloat8_b", "bfloat4_b"]
+FIDELITIES = ["LoFi", "HiFi2", "HiFi3", "HiFi4"]
+MODES = ["sparse_x_dense", "dense_x_sparse", "sampled"]
+
+
+@pytest.fixture
+def drop_a_product(monkeypatch):
+    """Takes the last product out of the longest vertex, so that the kernels never multiply it."""
+    complete = passes.vertices_by_core
+
+    def lacking(*args):
+        cores = complete(*args)
+        vertex = max(itertools.chain(*cores), key=lambda vertex: len(vertex.left))
+        assert len(vertex.left) > 1
+        del vertex.left[-1], vertex.right[-1]
+        return cores
+
+    return lambda: monkeypatch.setattr(passes, "vertices_by_core", lacking)
+
+
+def awkward_case(rng):
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    formats = {name: pick(*FORMATS) for name in ("format", "partial_format")}
+    formats["output_format"] = pick(None, None, *FORMATS)
+    widest = 1 if "float16" in formats.values() else 12
+    draw = pick(
+        rng.standard_normal,
+        rng.random,  # all of one sign, so that errors do not cancel
+        lambda shape: np.full(shape, 0.7),
+        lambda shape: rng.standard_normal(shape) * 10 ** rng.uniform(-3 * widest, widest, shape),
+        lambda shape: rng.standard_normal(shape) * 10.0 ** (-1.7 * widest - 1),  # sums that underflow
+    )
+    mode, inner = pick(*MODES), pick(1, 50, 700)
+    shape = {"sparse_x_dense": (40, inner, 33), "dense_x_sparse": (inner, 40, 33), "sampled": (40, 33, inner)}
+    options = {
+        "math_fidelity": pick(*FIDELITIES),
+        "placement": pick("block_group", "round_robin", "multicast"),
+        "parts": pick(1, 5),
+        "reduce": pick("owner", "tree"),
+        "free_l1": pick(None, None, 60_000),
+        "operands": pick("dram", "dram", "l1"),
+    }
+    return (mode, *shape[mode], 0.8, draw), formats | options
+
+
+@settings(max_examples=50)
+@given(seed=st.integers(0, 2**32))
+def test_a_right_result_passes_in_any_format(run, random_product, seed):
+    rng = np.random.default_rng(seed)
+    product, options = awkward_case(rng)
+    assert run(**random_product(rng, *product)[0], **options).problem == ""
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"mode": "dense_x_sparse", "format": "float32", "math_fidelity": "HiFi3"},
+        {"mode": "sampled", "format": "bfloat4_b", "math_fidelity": "LoFi"},
+        {"format": "bfloat8_b", "partial_format": "bfloat16", "parts": 4},
+        {"format": "float16", "math_fidelity": "LoFi", "placement": "multicast"},
+    ],
+    ids=str,
+)
+def test_one_product_of_five_hundred_is_missed(run, random_product, drop_a_product, options):
+    mode, rng = options.get("mode", "sparse_x_dense"), np.random.default_rng(0)
+    shape = {"sparse_x_dense": (32, 16000, 32), "dense_x_sparse": (16000, 32, 32), "sampled": (32, 32, 16000)}
+    params = random_product(rng, mode, *shape[mode], 1, rng.standard_normal)[0] | options
+    assert not run(**params, grid=(2, 1)).problem
+    drop_a_product()
+    assert "values are wrong" in run(**params, grid=(2, 1)).problem
+
+
+def test_a_faint_block_is_missed_among_values_of_many_sizes(run, files, drop_a_product):
+    rng = np.random.default_rng(0)
+    matrix = rng.standard_normal((32, 128)) * np.logspace(-15, 15, 32)[:, None]
+    matrix[1:, 96:] = 0  # the last block has only the row that is 10**30 times fainter than the strongest,
+    matrix[0, 96:] *= 1e-3  # and is faint even there
+    params, _ = files("sparse_x_dense", matrix, rng.standard_normal((128, 32)))
+    assert not run(**params, grid=(1, 1)).problem
+    drop_a_product()
+    assert "values are wrong" in run(**params, grid=(1, 1)).problem
+
+
+@pytest.mark.parametrize(("format", "most"), [("bfloat16", 4e-3), ("float32", 2e-3), ("bfloat8_b", 2e-2)])
+def test_the_result_is_near_numpys_and_the_report_says_how_near(run, random_product, format, most):
+    rng = np.random.default_rng(0)
+    params, expected = random_product(rng, "sparse_x_dense", 100, 300, 50, 0.6, rng.standard_normal)
+    found = run(**params, format=format, reorder="rcm")
+    error = np.linalg.norm(found.result - expected) / np.linalg.norm(expected)
+    assert error < most
+    assert found.facts["relative_error"] == pytest.approx(error, rel=1e-3)
+
+
+def test_sums_that_the_output_cannot_hold_are_named(run, files):
+    params, _ = files("sparse_x_dense", np.full((32, 32), 100.0), np.full((32, 32), 100.0))
+    with pytest.raises(ts.InputError, match=r"reach 3.2e\+05.*set output_format to float32"):
+        run(**params, format="float16", output_format="float16")
+    assert (run(**params, format="float16").result == 320_000).all()
