@@ -1,6 +1,6 @@
 """Run spmv in every storage format, and hold `auto` against the fastest.
 
-    python benchmarks/format_choice.py [--device NAME] [--verify] [MATRIX ...]
+    python benchmarks/format_choice.py [--device NAME] [--verify] [--write] [MATRIX ...]
 
 Prints a Markdown table of cycles. With no files it uses generated matrices only.
 `--verify` also moves the values, with checks on, which takes about twice as long.
@@ -8,6 +8,7 @@ Exits with 1 if a product does not verify, or if `auto` is more than 10% behind.
 """
 
 import argparse
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from tilesim.kernels import spmv
 from tilesim.kernels.spmv.choice import FORMATS
 
 MOST_BEHIND = 1.10
+PAGE = Path(__file__).parents[1] / "docs" / "storage-formats.md"
 
 GENERATED = {
     "32x32 blocks": {"pattern": "uniform", "shape": [2048, 2048], "density": 0.03, "block": 32},
@@ -40,15 +42,20 @@ def cycles_of(sparse: Any, storage: str, device: str, values: bool) -> int | Non
         return session.summary().cycles
 
 
+def table_row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("matrices", nargs="*", type=Path)
     parser.add_argument("--device", default="blackhole")
     parser.add_argument("--verify", action="store_true")
+    parser.add_argument("--write", action="store_true", help="put the table in the manual")
     options = parser.parse_args()
 
-    print("| matrix |", *(f"{name} |" for name in (*FORMATS, "auto")))
-    print("|---|" + "--:|" * (len(FORMATS) + 1))
+    table = [table_row("matrix", *FORMATS, "auto"), "|---|" + "--:|" * (len(FORMATS) + 1)]
+    print(*table, sep="\n")
     worst = 1.0
     for name, sparse in ({path.stem: path for path in options.matrices} | GENERATED).items():
         try:
@@ -62,9 +69,13 @@ def main() -> int:
             "-" if cycles is None else f"**{cycles:,}**" if cycles == least else f"{cycles:,}"
             for cycles in found
         ]
-        print(f"| {name} |", *(f"{cell} |" for cell in (*cells, f"{auto:,}")), flush=True)
+        table.append(table_row(name, *cells, f"{auto:,}"))
+        print(table[-1], flush=True)
         worst = max(worst, auto / least)
     print(f"\nauto takes at most {worst:.2f}x the cycles of the fastest format (target {MOST_BEHIND:.2f}x)")
+    if options.write:
+        marked = "\n".join(["<!-- table -->", *table, "<!-- /table -->"])
+        PAGE.write_text(re.sub("(?s)<!-- table -->.*<!-- /table -->", lambda _: marked, PAGE.read_text()))
     return int(worst > MOST_BEHIND)
 
 

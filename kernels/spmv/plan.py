@@ -19,7 +19,7 @@ _BYTES_WORTH_A_READ = 100
 
 # Rough cycles, only for deciding where to cut: for an element of x, a vector of A fetched, a sum kept,
 # a row passed over, a round of a reduce, and the launch and first reads of one more core.
-_ELEMENT, _VECTOR, _SUM, _SKIP, _ROUND, _CORE = 20, 25, 13, 6, 1800, 25
+_ELEMENT, _VECTOR, _SUM, _SKIP, _ROUND, _CORE = 20, 25, 13, 6, 1800, 60
 
 _BATCH_SLOTS = 1 << 20
 

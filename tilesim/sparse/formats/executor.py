@@ -36,7 +36,11 @@ class Subscript:
     _sizes: Mapping[Any, int]  # of the layout's size terms, and of its arrays by name
 
     async def evaluate(self, vectors: Integers, memory: IndexMemory) -> Integers:
-        """The subscript for these vectors, reading only the index arrays that it needs from `memory`."""
+        """The subscript for these vectors, reading only the index arrays that it needs from `memory`.
+
+        `await memory.read(name, indices)` gives an array's elements, and `await memory.search(name, points)`
+        the last index at which an ascending array holds no more than each point.
+        """
         values = await self._value(self._term, await self._iterators(vectors[:, None], memory), memory)
         return np.broadcast_to(values, (vectors.size, values.shape[1]))
 
