@@ -173,10 +173,11 @@ class Session:
         """Do something that may fault, and remember it if it does."""
         try:
             action()
-        except KernelError as error:
-            self._failure = error
-            # Its message says where it happened, which the simulator's own frames would only bury.
-            raise error.with_traceback(None) from error.__cause__
         except BaseException as error:
             self._failure = error
+            if self._machine.observer:
+                self._machine.observer.failed(error)
+            if isinstance(error, KernelError):
+                # Its message says where it happened, which the simulator's own frames would only bury.
+                raise error.with_traceback(None) from error.__cause__
             raise
