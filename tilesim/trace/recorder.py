@@ -147,7 +147,8 @@ class Recorder(Observer):
     def _ending(self, error: BaseException | None) -> dict[str, Any]:
         machine = self._machine
         busy = list(machine.busy_processors())
-        last = max([machine.clock.now, *(processor.now for processor in busy)])
+        clocks = (processor.now for driver in machine.drivers.values() for processor in driver.processors)
+        last = max([machine.clock.now, *clocks])
         blocked = {self._lanes[processor.index] for processor in busy if self._record_block(processor, last)}
         ending: dict[str, Any] = {
             "outcome": "unfinished" if machine.dispatcher.active else "finished",

@@ -1,0 +1,117 @@
+"""What `tilesim explain` prints, drawn from the same fields as its JSON."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from tilesim.trace.explanation import Fields
+from tilesim.trace.narration import byte_size
+from tilesim.workload.wording import label
+
+BOUNDS = {
+    "dram": "DRAM bandwidth",
+    "link": "NoC link bandwidth",
+    "latency": "the latency of transfers",
+    "buffer": "buffers too small for kernels to overlap",
+    "issue": "the cost of issuing transfers",
+    "unpack": "the unpacker",
+    "math": "math",
+    "pack": "the packer",
+    "synchronisation": "synchronisation",
+    "scalar": "scalar work",
+    "launch": "launch overhead",
+}
+MOST_LINES = 8
+_BAR = 30
+
+
+def report(run: Fields) -> RenderableType:
+    width, height = run["device"]["grid"]
+    title = f"{run['trace']}: {run['cores_used']} of {run['device']['name']}'s {width * height} cores"
+    headlines: list[tuple[RenderableType, ...]] = [
+        ("time", f"{run['cycles']:,} cycles, {run['microseconds']:,.2f} microseconds"),
+        ("bound by", Text(BOUNDS[run["bound"]], "bold")),
+    ]
+    if run["outcome"] != "finished":
+        headlines.append(("outcome", Text(f"{run['outcome']}, so this covers only part of the run", "red")))
+    return sections([(title, columns("ll", headlines)), *_details(run)])
+
+
+def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:
+    whole = max(1, run["cycles"])
+    if run["fault"]:
+        yield f"Fault ({run['fault']['code']})", Text(run["fault"]["message"])
+    if run["advice"]:
+        yield "Advice", columns("lw", [("-", each["text"]) for each in run["advice"]])
+    if parts := [each for each in sorted(run["critical_path"].items(), key=lambda each: -each[1]) if each[1]]:
+        rows = [
+            (label(part), f"{cycles:,}", f"{cycles / whole:.0%}", _bar(cycles / whole))
+            for part, cycles in parts
+        ]
+        yield "The critical path, in cycles", columns("lrrl", rows)
+    if lines := run["lines"][:MOST_LINES]:
+        yield (
+            "Its costliest lines (a transfer counts against the line that issued it)",
+            columns(
+                "rrlc",
+                [
+                    (
+                        f"{each['cycles']:,}",
+                        f"{each['cycles'] / whole:.0%}",
+                        f"{each['file']}:{each['line']}",
+                        each["code"],
+                    )
+                    for each in lines
+                ],
+            ),
+        )
+    meanings = {"compute": "every core's math unit", "dram": "every DRAM bank"}
+    roofs = [
+        (
+            label(name),
+            f"{roof['reached']:.0%}",
+            f"{roof['least_cycles']:,} cycles with {meanings[name]} always busy",
+        )
+        for name, roof in run["rooflines"].items()
+        if roof["least_cycles"]
+    ]
+    if roofs:
+        yield "Rooflines reached", columns("lrl", roofs)
+    for name in ("links", "banks"):
+        if hottest := [
+            (each.get("name") or f"bank {each['bank']}", byte_size(each["bytes"]), f"{each['busy']:.0%} busy")
+            for each in run[name][:3]
+        ]:
+            yield f"Hottest {name}", columns("lrr", hottest)
+
+
+def _bar(share: float) -> Text:
+    return Text("#" * round(_BAR * min(share, 1)), "cyan")
+
+
+def sections(titled: Iterable[tuple[str, RenderableType]]) -> RenderableType:
+    parts: list[RenderableType] = []
+    for title, body in titled:
+        parts += [Text(), Text(title, "bold"), Padding(body, (0, 0, 0, 2), expand=False)]
+    return Group(*parts[1:])
+
+
+def columns(layout: str, rows: Iterable[tuple[RenderableType, ...]]) -> Table:
+    """A letter a column: aligned left or right, wrapped, or code that is cut to fit."""
+    table = Table.grid(
+        *(Column(justify="right" if how == "r" else "left", no_wrap=how in "lr") for how in layout),
+        padding=(0, 2),
+    )
+    for row in rows:
+        table.add_row(
+            *(
+                Text(cell, no_wrap=True, overflow="ellipsis")
+                if how == "c" and isinstance(cell, str)
+                else cell
+                for how, cell in zip(layout, row, strict=True)
+            )
+        )
+    return table
