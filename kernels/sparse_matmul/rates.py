@@ -1,4 +1,4 @@
-"""A device's peak rates. They rank plans, rule some out and give advice; no reported time comes from them."""
+"""A device's peak rates. They rank plans and rule some out; no reported time comes from them."""
 
 import tilesim as ts
 
@@ -22,6 +22,9 @@ def product_cycles(blocking: Blocking, device: ts.DeviceSpec) -> float:
     """About how long a block product takes: its math, or the unpacking of its tiles if that is longer."""
     params, (m, k, n) = blocking.problem.params, blocking.tiles
     height, width = subblock(m, n)
-    unpacked = (height + width) * tile_bytes(params.format) / (height * width)
-    unpacking = unpacked / device.compute.both_unpackers_bytes_per_cycle
+    timing, size = device.compute, tile_bytes(params.format) / (height * width)
+    unpacking = size * max(
+        max(height, width) / timing.unpacker_bytes_per_cycle,
+        (height + width) / timing.both_unpackers_bytes_per_cycle,
+    )
     return m * k * n * max(math_cycles(device, params.math_fidelity), unpacking)

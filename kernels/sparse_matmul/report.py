@@ -7,13 +7,13 @@ import numpy as np
 
 import tilesim as ts
 
+from .dense import faster_dense_cycles
 from .params import TILE
 from .plans import Plan
-from .problem import tile_bytes
-from .rates import dram_cycles, math_cycles
 from .verification import Blocks, relative_error
 
 _LOW_FILL = 0.1
+_MANY_FETCHES = 2
 
 
 def describe(plan: Plan) -> dict[str, Any]:
@@ -62,38 +62,27 @@ def facts(plan: Plan, summary: ts.Result, result: Blocks | None) -> dict[str, An
 
 
 def advice(plan: Plan, summary: ts.Result) -> list[str]:
-    problem, sentences = plan.blocking.problem, []
-    params, dense = problem.params, dense_cycles(plan)
-    if dense < summary.cycles and plan.blocking.product.product_count:
+    problem, product, sentences = plan.blocking.problem, plan.blocking.product, []
+    if not product.product_count:
+        return ["The matrix has no entries, so the result is zero."]
+    if dense := faster_dense_cycles(problem, plan.layout.device, summary.cycles):
         sentences.append(
-            f"A dense product would be faster: the matmul workload should take roughly {_rounded(dense):,} "
-            f"cycles for this shape, and {_block_density(plan):.0%} of the blocks are present here."
+            f"A dense product would be faster: the matmul workload takes {dense:,} cycles for this shape. "
+            f"{_block_density(plan):.0%} of the blocks are present."
         )
-    traffic = sum(feed.fetched_bytes for each in plan.passes for feed in each.feeds)
-    product = plan.blocking.product
-    operands = len(product.a) * product.a_bytes + len(product.b) * product.b_bytes
-    if params.placement not in ("multicast", "auto") and traffic > 2 * operands:
+    fetched = sum(feed.fetched_bytes for each in plan.passes for feed in each.feeds)
+    fetches = fetched / (len(product.a) * product.a_bytes + len(product.b) * product.b_bytes)
+    if problem.params.placement not in ("multicast", "auto") and fetches > _MANY_FETCHES:
         sentences.append(
-            f"The cores fetch each operand {traffic / operands:.1f} times on average. "
+            f"An operand block is fetched {fetches:.1f} times on average. "
             "`placement: multicast` shares them, and `placement: auto` finds the fastest plan."
         )
-    if params.reorder == "none" and len(product.present) > 1 and _block_fill(plan) < _LOW_FILL:
+    if problem.params.reorder == "none" and len(product.present) > 1 and _block_fill(plan) < _LOW_FILL:
         sentences.append(
             f"The blocks are only {_block_fill(plan):.1%} full. "
             "`reorder: auto` may gather the entries into fewer."
         )
     return sentences
-
-
-def dense_cycles(plan: Plan) -> float:
-    """A cautious estimate for a good dense product: its math and its DRAM traffic, with no overlap."""
-    problem, device = plan.blocking.problem, plan.layout.device
-    m, k, n = (-(-side // TILE) for side in problem.shape)
-    width, height = device.grid
-    outputs = -(-m // height) * -(-n // width)
-    multiplying = outputs * k * math_cycles(device, problem.params.math_fidelity)
-    moving = dram_cycles(device, (m * k + k * n + m * n) * tile_bytes(problem.params.format))
-    return device.launch.command_cycles + multiplying + moving
 
 
 def _block_density(plan: Plan) -> float:
@@ -106,7 +95,3 @@ def _block_fill(plan: Plan) -> float:
     problem = plan.blocking.problem
     elements = len(plan.blocking.product.present) * math.prod(problem.params.block)
     return float(problem.order.matrix.nnz / max(elements, 1))
-
-
-def _rounded(cycles: float) -> int:
-    return int(float(f"{cycles:.2g}"))

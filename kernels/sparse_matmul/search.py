@@ -73,7 +73,8 @@ class _Contest:
         try:
             plan = layout.plan(form)
         except ts.InputError as error:  # such as a missing extra
-            self._rows.append({"placement": layout.method, "cycles": None, "outcome": error.code})
+            blank = dict.fromkeys(self._rows[0])
+            self._rows.append(blank | {"placement": layout.method, "outcome": error.code.replace("_", " ")})
             return
         cycles, outcome = None, "ruled out"
         if _least_cycles(plan) < self.best_cycles:

@@ -9,12 +9,13 @@ from tilesim.kernels import sparse_matmul
 from tilesim.workload.verification import as_numbers, verify
 
 
-def simulate(*, device="wormhole", grid=(3, 2), free_l1=None, values=True, seed=0, **params):
+def simulate(*, device="wormhole", grid=(3, 2), free_l1=None, values=True, timing=None, **params):
     overrides = {"grid": list(grid)} if grid else {}
+    overrides |= timing or {}
     if free_l1:
         overrides["l1_bytes"] = ts.load_device(device).l1_reserved_bytes + free_l1
     with ts.Session(ts.load_device(device, **overrides), values=values) as session:
-        outcome = sparse_matmul.run(session, sparse_matmul.Params(**params), np.random.default_rng(seed))
+        outcome = sparse_matmul.run(session, sparse_matmul.Params(**params), np.random.default_rng(0))
         found = SimpleNamespace(outcome=outcome, facts=outcome.facts, summary=session.summary())
         if values:
             result, reference, tolerance = (

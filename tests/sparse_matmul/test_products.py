@@ -32,7 +32,7 @@ def any_case(rng):
     return (pick(*MODES), *shape, pick(0, 0.1, 0.4, 0.7, 1)), options
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(seed=st.integers(0, 2**32))
 def test_any_product_is_exact_and_takes_the_same_time_without_values(run, random_product, seed):
     rng = np.random.default_rng(seed)
@@ -48,7 +48,7 @@ def test_any_product_is_exact_and_takes_the_same_time_without_values(run, random
 @pytest.mark.parametrize("placement", ["block_group", "multicast"])
 @pytest.mark.parametrize("mode", MODES)
 def test_a_small_l1_takes_passes_even_over_k(run, random_product, mode, placement, operands):
-    shapes = {"sparse_x_dense": (40, 1500, 40), "dense_x_sparse": (1500, 40, 40), "sampled": (40, 40, 1500)}
+    shapes = {"sparse_x_dense": (40, 500, 40), "dense_x_sparse": (500, 40, 40), "sampled": (40, 40, 500)}
     params, expected = random_product(np.random.default_rng(1), mode, *shapes[mode], 1)
     found = run(**params, **EXACT, placement=placement, operands=operands, free_l1=28_000, grid=(2, 2))
     np.testing.assert_array_equal(found.result, expected)

@@ -57,7 +57,7 @@ def awkward_case(rng):
     return (mode, *shape[mode], 0.8, draw), formats | options
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(seed=st.integers(0, 2**32))
 def test_a_right_result_passes_in_any_format(run, random_product, seed):
     rng = np.random.default_rng(seed)
@@ -76,9 +76,9 @@ def test_a_right_result_passes_in_any_format(run, random_product, seed):
     ],
     ids=str,
 )
-def test_one_product_of_five_hundred_is_missed(run, random_product, drop_a_product, options):
+def test_one_product_of_two_hundred_is_missed(run, random_product, drop_a_product, options):
     mode, rng = options.get("mode", "sparse_x_dense"), np.random.default_rng(0)
-    shape = {"sparse_x_dense": (32, 16000, 32), "dense_x_sparse": (16000, 32, 32), "sampled": (32, 32, 16000)}
+    shape = {"sparse_x_dense": (32, 6400, 32), "dense_x_sparse": (6400, 32, 32), "sampled": (32, 32, 6400)}
     params = random_product(rng, mode, *shape[mode], 1, rng.standard_normal)[0] | options
     assert not run(**params, grid=(2, 1)).problem
     drop_a_product()

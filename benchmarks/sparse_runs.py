@@ -1,0 +1,45 @@
+"""What the sparse product's benchmarks share: runs through the command line, and Markdown tables."""
+
+import io
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from tilesim import InputError, cli
+from tilesim.sparse import read_matrix, to_blocks
+
+DEVICES = ("wormhole", "blackhole")
+
+
+def simulate(workload: str, device: str, *flags: str, **params: Any) -> dict[str, Any]:
+    """What `tilesim run --json` prints. A run that has no result ends the benchmark."""
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()) as printed:
+        file = Path(folder, "workload.yaml")
+        file.write_text(json.dumps({"workload": workload, "device": device, "params": params}))
+        cli.main(["run", str(file), "--json", *flags])
+    run = json.loads(printed.getvalue())
+    if "cycles" not in run:
+        sys.exit(run["error"]["message"])
+    return run
+
+
+def readable_matrices(folder: Path) -> Iterator[tuple[Path, int]]:
+    """Each real-valued .mtx and .smtx file, with its count of 32x32 blocks."""
+    for path in sorted(folder.resolve().glob("*.*mtx"), key=lambda path: path.name.lower()):
+        try:
+            yield path, len(to_blocks(read_matrix(path), (32, 32), values=False).rows)
+        except InputError as error:
+            print(f"skipped: {error}", file=sys.stderr)
+
+
+def print_head(*names: str) -> None:
+    print_row(*names)
+    print_row("---", *["--:"] * (len(names) - 1))
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(f"{c:,}" if isinstance(c, int) else str(c) for c in cells), "|", flush=True)
