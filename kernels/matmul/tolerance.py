@@ -11,10 +11,13 @@ Matrix = NDArray[np.floating[Any]]
 # Half the gap between Dst's values, as a share of the value, at most.
 _DST_ROUNDING = {"float32": 2.0**-23, "float16": 2.0**-11}
 _BFLOAT16_ROUNDING = 2.0**-8
-_DEVIATIONS = 7  # so that chance fails fewer than one value in 1e11
+_DEVIATIONS = 5.5  # with the margin, chance fails fewer than one value in 1e11
 _MARGIN = 1.25
 _ROWS_AT_ONCE = 32
 _SHARING_AN_EXPONENT = 16
+# Products of standard normal bfloat4_b values lie on so coarse a grid that Dst often rounds a tie, always
+# away from zero. That adds at most half the grid's spacing each time.
+_BFLOAT4_TIE_BIAS = 1 / 16
 
 
 def tolerance(
@@ -52,7 +55,7 @@ def _sum_along_k(
 ) -> tuple[Matrix, Matrix]:
     """The sum, and a bound on the error from rounding every partial sum on the way to it."""
     shape = len(terms[0][0]), terms[0][1].shape[1]
-    total, squares, drift = (np.zeros(shape, np.float32) for _ in range(3))
+    total, squares, drift, signs = (np.zeros(shape, np.float32) for _ in range(4))
     for step in steps:
         reloaded = step is steps[-1]
         held = total if reloaded else np.zeros(shape, np.float32)
@@ -61,6 +64,8 @@ def _sum_along_k(
             for left, right in terms:
                 held += left[:, inner] @ right[inner]
             squares += held * held
+            if format == "bfloat4_b":
+                signs += np.sign(held) * (np.abs(held) > 16)  # smaller sums are exact
         if not reloaded:
             total += held
             squares += total * total
@@ -68,7 +73,8 @@ def _sum_along_k(
             drift += 2 * np.abs(total) if format == "float16" else np.abs(held)
     rounding = _DST_ROUNDING.get(format, _BFLOAT16_ROUNDING)
     within_tiles = 2.0**-17 * np.sqrt(len(terms[0][1]))  # summed in float32, in any order
-    return total, rounding * (_DEVIATIONS * np.sqrt(squares / 3) + drift) + within_tiles
+    ties = _BFLOAT4_TIE_BIAS * np.abs(signs)
+    return total, rounding * (_DEVIATIONS * np.sqrt(squares / 3) + drift) + ties + within_tiles
 
 
 def _stored_between(low: Matrix, high: Matrix, format: str) -> tuple[Matrix, Matrix]:

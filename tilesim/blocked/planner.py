@@ -148,5 +148,5 @@ def _overflow(plan: Plan, extra_bytes: tuple[int, int, int], room: int, chosen: 
         "l1_overflow",
         f"With out_block {list(plan.out_block)} and in0_block_w {plan.in0_block_w}, a core needs "
         f"{sum(contents.values()):,} bytes of L1 and has {room:,}: {parts}. "
-        f"{', or '.join(fixes or ['use a device with more L1']).capitalize()}.",
+        f"You could {', or '.join(fixes or ['use a device with more L1'])}.",
     )

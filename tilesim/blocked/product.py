@@ -11,6 +11,7 @@ from tilesim.blocked.plan import Plan
 from tilesim.blocked.sharing import Line
 from tilesim.chip import Coordinates
 from tilesim.errors import InputError
+from tilesim.numerics import TILE, format_named
 from tilesim.program import Buffer, Program, Tensor
 
 _IN0_SEMAPHORES = sharing.IN0_READY, sharing.IN0_ARRIVED
@@ -45,6 +46,11 @@ class Product:
             raise InputError("bad_program", "The plan has in0 sharded, so in0 must be a tensor.")
         if out is None and (write is None or plan.out_sharded):
             raise InputError("bad_program", "A product needs `out`, or `write` if the output is not sharded.")
+        for tensor, tiles in ((in0, (plan.m, plan.k)), (in1, (plan.k, plan.n)), (out, (plan.m, plan.n))):
+            if isinstance(tensor, Tensor):
+                _check_tensor(tensor, tiles)
+        if out and out.format != plan.format:
+            raise InputError("bad_program", f"{out.name} is {out.format}, and the plan makes {plan.format}.")
         self.plan = plan
         self.group = plan.group
         self._in0 = Operand.of(in0, 0) if isinstance(in0, Tensor) else in0
@@ -183,3 +189,14 @@ class Product:
         plan, (x, y) = self.plan, core
         height = min(plan.out_block[0], plan.m - y * plan.per_core[0])
         return height * min(plan.out_block[1], plan.n - x * plan.per_core[1])
+
+
+def _check_tensor(tensor: Tensor, tiles: tuple[int, int]) -> None:
+    if tensor.layout != "tile" or tensor.page_bytes != format_named(tensor.format).tile_bytes:
+        raise InputError("bad_program", f"{tensor.name} must have the tile layout, with one tile to a page.")
+    width = -(-(1, *tensor.shape)[-1] // TILE)
+    if width != tiles[1] or tensor.pages != tiles[0] * width:
+        raise InputError(
+            "shape_mismatch",
+            f"{tensor.name} is {tensor.pages // max(width, 1)}x{width} tiles, and the plan needs {tiles[0]}x{tiles[1]}.",
+        )

@@ -19,7 +19,7 @@ COMPUTE_COSTS = Target(
     "Blackhole compute costs",
     10,
     20,
-    ("compute.math_copy_cycles", "compute.matmul_issue_cycles", "compute.pack_tile_cycles"),
+    ("compute.math_copy_cycles", "compute.matmul_issue_cycles", "compute.pack_tile_cycles", "compute.buffer_cycles"),
 )
 
 LEFT, RIGHT, OUT = 0, 1, 16
@@ -140,14 +140,14 @@ def _cycles_a_turn(time: Callable[[int], int]) -> float:
 
 def cases(folder: Path) -> Iterator[Case]:
     for row in read_table(folder / "compute_bh.csv"):
-        if loop := _loop(row["group"], row["case"], row["format"] or "bf16"):
+        if loop := loop_for(row["group"], row["case"], row["format"] or "bf16"):
             point = f"{row['case']} {row['format']}".strip()
             yield Case(
                 COMPUTE_COSTS, f"compute {row['group']}", point, "blackhole", float(row["cycles"]), loop
             )
 
 
-def _loop(group: str, case: str, format: str) -> Loop | PageTurns | None:
+def loop_for(group: str, case: str, format: str) -> Loop | PageTurns | None:
     left, _, right = format.partition("*")
     formats = left, right or left
     if group == "matmul":

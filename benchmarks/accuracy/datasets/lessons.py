@@ -1,6 +1,6 @@
 """The times that Komorebi's tutorial prints on a Blackhole p150a of 12x10 cores, launch included."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,26 +11,23 @@ import tilesim as ts
 from benchmarks.accuracy.cases import Case, Target, read_table
 from tilesim.kernels import reduce
 
-LESSONS = Target(70, "Komorebi's lessons 19, 22, 26 and 27", 10, 20, ("dataflow.buffer_cycles",))
+LESSONS = Target(70, "Komorebi's lessons 19, 22, 26 and 27", 10, 20, ("launch.core_cycles",))
 
 IN0, IN1, OUT = 0, 1, 16
 
-Lesson = Callable[[ts.Session, dict[str, str]], None]
-
 
 def cases(folder: Path) -> Iterator[Case]:
-    lessons: dict[str, Lesson] = {"19": _copy, "22": _add, "26": _reduce, "27": _broadcast}
     for row in read_table(folder / "komorebi_lessons.csv"):
-        if row["lesson"] in lessons:
+        if row["lesson"] in _LESSONS:
             point = f"{row['variant']}, {row['cores']} cores, {row['cb_pages'] or 1} pages"
             cycles = 1000 * float(row["time_us"]) * ts.load_device("blackhole").clock_ghz
-            predict = partial(_predict, lessons[row["lesson"]], row)
-            yield Case(LESSONS, f"lesson {row['lesson']}", point, "blackhole", cycles, predict)
+            yield Case(LESSONS, f"lesson {row['lesson']}", point, "blackhole", cycles, partial(predict, row))
 
 
-def _predict(lesson: Lesson, row: dict[str, str], device: ts.DeviceSpec) -> float:
-    with ts.Session(device.model_copy(update={"grid": (12, 10)}), values=False, checks=False) as session:
-        lesson(session, row)
+def predict(row: dict[str, str], device: ts.DeviceSpec) -> float:
+    """Each is run as its program's first command, which pays the warm-up."""
+    with ts.Session(device.model_copy(update={"grid": (12, 10)}), values=False) as session:
+        _LESSONS[row["lesson"]](session, row)
         return session.summary().cycles
 
 
@@ -153,3 +150,6 @@ def _broadcast(session: ts.Session, row: dict[str, str]) -> None:
         semaphores=[0] * (window + 1),
     )
     _run(session, program, row, [_tiles(session, int(row[count])) for count in ("tiles", "cores")])
+
+
+_LESSONS = {"19": _copy, "22": _add, "26": _reduce, "27": _broadcast}

@@ -11,7 +11,7 @@ import tilesim as ts
 from benchmarks.accuracy.cases import Case, Target, read_table
 from tilesim.kernels import matmul
 
-_CONSTANTS = ("compute.matmul_phase_cycles", "compute.unpacker_bytes_per_cycle")
+_CONSTANTS = ("compute.matmul_phase_cycles", "compute.matmul_issue_cycles", "compute.unpacker_bytes_per_cycle")
 _TARGETS = {
     "wormhole": Target(50, "Matmul, Wormhole", 8, 20, _CONSTANTS),
     "blackhole": Target(51, "Matmul, Blackhole", 8, 20),
@@ -34,7 +34,7 @@ def _case(table: str, row: dict[str, str]) -> Case:
         f"{params.m}x{params.k}x{params.n}",
         preset,
         float(row["time_ns"]) * ts.load_device(preset).clock_ghz,
-        partial(_predict, params),
+        partial(predict, params),
         sampled=True,
         packets=params.m * params.k * params.n // 32**3 // 64,
     )
@@ -52,7 +52,7 @@ def _params(row: dict[str, str]) -> matmul.Params:
     )
 
 
-def _predict(params: matmul.Params, device: ts.DeviceSpec) -> float:
+def predict(params: matmul.Params, device: ts.DeviceSpec) -> float:
     with ts.Session(device, values=False, checks=False) as session:
         matmul.run(session, params, np.random.default_rng(0))
         return session.summary().cycles

@@ -67,7 +67,7 @@ dataflow:
 compute:
   buffer_cycles: {value: 5, basis: fitted, source: Komorebi's tile costs}
   unpacker_bytes_per_cycle: {value: 97, basis: measured, source: Komorebi's tile costs}
-  both_unpackers_bytes_per_cycle: {value: 128, basis: fitted, source: Komorebi's tile costs}
+  both_unpackers_bytes_per_cycle: {value: 128, basis: measured, source: Komorebi's tile costs}
   unpack_tile_cycles: {value: 30, basis: measured, source: Komorebi's tile costs}
   unpack_copy_cycles: {value: 45, basis: measured, source: Komorebi's tile costs}
   unpack_to_dest_cycles: {value: 126, basis: measured, source: Komorebi's tile costs}
@@ -79,8 +79,8 @@ compute:
   reduce_column_cycles: {value: 50, basis: guessed, source: about a copy}
   reduce_row_cycles: {value: 100, basis: guessed, source: a transpose more than by column}
   operation_change_cycles: {value: 40, basis: guessed, source: as an unpacker reconfiguration}
-  math_handover_cycles: {value: 22, basis: fitted, source: Komorebi's tile costs}
-  pack_handover_cycles: {value: 22, basis: fitted, source: Komorebi's tile costs}
+  math_handover_cycles: {value: 21, basis: measured, source: Komorebi's tile costs}
+  pack_handover_cycles: {value: 21, basis: measured, source: Komorebi's tile costs}
   pack_tile_cycles: {value: 31, basis: fitted, source: Komorebi's tile costs}
   pack_bytes_per_cycle: {value: 95, basis: measured, source: Komorebi's tile costs}
   pack_accumulate_factor: {value: 2, basis: guessed, source: as on Wormhole}

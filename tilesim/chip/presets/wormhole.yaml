@@ -79,8 +79,8 @@ compute:
   reduce_column_cycles: {value: 50, basis: guessed, source: about a copy}
   reduce_row_cycles: {value: 100, basis: guessed, source: a transpose more than by column}
   operation_change_cycles: {value: 40, basis: guessed, source: as an unpacker reconfiguration}
-  math_handover_cycles: {value: 22, basis: guessed, source: as on Blackhole}
-  pack_handover_cycles: {value: 22, basis: guessed, source: as on Blackhole}
+  math_handover_cycles: {value: 21, basis: guessed, source: as on Blackhole}
+  pack_handover_cycles: {value: 21, basis: guessed, source: as on Blackhole}
   pack_tile_cycles: {value: 31, basis: guessed, source: as on Blackhole}
   pack_bytes_per_cycle: {value: 64, basis: documented, source: tt-isa-documentation}
   pack_accumulate_factor: {value: 2, basis: documented, source: tt-isa-documentation}
