@@ -4,14 +4,13 @@ from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, PositiveInt, model_validator
 
 import tilesim as ts
 from tilesim.blocked import Plan, Product, plan_product
 
 from . import naive
-from .tolerance import tolerance
+from .reference import expect
 
 Size = Annotated[int, Field(ge=1, le=2**24)]
 
@@ -53,8 +52,8 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
 
     def operand(name: str, shape: tuple[int, int], shards: Any = None) -> ts.Tensor:
         values = np.broadcast_to(np.float32(0), shape)
-        # Placing zeros first refuses a matrix that is too large before any memory goes to its values.
         if session.values:
+            # A matrix that is too large is refused here, before any memory goes to its values.
             session.empty(shape, params.format, shards=shards, name=name).free()
             values = rng.standard_normal(shape, np.float32)
         return session.tensor(values, params.format, shards=shards, name=name)
@@ -76,15 +75,9 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
         naive.multiply(session, a, b, c, params.math_fidelity)
     facts["tflops"] = round(2e-6 * params.m * params.k * params.n / session.summary().microseconds, 2)
 
-    @cache
-    def reference() -> NDArray[np.float64]:
-        return a.read().astype(np.float64) @ b.read().astype(np.float64)
-
-    def bound() -> NDArray[np.floating[Any]]:
-        steps = plan.steps if blocked else [range(plan.k)]
-        return tolerance(a.read(), b.read(), reference(), params.format, params.math_fidelity, steps)
-
-    return ts.Outcome(c.read, reference, bound, facts=facts)
+    steps = plan.steps if blocked else [range(plan.k)]
+    expected = cache(lambda: expect(a, b, params.math_fidelity, steps))
+    return ts.Outcome(c.read, lambda: expected()[0], lambda: expected()[1], facts=facts)
 
 
 def _plan(device: ts.DeviceSpec, params: Params) -> Plan:

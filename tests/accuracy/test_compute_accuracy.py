@@ -44,7 +44,9 @@ def test_quoted_products(preset, shape, format, fidelity, blocks, memory, measur
     ],
 )
 def test_quoted_loops(group, case, format, cycles):
-    assert compute_costs.loop_for(group, case, format)(ts.load_device("blackhole")) == pytest.approx(cycles, rel=0.1)
+    assert compute_costs.loop_for(group, case, format)(ts.load_device("blackhole")) == pytest.approx(
+        cycles, rel=0.1
+    )
 
 
 @pytest.mark.parametrize(

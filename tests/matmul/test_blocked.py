@@ -107,7 +107,7 @@ def test_tensors_that_do_not_match_the_plan_are_refused():
     with ts.Session(DEVICE) as session:
         plan, square = plan_product(session.device, (2, 2, 2)), session.tensor(np.zeros((64, 64)))
         for wrong, words in [
-            ({"in1": session.tensor(np.zeros((64, 96)))}, "2x3 tiles"),
+            ({"in1": session.tensor(np.zeros((64, 96)))}, "64x96, and the plan needs 2x2 tiles"),
             ({"in0": session.tensor(np.zeros((64, 64)), layout="row_major")}, "tile layout"),
             ({"out": session.empty((64, 64), "float32")}, "bfloat16"),
             ({"out": None}, "needs `out`"),

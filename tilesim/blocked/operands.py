@@ -12,6 +12,9 @@ from tilesim.program import Tensor
 Move = Callable[[Dataflow, range, range, int, int], Awaitable[None]]
 ComputeHook = Callable[[Compute, range, range], Awaitable[None]]
 
+# What Metalium's readers spend on each tile's index and bounds, fitted to its matmul timings.
+_INDEX_CYCLES = 16
+
 
 @dataclass(frozen=True)
 class Feed:
@@ -56,6 +59,7 @@ async def read_tiles(
 ) -> None:
     width, size = -(-tensor.shape[-1] // TILE), tensor.page_bytes
     for row in rows:
+        k.spend(_INDEX_CYCLES * len(columns))
         for page in range(row * width + columns.start, row * width + columns.stop):
             k.noc_async_read_page(page, tensor, address, noc)
             address += size

@@ -194,9 +194,9 @@ class Product:
 def _check_tensor(tensor: Tensor, tiles: tuple[int, int]) -> None:
     if tensor.layout != "tile" or tensor.page_bytes != format_named(tensor.format).tile_bytes:
         raise InputError("bad_program", f"{tensor.name} must have the tile layout, with one tile to a page.")
-    width = -(-(1, *tensor.shape)[-1] // TILE)
-    if width != tiles[1] or tensor.pages != tiles[0] * width:
+    height, width = (-(-size // TILE) for size in (1, 1, *tensor.shape)[-2:])
+    if (height, width) != tiles or tensor.pages != height * width:
+        shape = "x".join(map(str, tensor.shape))
         raise InputError(
-            "shape_mismatch",
-            f"{tensor.name} is {tensor.pages // max(width, 1)}x{width} tiles, and the plan needs {tiles[0]}x{tiles[1]}.",
+            "shape_mismatch", f"{tensor.name} is {shape}, and the plan needs {tiles[0]}x{tiles[1]} tiles."
         )

@@ -19,7 +19,12 @@ COMPUTE_COSTS = Target(
     "Blackhole compute costs",
     10,
     20,
-    ("compute.math_copy_cycles", "compute.matmul_issue_cycles", "compute.pack_tile_cycles", "compute.buffer_cycles"),
+    (
+        "compute.math_copy_cycles",
+        "compute.matmul_issue_cycles",
+        "compute.pack_tile_cycles",
+        "compute.buffer_cycles",
+    ),
 )
 
 LEFT, RIGHT, OUT = 0, 1, 16

@@ -17,7 +17,10 @@ _SMALL_BYTES = 1024  # a Python kernel has no size, so the time to load a larger
 def cases(folder: Path) -> Iterator[Case]:
     for row in read_table(folder / "launch_overhead.csv"):
         if int(row["kernel_bytes"]) <= _SMALL_BYTES:
-            point, predict = f"{row['processors']}, {row['kernel_bytes']} B", partial(launch, _KERNELS[row["processors"]], 2)
+            point, predict = (
+                f"{row['processors']}, {row['kernel_bytes']} B",
+                partial(launch, _KERNELS[row["processors"]], 2),
+            )
             preset = row["arch"].removesuffix("_b0")
             yield Case(LAUNCH, "dispatch", point, preset, _cycles(row, preset), predict)
     for row in read_table(folder / "komorebi_lessons.csv"):

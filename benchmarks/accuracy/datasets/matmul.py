@@ -11,12 +11,18 @@ import tilesim as ts
 from benchmarks.accuracy.cases import Case, Target, read_table
 from tilesim.kernels import matmul
 
-_CONSTANTS = ("compute.matmul_phase_cycles", "compute.matmul_issue_cycles", "compute.unpacker_bytes_per_cycle")
+_CONSTANTS = (
+    "compute.matmul_phase_cycles",
+    "compute.matmul_issue_cycles",
+    "compute.unpacker_bytes_per_cycle",
+)
 _TARGETS = {
     "wormhole": Target(50, "Matmul, Wormhole", 8, 20, _CONSTANTS),
     "blackhole": Target(51, "Matmul, Blackhole", 8, 20),
 }
 _HOST_BOUND_NS = 100_000  # shorter rows of the sweep mostly time the host
+# In tile products, of which a second simulates about a million.
+_MOST_FITTED, _MOST_UNSAMPLED = 2**20, 2**21
 
 
 def cases(folder: Path) -> Iterator[Case]:
@@ -28,6 +34,7 @@ def cases(folder: Path) -> Iterator[Case]:
 
 def _case(table: str, row: dict[str, str]) -> Case:
     preset, params = row["arch"].removesuffix("_b0"), _params(row)
+    products = params.m * params.k * params.n // 32**3
     return Case(
         _TARGETS[preset],
         f"{table} {row['dtype']} {row['fidelity']}",
@@ -35,8 +42,9 @@ def _case(table: str, row: dict[str, str]) -> Case:
         preset,
         float(row["time_ns"]) * ts.load_device(preset).clock_ghz,
         partial(predict, params),
-        sampled=True,
-        packets=params.m * params.k * params.n // 32**3 // 64,
+        sampled=products > _MOST_UNSAMPLED,
+        packets=products // 64,
+        checks_only=products > _MOST_FITTED,
     )
 
 

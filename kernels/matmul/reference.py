@@ -1,10 +1,13 @@
-"""How far a right product can be from the exact product of its stored operands, element by element."""
+"""NumPy's product of the stored operands, and how far from it each element of a right result can be."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
+
+import tilesim as ts
 
 Matrix = NDArray[np.floating[Any]]
 
@@ -13,28 +16,41 @@ _DST_ROUNDING = {"float32": 2.0**-23, "float16": 2.0**-11}
 _BFLOAT16_ROUNDING = 2.0**-8
 _DEVIATIONS = 5.5  # with the margin, chance fails fewer than one value in 1e11
 _MARGIN = 1.25
-_ROWS_AT_ONCE = 32
+_PATCH = 256  # rows and columns that are worked on at once, to bound the memory
+_HELD_AS = {"float32": np.float32, "float16": np.float16}  # bfloat16 holds the other formats exactly
 _SHARING_AN_EXPONENT = 16
 # Products of standard normal bfloat4_b values lie on so coarse a grid that Dst often rounds a tie, always
 # away from zero. That adds at most half the grid's spacing each time.
 _BFLOAT4_TIE_BIAS = 1 / 16
 
 
-def tolerance(
-    a: Matrix, b: Matrix, exact: Matrix, format: str, fidelity: str, steps: Sequence[range]
-) -> Matrix:
-    """The bits that the fidelity drops, plus the rounding of each partial sum, plus the output's own.
+def expect(a: ts.Tensor, b: ts.Tensor, fidelity: str, steps: Sequence[range]) -> tuple[Matrix, Matrix]:
+    """The product and its tolerance. `steps` cuts K's tiles into the runs that are summed in Dst."""
+    left, right = (tensor.read().astype(_HELD_AS.get(a.format, ml_dtypes.bfloat16)) for tensor in (a, b))
+    shape = len(left), right.shape[1]
+    exact, bound = np.empty(shape, np.float32), np.empty(shape, np.float16)
+    for column in range(0, shape[1], _PATCH):
+        columns = right[:, column : column + _PATCH].astype(np.float32)
+        for row in range(0, shape[0], _PATCH):
+            rows, patch = (
+                left[row : row + _PATCH].astype(np.float32),
+                np.s_[row : row + _PATCH, column : column + _PATCH],
+            )
+            exact[patch] = rows @ columns
+            bound[patch] = _tolerance(
+                _multiplied_parts(rows, columns, fidelity), exact[patch], a.format, steps
+            )
+    return exact, bound
 
-    `steps` cuts K's tiles into the runs that are summed in Dst.
-    """
-    terms = _multiplied_parts(a, b, fidelity)
-    bound = np.empty(exact.shape, np.float32)
-    for start in range(0, len(a), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        total, noise = _sum_along_k([(left[rows], right) for left, right in terms], format, steps)
-        low, high = _stored_between(np.abs(total) - noise, np.abs(total) + noise, format)
-        target = np.where(total < 0, -exact[rows], exact[rows])
-        bound[rows] = _MARGIN * np.maximum(high - target, target - low)
+
+def _tolerance(
+    terms: list[tuple[Matrix, Matrix]], exact: Matrix, format: str, steps: Sequence[range]
+) -> Matrix:
+    """The bits that the fidelity drops, plus the rounding of each partial sum, plus the output's own."""
+    total, noise = _sum_along_k(terms, format, steps)
+    low, high = _stored_between(np.abs(total) - noise, np.abs(total) + noise, format)
+    target = np.where(total < 0, -exact, exact)
+    bound: Matrix = _MARGIN * np.maximum(high - target, target - low)
     return bound
 
 
