@@ -11,18 +11,18 @@ import tilesim as ts
 from benchmarks.accuracy.cases import Case, Target, read_table
 from tilesim.kernels import matmul
 
+_HOST_BOUND_NS = 100_000  # shorter rows of the sweep mostly time the host
+# In tile products, of which a second simulates about a million.
+_MOST_FITTED, _MOST_UNSAMPLED = 2**20, 2**21
 _CONSTANTS = (
     "compute.matmul_phase_cycles",
     "compute.matmul_issue_cycles",
     "compute.unpacker_bytes_per_cycle",
 )
 _TARGETS = {
-    "wormhole": Target(50, "Matmul, Wormhole", 8, 20, _CONSTANTS),
+    "wormhole": Target(50, "Matmul, Wormhole", 8, 20, _CONSTANTS, fit_packets=_MOST_FITTED // 64),
     "blackhole": Target(51, "Matmul, Blackhole", 8, 20),
 }
-_HOST_BOUND_NS = 100_000  # shorter rows of the sweep mostly time the host
-# In tile products, of which a second simulates about a million.
-_MOST_FITTED, _MOST_UNSAMPLED = 2**20, 2**21
 
 
 def cases(folder: Path) -> Iterator[Case]:
