@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -92,6 +94,8 @@ def test_the_reduce_workload_is_exact(cores, form):
     with ts.Session() as session:
         outcome = reduce.run(session, reduce.Params(cores=cores, form=form), np.random.default_rng(0))
         assert np.array_equal(outcome.result(), outcome.reference)
+        assert outcome.verified()
+        assert not replace(outcome, reference=outcome.reference + 1).verified()
 
 
 @given(groups, st.integers(1, 10), st.integers(1, 2), st.integers(0, 12))

@@ -90,8 +90,12 @@ class Driver:
         try:
             coroutine: object = job.kernel(job.make_api(job), *job.args)
         except Exception as error:
-            if inspect.iscoroutinefunction(job.kernel):
-                raise self._crash(error) from None
+            if inspect.iscoroutinefunction(job.kernel):  # none of its body has run, so the call is at fault
+                raise self.caller.fault(
+                    "kernel_exception",
+                    f"The kernel cannot take `k` and the command's {len(job.args)} arguments: {error}",
+                    "All three kernels are called as `kernel(k, *args)`, with the `args` given to `submit`.",
+                ) from None
             coroutine = None
         if not inspect.iscoroutine(coroutine):
             self.caller.site = code, -1

@@ -19,8 +19,6 @@ from tilesim.expr.builder import Matrix, binary, fold, power, product, require_m
 from tilesim.expr.inputs import matrix
 from tilesim.expr.operations import BINARY, UNARY
 
-EXPRESSION_TERMS = limits.Limit("expression_terms", 5_000)
-
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
 _MODULES = ("np", "numpy", "math", "expr")
 _CONSTANTS = {"pi": math.pi, "inf": math.inf}
@@ -146,7 +144,7 @@ class _Walker:
         self._depth += 1
         self._terms += 1
         limits.EXPRESSION_DEPTH.check(self._depth - 1, "The depth of the expression")
-        EXPRESSION_TERMS.check(self._terms, "The number of terms, with functions inlined,")
+        limits.EXPRESSION_TERMS.check(self._terms, "The number of terms, with functions inlined,")
         try:
             return self._meaning(node, partial(self._value, source=source, scope=scope), scope)
         except _PlacedError:

@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from tilesim.errors import InputError
+
 Home = tuple[int, int]  # a node, and an address in its memory
 
 
@@ -16,8 +18,7 @@ class TensorStore(Protocol):
 class Tensor:
     """An array on the device, made by `Session.tensor` or `Session.empty`.
 
-    It holds `pages` pages of `page_bytes` each. `address` is where its pages start in each DRAM bank
-    or core; it is None for shards of unequal size, which start at different addresses.
+    It holds `pages` pages of `page_bytes` each.
     """
 
     def __init__(
@@ -40,9 +41,20 @@ class Tensor:
         self.memory = memory
         self.pages = len(homes)
         self.page_bytes = page_bytes
-        self.address = address
+        self._address = address
         self._store = store
         self._homes = homes  # of each page; empty once the tensor is freed
+
+    @property
+    def address(self) -> int:
+        """Where its pages start in each DRAM bank or core. Shards of unequal size have no one address."""
+        if self._address is None:
+            raise InputError(
+                "bad_tensor",
+                f"{self.name} has no one address on all its cores. "
+                "Use `k.get_page_noc_addr`, or a Buffer that lies over it.",
+            )
+        return self._address
 
     def read(self) -> NDArray[Any]:
         """Let every submitted command end, then copy the tensor to the host, without its padding.

@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from tilesim.errors import InputError
+from tilesim.workload.verification import as_numbers, verify
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,11 @@ class Outcome:
             raise InputError("bad_workload", "An Outcome's tables must map names to lists of dictionaries.")
         if not _holds(self.advice, str):
             raise InputError("bad_workload", "An Outcome's advice must be a list of sentences.")
+
+    def verified(self) -> bool:
+        """Whether the result is within the tolerance of the reference, as `tilesim run` judges it."""
+        values = (as_numbers(getattr(self, name), name) for name in ("result", "reference", "tolerance"))
+        return not verify(*values).problem
 
 
 def _holds(items: object, kind: type) -> bool:

@@ -10,9 +10,7 @@ from typing import Any
 
 from tilesim.chip import Coordinates
 from tilesim.errors import InputError
-from tilesim.limits import Limit
-
-NOC_TRACE_BYTES = Limit("noc_trace_bytes", 2**26)
+from tilesim.limits import NOC_TRACE_BYTES
 
 PROCESSORS = {"NCRISC": "reader", "BRISC": "writer"}
 ZONE = "ZONE"  # the type given to the start or end of a zone, which has none in the file

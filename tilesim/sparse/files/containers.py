@@ -17,11 +17,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
 
 from tilesim.errors import InputError
-from tilesim.limits import DECOMPRESSED_BYTES, Limit
+from tilesim.limits import ARCHIVE_MEMBERS, ARCHIVE_NESTING, DECOMPRESSED_BYTES
 from tilesim.sparse.files.source import KINDS, Source
-
-ARCHIVE_MEMBERS = Limit("archive_members", 10_000)
-ARCHIVE_NESTING = Limit("archive_nesting", 4)
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,

@@ -10,12 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.limits import Limit
+from tilesim.limits import LINE_LENGTH, LINES_WITHOUT_DATA
 from tilesim.sparse.files.source import Source
 
 PIECE = 2**19
-LINE_LENGTH = Limit("line_length", 2**20)
-LINES_WITHOUT_DATA = Limit("lines_without_data", 2**24)
 
 _COMMENT = re.compile(r"[%#](?<!\S.).*")  # not the sign in '50%'
 # Fortran's exponent letter, a typeset minus sign, and the end-of-file mark of DOS.
