@@ -8,10 +8,10 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.limits import MATRIX_ENTRIES
+from tilesim.limits import LINE_LENGTH, MATRIX_ENTRIES
 from tilesim.sparse.files.entries import Entries, expand_offsets
 from tilesim.sparse.files.source import Source
-from tilesim.sparse.files.text import LINE_LENGTH, PIECE, Passage, as_text, numbers, quick_table, sizes
+from tilesim.sparse.files.text import PIECE, Passage, as_text, numbers, quick_table, sizes
 
 _Lines = Iterator[tuple[int, Iterator[Passage]]]
 
