@@ -1,9 +1,9 @@
 """Reduce: every core holds a tile, and their sum ends up on one core, by two different routes."""
 
 import numpy as np
-from course import trace_file
 
 import tilesim as ts
+from course import trace_file
 
 MINE, INBOX, SUM = 0, 1, 16
 

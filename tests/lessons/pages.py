@@ -2,8 +2,10 @@
 
     <!-- code: reader writer -->     those functions or classes of the script
     <!-- lines: FIRST ... LAST -->   from the line that starts with FIRST to the next that starts with LAST
-    <!-- output -->                  what the script prints; `output: 3` keeps the last three lines
+    <!-- file: NAME -->              a YAML file beside it
+    <!-- output -->                  what the script prints; `output: -3:` slices its lines
     <!-- fails: CODE -->             the error that it ends in, which must have that code
+    <!-- explain: WORD -->           what `tilesim explain` says of its trace, up to that word
 
 A `diff` block is applied to the script for the `output` or `fails` that follows it.
 """
@@ -12,12 +14,12 @@ import ast
 import re
 import textwrap
 
-from tests.lessons.running import edited, run
+from tests.lessons.running import edited, explained, run
 
 _BLOCK = re.compile(
     r"^```diff\n(?P<diff>.*?)^```\n"
-    r"|^(?P<comment><!-- (?P<kind>code|lines|output|fails)(?:: (?P<argument>[^\n]*))? -->\n)"
-    r"(?:```(?:python|text)\n.*?^```\n)?",
+    r"|^(?P<comment><!-- (?P<kind>code|lines|file|output|fails|explain)(?:: (?P<argument>[^\n]*))? -->\n)"
+    r"(?:```(?:python|yaml|text)\n.*?^```\n)?",
     re.DOTALL | re.MULTILINE,
 )
 
@@ -40,10 +42,14 @@ def current_page(script):
             language, text = "python", _definitions(source, argument.split())
         elif kind == "lines":
             language, text = "python", _lines(source, *argument.split(" ... "))
+        elif kind == "file":
+            language, text = "yaml", script.with_name(argument).read_text(encoding="utf-8")
+        elif kind == "explain":
+            language, text = "text", explained(script, source).partition(argument)[0]
         else:
             ending = run(script, edited(source, diffs.pop()) if diffs else source)
             language, text = "text", _shown(script, ending, kind, argument)
-        return f"{block['comment']}```{language}\n{text.rstrip()}\n```\n"
+        return f"{block['comment']}```{language}\n{_trimmed(text)}\n```\n"
 
     page = _BLOCK.sub(requote, page_of(script).read_text(encoding="utf-8"))
     assert not diffs, f"{script.name}: a diff has no output after it:\n{diffs[0]}"
@@ -53,6 +59,10 @@ def current_page(script):
 def unchecked_blocks(page):
     """The page's Python and output blocks that no comment keeps current."""
     return re.findall(r"^```(?:python|text)\n.*", _BLOCK.sub("", page), re.MULTILINE)
+
+
+def _trimmed(text):
+    return "\n".join(line.rstrip() for line in text.strip("\n").splitlines())
 
 
 def _definitions(source, names):
@@ -76,4 +86,5 @@ def _shown(script, ending, kind, argument):
     )
     if kind == "fails":
         return ending.message
-    return "\n".join(ending.output.splitlines()[-int(argument or 0) :])
+    start, stop = (int(bound) if bound else None for bound in (argument or ":").split(":"))
+    return "\n".join(ending.output.splitlines()[start:stop])

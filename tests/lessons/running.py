@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-import tilesim as ts
+from tilesim import cli
 
 LESSONS = Path(__file__).parents[2] / "lessons"
 SCRIPTS = sorted(LESSONS.glob("[0-9][0-9]_*.py"))
@@ -19,29 +19,33 @@ SCRIPTS = sorted(LESSONS.glob("[0-9][0-9]_*.py"))
 
 class Ending(NamedTuple):
     output: str
-    code: str | None  # a tilesim error's code, or "assert"
-    message: str
+    code: str | None = None  # a tilesim error's code, or another exception's name
+    message: str = ""
 
 
 def run(script, source, arguments=()):
-    """Run `source` under the script's name, in an empty folder."""
-    output = io.StringIO()
-    code, message = None, ""
-    with tempfile.TemporaryDirectory() as name:
-        copy = Path(name).resolve() / script.name
+    """Run `source` under the script's name, from a folder of its own."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()) as output:
+        copy = Path(folder).resolve() / script.name
         copy.write_text(source, encoding="utf-8")
-        with (
-            contextlib.chdir(name),
-            contextlib.redirect_stdout(output),
-            mock.patch.object(sys, "path", [str(LESSONS), *sys.path]),
-            mock.patch.object(sys, "argv", [str(copy), *arguments]),
-        ):
-            try:
+        try:
+            with mock.patch.multiple(sys, path=[str(LESSONS), *sys.path], argv=[str(copy), *arguments]):
                 runpy.run_path(str(copy), run_name="__main__")
-            except (ts.TilesimError, AssertionError) as error:
-                code = getattr(error, "code", "assert")
-                message = f"{type(error).__name__}: {error}".replace(f"{copy.parent}{os.sep}", "")
-    return Ending(output.getvalue(), code, message)
+        except Exception as error:
+            name = type(error).__name__
+            message = f"{name}: {error}".replace(f"{copy.parent}{os.sep}", "")
+            return Ending(output.getvalue(), getattr(error, "code", name), message)
+    return Ending(output.getvalue())
+
+
+def explained(script, source):
+    """What `tilesim explain` says, at 80 columns, of the script's trace."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        ending = run(script, source, ["--trace", "run.trace"])
+        assert ending.code is None, ending.message
+        with mock.patch.dict(os.environ, COLUMNS="80"), contextlib.redirect_stdout(io.StringIO()) as output:
+            assert cli.main(["explain", "run.trace"]) == 0
+    return output.getvalue()
 
 
 def edited(source, diff):
