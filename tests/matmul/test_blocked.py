@@ -114,3 +114,33 @@ def test_tensors_that_do_not_match_the_plan_are_refused():
         ]:
             with pytest.raises(ts.InputError, match=words):
                 Product(plan, **{"in0": square, "in1": square, "out": square} | wrong)
+
+
+@pytest.mark.parametrize("checks", [False, True])
+def test_packing_a_block_is_packing_its_tiles(run_kernels, checks):
+    async def compute(k, as_block):
+        await k.cb_reserve_back(16, 4)
+        await k.tile_regs_acquire()
+        for tile in range(5):
+            k.fill_tile(tile, tile)
+        k.tile_regs_commit()
+        await k.tile_regs_wait()
+        k.pack_tile(0, 16)
+        if as_block:
+            k.pack_tile_block(2, 16, 3)
+        else:
+            for tile in (2, 3, 4):
+                k.pack_tile(tile, 16)
+        k.tile_regs_release()
+        k.cb_push_back(16, 4)
+
+    cycles = []
+    for as_block in (False, True):
+        with ts.Session(DEVICE, checks=checks) as session:
+            out = session.empty((4, 32, 32), shards={(0, 0): range(4)})
+            result = run_kernels(
+                session, compute=compute, args=[as_block], buffers=[ts.Buffer(16, tensor=out)]
+            )
+            assert out.read()[:, 5, 5].tolist() == [0, 2, 3, 4]
+            cycles.append(result.cycles)
+    assert cycles[0] == cycles[1]
