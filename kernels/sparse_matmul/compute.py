@@ -28,8 +28,6 @@ DST_TILES = 4  # with float32 accumulation
 
 async def compute(k: ts.Compute, tensors: Tensors, shape: Shape, work: Work) -> None:
     length = work.list_words[1]
-    if not any(work.list_words):
-        return
     unit = _Unit(k, shape)
     await unit.wait_for(COMPUTE_LIST, list_pages(length))
     windows = [blocks * shape.tiles(operand) for operand, blocks in enumerate(work.windows)]

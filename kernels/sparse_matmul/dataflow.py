@@ -23,8 +23,6 @@ _WORDS_AT_ONCE = 16
 
 
 async def reader(k: ts.Dataflow, tensors: Tensors, shape: Shape, work: Work) -> None:
-    if not any(work.list_words):
-        return
     if work.inbox:
         await k.cb_reserve_back(INBOX, work.inbox * shape.m * shape.n)
     words = await fetch_lists(k, tensors.lists, work, READER_LIST, COMPUTE_LIST)
@@ -39,8 +37,6 @@ async def reader(k: ts.Dataflow, tensors: Tensors, shape: Shape, work: Work) -> 
 
 
 async def writer(k: ts.Dataflow, tensors: Tensors, shape: Shape, work: Work) -> None:
-    if not any(work.list_words):
-        return
     words = await fetch_lists(k, tensors.lists, work, WRITER_LIST)
     leaving = await words.next()
     if work.writer_streams:

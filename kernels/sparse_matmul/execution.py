@@ -31,7 +31,7 @@ def execute(session: ts.Session, plan: Plan, max_cycles: int | None = None) -> t
     if not all(each.region.ends_sums for each in plan.passes):
         running = _outputs(session, blocking, params.partial_format, "running sums", None)
 
-    now = 0
+    now, cores = 0, session.device.cores
     for each in plan.passes:
         operands = [left, right]
         if params.operands == "l1" and not is_resident:
@@ -40,8 +40,9 @@ def execute(session: ts.Session, plan: Plan, max_cycles: int | None = None) -> t
         assert out
         tensors = Tensors(_lists(session, each), tuple(operands), running, out)
         run = session.load(_program(each))
-        args = [tensors, Shape(*blocking.tiles), ts.PerCore(each.work)]
-        handle = run.submit("sparse_matmul", group=session.device.cores, args=args, exclusive=True)
+        args = [tensors, Shape(*blocking.tiles), ts.PerCore(map(each.work, each.lists))]
+        group = [cores[core] for core in each.lists]
+        handle = run.submit("sparse_matmul", group=group, args=args, exclusive=True)
         now = run.wait(handle, None if max_cycles is None else max(max_cycles - now, 1)).end_cycle
         run.stop()
         for tensor in (tensors.lists, *operands):
@@ -78,7 +79,7 @@ def _outputs(
 
 
 def _lists(session: ts.Session, each: Pass) -> ts.Tensor:
-    lists = [words for kernels in each.lists for words in kernels]
+    lists = [words for kernels in each.lists.values() for words in kernels]
     table = np.zeros((len(lists), list_pages(max(map(len, lists))) * LIST_PAGE_WORDS), np.uint32)
     for row, words in zip(table, lists, strict=True):
         row[: len(words)] = words

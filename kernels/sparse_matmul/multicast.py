@@ -43,7 +43,7 @@ def multicast_layouts(problem: Problem, device: ts.DeviceSpec) -> list[Layout]:
         if length > 1 and not has_room(blocking.product, device):
             continue
         for left_axis in (0, 1):
-            tiling = _tile(blocking, device, (device.grid[1 - left_axis], device.grid[left_axis]))
+            tiling = _tile(blocking, device, left_axis)
             placer = partial(_place, grid=device.grid, left_axis=left_axis)
             regions = _regions(blocking.product, tiling.pieces)
             layout = Layout("multicast", blocking, device, placer, left_axis=left_axis, regions=regions)
@@ -127,16 +127,16 @@ def _deal(items: Ints, lanes: Ints, groups: int, evenly: bool) -> Ints:
     return np.asarray(chosen[item])
 
 
-def _tile(blocking: Blocking, device: ts.DeviceSpec, groups: tuple[int, int]) -> _Tiling:
+def _tile(blocking: Blocking, device: ts.DeviceSpec, left_axis: int) -> _Tiling:
     """Keep cutting whichever axis frees the most L1 for the time that it adds, until a pass fits."""
     shape = blocking.product.shape
-    tiling = _judge(blocking, device, groups, (1, 1, 1))
+    tiling = _judge(blocking, device, left_axis, (1, 1, 1))
     while tiling.core_bytes > _USABLE_L1 * device.l1_free_bytes:
         options = []
         for axis, count in enumerate(tiling.pieces):
             for more in {min(-(-count * 5 // 4), shape[axis]), min(2 * count, shape[axis])} - {count}:
                 option = _judge(
-                    blocking, device, groups, (*tiling.pieces[:axis], more, *tiling.pieces[axis + 1 :])
+                    blocking, device, left_axis, (*tiling.pieces[:axis], more, *tiling.pieces[axis + 1 :])
                 )
                 freed = math.log(
                     tiling.core_bytes / max(option.core_bytes, _USABLE_L1 * device.l1_free_bytes)
@@ -148,10 +148,7 @@ def _tile(blocking: Blocking, device: ts.DeviceSpec, groups: tuple[int, int]) ->
     return tiling
 
 
-def _judge(
-    blocking: Blocking, device: ts.DeviceSpec, groups: tuple[int, int], pieces: tuple[int, ...]
-) -> _Tiling:
-    """`groups` is how many lines of cores the rows of the result are dealt to, and how many its columns."""
+def _judge(blocking: Blocking, device: ts.DeviceSpec, left_axis: int, pieces: tuple[int, ...]) -> _Tiling:
     product, products = blocking.product, blocking.product.products
     if not product.product_count:
         return _Tiling(pieces, 0, 0)
@@ -169,8 +166,8 @@ def _judge(
         found = distinct(lines)
         return np.asarray(np.full(len(found), 1 / count) if can_be_cut else -(-found // count) / found)
 
-    down = fullest_share(products.i, groups[0], product.mode == "sparse_x_dense")
-    across = fullest_share(products.j, groups[1], product.mode == "dense_x_sparse")
+    down = fullest_share(products.i, device.grid[1 - left_axis], product.mode == "sparse_x_dense")
+    across = fullest_share(products.j, device.grid[left_axis], product.mode == "dense_x_sparse")
     left, right = distinct(products.a_block) * product.a_bytes, distinct(products.b_block) * product.b_bytes
     outputs = len(product.c) / (pieces[M] * pieces[N])
     carried = outputs * product.partial_bytes * (pieces[K] > 1)
@@ -180,12 +177,14 @@ def _judge(
     if blocking.problem.params.operands == "l1":
         held += (left + right + outputs * product.c_bytes) / device.core_count
 
-    arriving = np.maximum(left * down, right * across) / device.link_bytes
+    # Each line of cores has one link for its multicasts, and each column one for what it reads.
+    column_reads = (left + right) * (down if left_axis else across)
+    arriving = np.max([left * down, right * across, column_reads], axis=0) / device.link_bytes
     multiplying = np.bincount(region) * down * across * product_cycles(blocking, device)
     moving = dram_cycles(device, 1) * (left + right + 2 * carried + outputs * product.c_bytes / pieces[K])
     # The three overlap, but never perfectly.
     busy = np.sqrt(arriving**2 + multiplying**2 + moving**2)
-    launches = math.prod(pieces) * 2 * device.launch.command_cycles
+    launches = math.prod(pieces) * (2 * device.launch.command_cycles + device.launch.warm_up_cycles)
     return _Tiling(pieces, float(held.max()), float(busy.sum() + launches))
 
 

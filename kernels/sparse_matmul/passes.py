@@ -26,7 +26,7 @@ from .protocol import (
     Work,
     list_pages,
 )
-from .reduction import Sums, plan_sums
+from .reduction import Sums, plan_sums, taking_part
 from .regions import Region
 
 _LEAVING_BLOCKS = 2  # so that compute packs one while the writer sends another
@@ -58,32 +58,19 @@ class Pass:
         return params.result_format if self.region.ends_sums else params.partial_format
 
     @cached_property
-    def lists(self) -> list[tuple[list[int], list[int], list[int]]]:
-        """The words of each core's reader, compute kernel and writer."""
-        return [
-            (
-                feed.reader_words + sums.reader_words,
-                sums.compute_words,
-                [len(sums.writer_words), *feed.writer_words, *sums.writer_words],
-            )
-            if sums.compute_words or feed.reader_streams
-            else ([], [], [])
-            for feed, sums in zip(self.feeds, self.sums, strict=True)
-        ]
+    def lists(self) -> dict[int, tuple[list[int], list[int], list[int]]]:
+        """The words of the reader, the compute kernel and the writer, for each core that takes part."""
+        lists = {}
+        for core in taking_part(self.feeds, self.placement.c_home.tolist()):
+            feed, sums = self.feeds[core], self.sums[core]
+            writer = [len(sums.writer_words), *feed.writer_words, *sums.writer_words]
+            lists[core] = feed.reader_words + sums.reader_words, sums.compute_words, writer
+        return lists
 
-    @property
-    def work(self) -> list[Work]:
-        return [
-            Work(
-                (len(reader), len(compute), len(writer)),
-                feed.windows,
-                feed.reader_streams,
-                feed.writer_streams,
-                sums.kept,
-                sums.inbox,
-            )
-            for (reader, compute, writer), feed, sums in zip(self.lists, self.feeds, self.sums, strict=True)
-        ]
+    def work(self, core: int) -> Work:
+        (reader, compute, writer), feed, sums = self.lists[core], self.feeds[core], self.sums[core]
+        lengths = len(reader), len(compute), len(writer)
+        return Work(lengths, feed.windows, feed.reader_streams, feed.writer_streams, sums.kept, sums.inbox)
 
     @property
     def spare_bytes(self) -> Ints:
@@ -112,7 +99,9 @@ class Pass:
             tiles = shape.tiles(index) if index in (LEFT, RIGHT) else shape.m * shape.n
             return Allocation(index, name, format, tile_bytes(format), np.fromiter(counts, np.int64) * tiles)
 
-        pages = np.array([[list_pages(len(words)) for words in lists] for lists in self.lists])
+        pages = np.zeros((self.device.core_count, len(LISTS)), np.int64)
+        for core, lists in self.lists.items():
+            pages[core] = [list_pages(len(words)) for words in lists]
         names = "reader's list", "compute's list", "writer's list"
         return [
             blocks(LEFT, "left operand", params.format, (feed.blocks[LEFT] for feed in self.feeds)),

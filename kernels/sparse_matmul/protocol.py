@@ -56,7 +56,7 @@ SEND = Word(is_send=1, rank=14, round=4, slot=13)
 
 
 class Tensors(NamedTuple):
-    lists: ts.Tensor  # a page for each kernel of each core
+    lists: ts.Tensor  # a page for each kernel of each rank
     operands: tuple[ts.Tensor, ...]
     running: ts.Tensor | None  # the sums of earlier passes over K
     out: ts.Tensor

@@ -54,6 +54,11 @@ class _Member:
         return self.vertices == 1 and not self.inbox_slots
 
 
+def taking_part(feeds: list[Feed], owners: list[int]) -> list[int]:
+    """The cores that run a pass's command, in rank order."""
+    return sorted({*owners, *(core for core, feed in enumerate(feeds) if any(feed.windows))})
+
+
 def plan_sums(feeds: list[Feed], owners: list[int], pages: list[int], form: str, carries: bool) -> list[Sums]:
     """Output n is stored in `pages[n]` by core `owners[n]`, which adds its running sum if it `carries`."""
     sums = [Sums() for _ in feeds]
@@ -72,13 +77,14 @@ def plan_sums(feeds: list[Feed], owners: list[int], pages: list[int], form: str,
             members[owner][output].inbox_slots.append(sums[owner].inbox)
             sums[owner].carried.append(page)
 
+    group = {core: rank for rank, core in enumerate(taking_part(feeds, owners))}
     for round_, output, sender, receiver in sorted(_messages(ranks, form)):
         slot, arrivals = sums[receiver].inbox, sums[receiver].arrivals
         arrivals += [0] * (round_ + 1 - len(arrivals))
         arrivals[round_] += 1
         members[receiver][output].inbox_slots.append(slot)
         members[sender][output].round = round_
-        members[sender][output].writer_word = SEND.pack(True, receiver, round_, slot)
+        members[sender][output].writer_word = SEND.pack(True, group[receiver], round_, slot)
 
     for each in zip(sums, feeds, members, strict=True):
         _write_lists(*each)
