@@ -31,33 +31,53 @@ INCREMENT, SET, WAIT, CALL = "increment", "set", "wait", "call"
 class Access:
     """Something that an actor did. It is over for those who know `tick`, or the tick of any witness."""
 
-    # Most accesses leave these as they are.
-    lane = 0  # of a transfer: see `lane_of`. An actor's later read in a lane stands for its earlier ones
-    small = False  # it is of a few words, and so might be a flag or a look at one
-    witnesses: dict[Actor, int] | None = None  # those who saw a flag that travelled behind it
-    only: NDArray[np.int64] | None = None  # the elements of a gather or scatter, each of `element` bytes
-    element = 0
-    fate = 0  # of a write: whether it was first overwritten before or after being pushed
+    __slots__ = (
+        "actor",
+        "began",
+        "cycle",
+        "fate",
+        "job",
+        "kind",
+        "known_to",
+        "lane",
+        "only",
+        "site",
+        "small",
+        "tick",
+        "witnesses",
+    )
 
-    def __init__(self, actor: Actor, kind: str) -> None:
+    def __init__(self, actor: Actor, kind: str, lane: int = 0) -> None:
+        """Only a transfer has a lane, and it stays in flight until a barrier gives it a tick."""
         processor = actor.processor
         self.actor = actor
         self.kind = kind
+        self.lane = lane
         self.site = processor.site
         self.cycle = processor.now
         self.job = processor.job
-        self.tick = self.began = actor.clock[actor.slot]
+        self.began = tick = actor.clock[actor.slot]
+        self.tick: int = IN_FLIGHT if lane else tick
+        self.witnesses: dict[Actor, int] | None = None  # those who saw a flag that travelled behind it
+        self.known_to: Actor | None = None  # the last actor found to know of it, who need not be asked again
+        self.small = False  # it is of a few words, and so might be a flag or a look at one
+        self.only: NDArray[np.int64] | None = None  # of a gather or scatter: each element's bytes
+        self.fate = 0  # of a write: whether it was first overwritten before or after being pushed
 
 
 class Signal(Access):
     """A write or an increment that a waiter could act on, so it carries what its sender knew."""
 
-    clock: Clock
-    value = 0  # an increment's amount
-    landed = False
-    source: Access | None = None  # its read of the sender's L1
-    behind: Signal | None = None  # the transfer ahead of it in its lane, if that may not have landed
-    replaces: Access | None = None  # the write before it at its address, until it has landed
+    __slots__ = ("behind", "clock", "landed", "replaces", "source", "value")
+
+    def __init__(self, actor: Actor, kind: str, clock: Clock, lane: int = 0) -> None:
+        Access.__init__(self, actor, kind, lane)
+        self.clock = clock
+        self.value = 0  # an increment's amount
+        self.landed = False
+        self.source: Access | None = None  # its read of the sender's L1
+        self.behind: Signal | None = None  # the transfer ahead of it in its lane, if that may not have landed
+        self.replaces: Access | None = None  # the write before it at its address, until it has landed
 
 
 def lane_of(noc: int, multicast: bool) -> int:
@@ -107,13 +127,28 @@ class Actor:
     def learn(self, vector: Vector) -> None:
         self.acquire((*vector[self.base : self.base + len(SLOTS)].tolist(), vector, self.base))
 
+    def hear(self, known: Clock) -> None:
+        """Learn what an actor on any core released."""
+        self.clock[VECTOR] = merged = merge(self.clock[VECTOR], (known,))
+        self.learn(merged)
+
+    def signal(self, kind: str) -> Signal:
+        """A change to a few words of its own L1."""
+        signal = Signal(self, kind, tuple(self.clock))
+        signal.small = True
+        self.clock[self.slot] += 1
+        return signal
+
 
 def knows(clock: Clock, access: Access) -> bool:
     """Whether the access was over, whatever the timing, for the holder of this clock."""
-    if access.tick <= tick_of(clock, access.actor):
+    if access.tick != IN_FLIGHT and access.tick <= tick_of(clock, access.actor):
         return True
-    witnesses = access.witnesses
-    return witnesses is not None and any(tick <= tick_of(clock, who) for who, tick in witnesses.items())
+    if access.witnesses:
+        for actor, tick in access.witnesses.items():
+            if tick <= tick_of(clock, actor):
+                return True
+    return False
 
 
 def tick_of(clock: Clock, actor: Actor) -> int:
@@ -123,9 +158,11 @@ def tick_of(clock: Clock, actor: Actor) -> int:
 
 def follows(clock: Clock, later: Access, earlier: Access) -> bool:
     """Whether `later`, made with that clock, reaches a node's memory after `earlier` does."""
-    return knows(clock, earlier) or (
-        later.actor is earlier.actor and later.lane == earlier.lane != 0 and isinstance(earlier, Signal)
-    )
+    return is_behind(later, earlier) or knows(clock, earlier)
+
+
+def is_behind(later: Access, earlier: Access) -> bool:
+    return later.actor is earlier.actor and later.lane == earlier.lane != 0 and isinstance(earlier, Signal)
 
 
 def join(mine: Vector, theirs: Vector) -> Vector:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tilesim.checks.clocks import LOAD, SET, STORE, WAIT, Access, Actor, Signal
+from tilesim.checks.clocks import LOAD, SET, STORE, WAIT, Access, Signal
 from tilesim.checks.garbage import Garbage, Mask, garbage_in
 from tilesim.checks.polling import FLAG_BYTES
 from tilesim.checks.state import State
@@ -21,8 +21,9 @@ class LocalChecks(Observer):
         self._sets: defaultdict[Processor, deque[Signal]] = defaultdict(deque)  # yet to take effect
 
     def semaphore_set(self, processor: Processor, address: int, value: int) -> None:
-        shadow, signal = self._shadows[processor.core.index], _signal(self._actors[processor], SET)
-        self._state.check_word(signal, shadow, address)
+        shadow, signal = self._shadows[processor.core.index], self._actors[processor].signal(SET)
+        if address not in shadow.semaphores:
+            self._state.check_word(signal, shadow, address)
         shadow.word(address).setting(signal, value)
         if address >= self._state.firmware_bytes:
             shadow.write(signal, address, address + 4)
@@ -51,7 +52,7 @@ class LocalChecks(Observer):
         elif garbage := shadow.read(load, start, end):
             bad = _elements(garbage, load, start, end)
             # The end of an array may be padding, which the kernel will not look at.
-            if bad.any(axis=1).any() if load.only is not None or size <= 8 else bad.all():
+            if bad.any() if load.only is not None or size <= 8 else bad.all():
                 self._state.results.loaded(load, garbage.origin)
         if start < self._state.firmware_bytes or (load.small and shadow.flags):
             for address, word in shadow.words_in(start, end):
@@ -59,13 +60,13 @@ class LocalChecks(Observer):
 
     def storing(self, processor: Processor, address: int, data: bytes) -> None:
         actor, shadow, end = self._actors[processor], self._shadows[processor.core.index], address + len(data)
-        store = _signal(actor, STORE) if len(data) <= FLAG_BYTES else Access(actor, STORE)
+        store = actor.signal(STORE) if len(data) <= FLAG_BYTES else Access(actor, STORE)
         if address < self._state.firmware_bytes:
             self._state.check_semaphores(store, shadow.node, address, end)
         else:
             shadow.write(store, address, end)
         if address < self._state.firmware_bytes or (store.small and shadow.flags):
-            signal = store if isinstance(store, Signal) else _signal(actor, STORE)
+            signal = store if isinstance(store, Signal) else actor.signal(STORE)
             for at, word in shadow.words_in(address, end):
                 held = shadow.value_at(at).to_bytes(4, "little")
                 changed = [
@@ -90,29 +91,22 @@ class LocalChecks(Observer):
         garbage = copied or held
         if garbage:
             mask = held.spread(end - start).copy() if held else np.zeros(end - start, np.bool_)
-            offsets = np.asarray(targets)[:, None] - start + np.arange(size)
+            offsets = np.s_[:] if store.only is None else store.only - start
             mask[offsets] = _elements(copied, load, first, last) if copied else False
             garbage = garbage_in(garbage.origin, mask)
         shadow.write(store, start, end, garbage)
-
-
-def _signal(actor: Actor, kind: str) -> Signal:
-    signal = Signal(actor, kind)
-    signal.small, signal.clock = True, actor.release()
-    return signal
 
 
 def _cover(access: Access, addresses: Sequence[int], size: int) -> tuple[int, int]:
     """The stretch that the elements span. Several are noted on the access, to be looked at in a conflict."""
     if len(addresses) == 1:
         return int(addresses[0]), int(addresses[0]) + size
-    access.only, access.element = np.asarray(addresses), size
-    return int(access.only.min()), int(access.only.max()) + size
+    starts = np.asarray(addresses)
+    access.only = starts[:, None] + np.arange(size)
+    return int(starts.min()), int(starts.max()) + size
 
 
 def _elements(garbage: Garbage, access: Access, start: int, end: int) -> Mask:
     """The bad bytes of each element that the access reads."""
     mask = garbage.spread(end - start)
-    return (
-        mask[None] if access.only is None else mask[access.only[:, None] - start + np.arange(access.element)]
-    )
+    return mask[None] if access.only is None else mask[access.only - start]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tilesim.checks.clocks import STORE, Access, Signal, follows, knows
+from tilesim.checks.clocks import STORE, Access, Signal, is_behind, knows
 from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.polling import may_poll
 from tilesim.checks.report import count, fault
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 BACKGROUND, REPLACED = 1, 2  # the fates of a write
 _LANES = 8
-_FRAGMENTS = 8  # more segments than this under one access are worth joining
+_FRAGMENTS, _FRAGMENT_BYTES = 8, 512  # more and smaller segments than this are worth joining
 
 
 class Region(NamedTuple):
@@ -71,46 +71,47 @@ class Shadow:
 
     def read(self, access: Access, start: int, end: int) -> Garbage | None:
         """Check and record a read, and give the garbage that it finds."""
-        segment = self.segments.get(start)
-        span = (segment,) if segment and segment.end == end else self.cut(access, start, end)
-        actor = access.actor
-        clock, base, key = actor.clock, actor.base, actor.index * _LANES + access.lane
-        tainted = False
-        for segment in span:
-            write = segment.write
-            if write and (write.actor.base != base or write.tick > clock[write.actor.slot]):
+        actor, segment = access.actor, self.segments.get(start)
+        key = actor.index * _LANES + access.lane
+        if segment is None or segment.end != end:
+            return self._read_several(access, key, self.cut(access, start, end))
+        write = segment.write
+        if write and write.known_to is not actor:
+            if write.actor.base == actor.base and write.tick <= actor.clock[write.actor.slot]:
+                write.known_to = actor
+            else:
                 self._order(write, access, segment)
-            segment.reads[key] = access
-            if segment.garbage:
-                tainted = True
-        found = _collect(list(span), access) if tainted else None
-        if len(span) > _FRAGMENTS and not tainted:
-            self._join_stores(list(span))
-        return found
+        segment.reads[key] = access
+        return segment.garbage and _collect([segment], access)
 
     def write(self, access: Access, start: int, end: int, garbage: Garbage | None = None) -> None:
         """Check and record a write, of which `garbage` is the bad part."""
         segment = self.segments.get(start)
         span = (segment,) if segment and segment.end == end else self.cut(access, start, end)
-        clock, base = access.actor.clock, access.actor.base
+        actor = access.actor
+        clock, base = actor.clock, actor.base
         for segment in span:
             write = segment.write
             if write:
-                if write.actor.base != base or write.tick > clock[write.actor.slot]:
+                if write.known_to is not actor and (
+                    write.actor.base != base or write.tick > clock[write.actor.slot]
+                ):
                     self._order(write, access, segment)
                 if not write.fate:
                     write.fate = REPLACED if segment.pushed_in else BACKGROUND
             if segment.reads:
                 for read in segment.reads.values():
-                    if read.actor.base != base or read.tick > clock[read.actor.slot]:
+                    if read.known_to is not actor and (
+                        read.actor.base != base or read.tick > clock[read.actor.slot]
+                    ):
                         self._order(read, access, segment)
-                segment.reads = {}
+                segment.reads.clear()
             segment.write = access
             segment.pushed_in = None
             segment.garbage = garbage and garbage.part(segment.start - start, segment.end - start)
         if garbage and span[0].region.tensor:
             self._state.results.written(self, span[0].region, access, start, end, garbage)
-        if len(span) > _FRAGMENTS and end - start < len(span) * 512:
+        if len(span) > _FRAGMENTS and end - start < len(span) * _FRAGMENT_BYTES:
             self._join(list(span)).garbage = garbage
         if self.flags and not access.small:
             self._forget_flags(start, end)
@@ -148,6 +149,8 @@ class Shadow:
 
     def word(self, address: int) -> Word:
         """The word at an address, which is followed as a semaphore from now on."""
+        if address in self.semaphores:
+            return self.semaphores[address]
         words = self.semaphores if self._state.is_firmware(self.node, address) else self.flags
         if address not in words:
             segment = self.segment_at(address)
@@ -160,6 +163,8 @@ class Shadow:
 
     def words_in(self, start: int, end: int) -> list[tuple[int, Word]]:
         """Those of the words among these bytes that are followed as semaphores, with their addresses."""
+        if end - start == 4 and start in self.semaphores:
+            return [(start, self.semaphores[start])]
         addresses = range(start & ~3, end, 4)
         if self._state.is_firmware(self.node, start):
             return [(address, self.word(address)) for address in addresses]
@@ -179,14 +184,34 @@ class Shadow:
         place = f"bytes {start - region.start:,} to {end - 1 - region.start:,} of {region.label}"
         return f"{place} on {self.node.name} (address {start:#x})"
 
+    def _read_several(self, access: Access, key: int, span: list[Segment]) -> Garbage | None:
+        actor, tainted = access.actor, False
+        clock, base = actor.clock, actor.base
+        for segment in span:
+            write = segment.write
+            if (
+                write
+                and write.known_to is not actor
+                and (write.actor.base != base or write.tick > clock[write.actor.slot])
+            ):
+                self._order(write, access, segment)
+            segment.reads[key] = access
+            if segment.garbage:
+                tainted = True
+        if tainted:
+            return _collect(span, access)
+        if len(span) > _FRAGMENTS:
+            self._join_stores(span)
+        return None
+
     def _order(self, earlier: Access, later: Access, segment: Segment) -> None:
         """Raise unless the two accesses are ordered, or are a flag and a look at it."""
-        clock = later.actor.clock
-        if follows(clock, later, earlier):
+        if knows(later.actor.clock, earlier):
+            earlier.known_to = later.actor
             if earlier.actor.base != later.actor.base:
                 self._state.rely(earlier, later, self, segment.start, segment.end)
             return
-        if not _share_bytes(earlier, later, segment):
+        if is_behind(later, earlier) or not _share_bytes(earlier, later, segment):
             return
         if earlier.small and later.small:
             if self.words_in(segment.start, segment.end):
@@ -272,5 +297,5 @@ def _share_bytes(first: Access, second: Access, segment: Segment) -> bool:
     shared = np.arange(segment.start, segment.end)
     for access in (first, second):
         if access.only is not None:
-            shared = np.intersect1d(shared, access.only[:, None] + np.arange(access.element))
+            shared = np.intersect1d(shared, access.only)
     return len(shared) > 0

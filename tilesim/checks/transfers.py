@@ -33,6 +33,7 @@ from tilesim.errors import KernelError
 
 _L1_ALIGNMENT = 16
 _FIRST_SWEEP = 256
+_READ_LANES = lane_of(0, multicast=False), lane_of(1, multicast=False)
 
 
 class _Flights:
@@ -79,8 +80,7 @@ class TransferChecks(Observer):
         if transfer.kind is not READ:
             self._send(port, transfer)
             return
-        access = transfer.stamp = Access(port.actor, FETCH)
-        access.tick, access.lane = IN_FLIGHT, 2 + 2 * transfer.noc
+        access = transfer.stamp = Access(port.actor, FETCH, _READ_LANES[transfer.noc])
         port.nocs[transfer.noc].reads.append(transfer)
         local, remote, size = transfer.local_address, transfer.remote_address, transfer.size
         from_dram, peer = transfer.peer >= self._cores, self._shadows[transfer.peer]
@@ -158,8 +158,7 @@ class TransferChecks(Observer):
         lane = lane_of(transfer.noc, kind is MULTICAST)
         source = garbage = None
         if kind is not ATOMIC:
-            source = Access(actor, SEND)
-            source.tick, source.lane = IN_FLIGHT, lane
+            source = Access(actor, SEND, lane)
             if (local - remote) % _L1_ALIGNMENT:
                 raise _misaligned(source, local, remote, _L1_ALIGNMENT)
             garbage = self._read_source(port, source, local, local + size)
@@ -170,8 +169,8 @@ class TransferChecks(Observer):
         for node in transfer.targets if kind is MULTICAST else (transfer.peer,):
             if node == transfer.issuer and source and local == remote:
                 continue  # a loopback onto its own source changes nothing
-            signal = signals[node] = Signal(actor, DELIVER if source else INCREMENT)
-            signal.tick, signal.lane, signal.clock, signal.source = IN_FLIGHT, lane, clock, source
+            signal = signals[node] = Signal(actor, DELIVER if source else INCREMENT, clock, lane)
+            signal.source = source
             ahead = port.last.get((lane, node))
             if ahead and ahead.tick == IN_FLIGHT and not knows(clock, ahead):
                 signal.behind = ahead
@@ -200,9 +199,11 @@ class TransferChecks(Observer):
         return garbage
 
     def _deliver(self, signal: Signal, shadow: Shadow, start: int, end: int, garbage: Garbage | None) -> None:
-        if self._state.is_firmware(shadow.node, start):
+        if end - start == 4 and start in shadow.semaphores:
+            return
+        if start < self._firmware_bytes and shadow.node.index < self._cores:
             self._state.check_semaphores(signal, shadow.node, start, end)
-            shadow.words_in(start, end)  # so that their values before it are known
+            shadow.words_in(start, end)  # so that the values before it are known
             return
         if end - start <= FLAG_BYTES:
             segment = shadow.segment_at(start)
@@ -234,9 +235,7 @@ class TransferChecks(Observer):
         for address, word in peer.words_in(remote, remote + read.size):
             self._state.wait(port.actor, word, port.shadow.value_at(address - remote + local))
         for address, word in port.shadow.words_in(local, local + read.size):
-            store = Signal(port.actor, STORE)
-            store.clock = port.actor.release()
-            word.stored(store, port.shadow.value_at(address))
+            word.stored(port.actor.signal(STORE), port.shadow.value_at(address))
 
 
 def _complete(signals: list[Signal], tick: int) -> None:

@@ -176,7 +176,7 @@ class Word:
             actor.learn(common(store.clock for store in stores))
         elif stores and not knows(actor.clock, stores[0]):
             trust.signals.append((stores[0], 1))
-            actor.learn(merge(stores[0].clock[VECTOR], [stores[0].clock]))
+            actor.hear(stores[0].clock)
             witness(stores[0], actor)
         fresh, epoch.settled = epoch.settled, []
         if fresh:
