@@ -1,5 +1,7 @@
 """The rules of circular buffers, and the order that their pushes and pops give."""
 
+from collections.abc import Sequence
+
 from tilesim.checks.clocks import CALL, FETCH, IN_FLIGHT, SEND, STORE, Access, Actor, knows
 from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.ledger import End, Ledger
@@ -64,7 +66,7 @@ class BufferChecks(Observer):
             if write and write.tick == IN_FLIGHT and write.kind is FETCH and write.actor is actor:
                 raise unfinished(write, Access(actor, CALL), f"This pushes pages of {buffer.description}")
             if segment.garbage or segment.pushed_in is buffer:
-                _mark_garbage(list(span), buffer, ledger)
+                _mark_garbage(span, buffer, ledger)
                 break
         for segment in span:
             segment.pushed_in = buffer
@@ -161,23 +163,26 @@ def _check_granted(actor: Actor, buffer: CircularBuffer, end: End, moved: int, p
     )
 
 
-def _mark_garbage(span: list[Segment], buffer: CircularBuffer, ledger: Ledger) -> None:
+def _mark_garbage(span: Sequence[Segment], buffer: CircularBuffer, ledger: Ledger) -> None:
     """Note the push on the garbage that it hands over, and turn what it hands over again into garbage."""
-    push, size = ledger.back.last_move(), buffer.page_bytes
-    stale = Garbage(Origin("stale_data", f"{buffer.description} on {ledger.shadow.node.name}", push))
-    rewritten = {
-        page
-        for segment in span
-        if segment.pushed_in is not buffer
-        for page in range((segment.start - buffer.address) // size, -((buffer.address - segment.end) // size))
-    }
+    push, rewritten = ledger.back.last_move(), None
     for segment in span:
         write, garbage = segment.write, segment.garbage
         if garbage:
-            if not garbage.origin.used:
-                segment.garbage = Garbage(garbage.origin._replace(pushed=push), garbage.mask)
-        elif segment.pushed_in is buffer and write and not segment.region.tensor:
-            untouched = (segment.start - buffer.address) // size not in rewritten
-            # A kernel's own stores are constants, and so is what it put round the part that it rewrites.
-            if write.kind is not STORE and (untouched or write.fate == REPLACED):
-                segment.garbage = stale
+            code, place, _, used = garbage.origin
+            if not used:
+                segment.garbage = Garbage(Origin(code, place, push), garbage.mask)
+        # A kernel's own stores are constants, and so is what it put round the part that it rewrites.
+        elif segment.pushed_in is buffer and write and write.kind is not STORE and not segment.region.tensor:
+            if write.fate != REPLACED:
+                rewritten = _rewritten_pages(span, buffer) if rewritten is None else rewritten
+                if (segment.start - buffer.address) // buffer.page_bytes in rewritten:
+                    continue
+            place = f"{buffer.description} on {ledger.shadow.node.name}"
+            segment.garbage = Garbage(Origin("stale_data", place, push))
+
+
+def _rewritten_pages(span: Sequence[Segment], buffer: CircularBuffer) -> set[int]:
+    size, fresh = buffer.page_bytes, (segment for segment in span if segment.pushed_in is not buffer)
+    pages = (range((s.start - buffer.address) // size, -((buffer.address - s.end) // size)) for s in fresh)
+    return {page for run in pages for page in run}

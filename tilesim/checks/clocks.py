@@ -8,7 +8,7 @@ kept in a vector that is never changed and is shared freely; handing over a page
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,14 @@ Clock = Sequence[Any]
 LOAD, STORE, UNPACK, PACK = "load", "store", "unpack", "pack"
 FETCH, SEND, DELIVER = "NoC read", "outgoing write", "NoC write"
 INCREMENT, SET, WAIT, CALL = "increment", "set", "wait", "call"
+
+
+class Elements(NamedTuple):
+    addresses: NDArray[np.int64]
+    size: int
+
+    def bytes_from(self, start: int) -> NDArray[np.int64]:
+        return np.add.outer(np.arange(-start, self.size - start), self.addresses)
 
 
 class Access:
@@ -61,7 +69,7 @@ class Access:
         self.witnesses: dict[Actor, int] | None = None  # those who saw a flag that travelled behind it
         self.known_to: Actor | None = None  # the last actor found to know of it, who need not be asked again
         self.small = False  # it is of a few words, and so might be a flag or a look at one
-        self.only: NDArray[np.int64] | None = None  # of a gather or scatter: each element's bytes
+        self.only: Elements | None = None  # of a gather or a scatter, which touches no other bytes
         self.fate = 0  # of a write: whether it was first overwritten before or after being pushed
 
 
@@ -90,6 +98,8 @@ def noc_of(lane: int) -> int:
 
 
 class Actor:
+    __slots__ = ("_absorbed", "barriers", "base", "clock", "index", "processor", "sending", "slot")
+
     def __init__(self, processor: Processor, nothing: Vector) -> None:
         self.processor = processor
         self.slot = SLOTS[processor.role]
@@ -142,11 +152,14 @@ class Actor:
 
 def knows(clock: Clock, access: Access) -> bool:
     """Whether the access was over, whatever the timing, for the holder of this clock."""
-    if access.tick != IN_FLIGHT and access.tick <= tick_of(clock, access.actor):
+    actor, base, tick = access.actor, clock[BASE], access.tick
+    if tick != IN_FLIGHT and tick <= (
+        clock[actor.slot] if actor.base == base else clock[VECTOR].item(actor.index)
+    ):
         return True
     if access.witnesses:
         for actor, tick in access.witnesses.items():
-            if tick <= tick_of(clock, actor):
+            if tick <= (clock[actor.slot] if actor.base == base else clock[VECTOR].item(actor.index)):
                 return True
     return False
 
@@ -198,9 +211,13 @@ def witness(signal: Signal | None, actor: Actor) -> None:
     """The actor has seen the signal, so that has landed, and so has all that was ahead of it."""
     tick = actor.clock[actor.slot]
     while signal and not (signal.witnesses and actor in signal.witnesses):
-        for access in (signal, signal.source):
-            if access and access.witnesses:
-                access.witnesses.setdefault(actor, tick)
-            elif access:
-                access.witnesses = {actor: tick}
+        if signal.witnesses:
+            signal.witnesses[actor] = tick
+        else:
+            signal.witnesses = {actor: tick}
+        if source := signal.source:
+            if source.witnesses:
+                source.witnesses.setdefault(actor, tick)
+            else:
+                source.witnesses = {actor: tick}
         signal = signal.behind

@@ -59,7 +59,10 @@ class ComputeChecks(Observer):
     def value_read(self, processor: Processor, buffer: CircularBuffer, address: int, size: int) -> None:
         access, ledger = Access(self._actors[processor], LOAD), self._ledgers[buffer]
         _check_waited(access, buffer, ledger.front, address, address + size)
-        if garbage := ledger.shadow.read(access, address, address + size):
+        # The kernel holds the whole page, and a list read word by word would be cut into as many segments.
+        start = address - (address - buffer.address) % buffer.page_bytes
+        garbage = ledger.shadow.read(access, start, max(start + buffer.page_bytes, address + size))
+        if garbage and garbage.part(address - start, address - start + size):
             self._state.results.loaded(access, garbage.origin)
 
     def stages_met(self, unpacker: Processor, packer: Processor, both_ways: bool) -> None:

@@ -27,7 +27,7 @@ _SIGNALS = {
 class Blocked(NamedTuple):
     wants: str
     suppliers: list[Processor]  # those who could end the wait; blocked ones, or ones that have returned
-    certain: bool  # they have supplied it before, and are not just guessed from their source
+    certain: bool  # nobody else could
 
 
 class DeadlockChecks(Observer):
@@ -94,7 +94,7 @@ class DeadlockChecks(Observer):
         others = [p for name in ("reader", role, "writer") if (p := core.get(name)) and p is not processor]
         others = [p for p in others if p.kernel != processor.kernel] or others
         guessed = [p for p in others if _calls(p, calls)] or others
-        return Blocked(wants, [self._holdup(p) for p in known or guessed], bool(known))
+        return Blocked(wants, [self._holdup(p) for p in known or guessed], certain=True)
 
     def _explain_semaphore(self, processor: Processor, wait: Wait) -> Blocked:
         shadow = self._state.shadows[processor.core.index]
@@ -105,7 +105,9 @@ class DeadlockChecks(Observer):
         guessed = [p for p in self._signallers if p is not processor and p.kernel != "compute"]
         # Kernels stuck at the same line as this one are more likely its fellows than its senders.
         guessed = [p for p in guessed if p.site != processor.site] or guessed
-        return Blocked(wants, known or guessed, bool(known))
+        returned = [p for p in self._state.actors if p.kernel != "compute" and not p.busy]
+        certain = bool(known) and not any(p.busy for p in guessed)
+        return Blocked(wants, known or guessed or returned, certain)
 
     def _holdup(self, processor: Processor) -> Processor:
         """The stage that a compute stage is stuck behind, if it is waiting only for its fellows."""

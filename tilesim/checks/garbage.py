@@ -18,8 +18,7 @@ Mask = NDArray[np.bool_]
 _FACE = TILE // 2
 _ELEMENTS = TILE * TILE
 _EXPONENTS = _ELEMENTS // _FACE
-# Where each stored element lies in the tile, counted along rows.
-_POSITIONS = np.arange(_ELEMENTS).reshape(2, _FACE, 2, _FACE).swapaxes(1, 2).ravel()
+_FACES = 2, 2, _FACE, _FACE
 _BROADCAST = {None: np.s_[:, :], "row": np.s_[:1, :], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}
 _REDUCED = {"row": ((1,), np.s_[:, :1]), "col": ((0,), np.s_[:1, :]), "scalar": ((0, 1), np.s_[:1, :1])}
 
@@ -41,11 +40,12 @@ class Garbage(NamedTuple):
         return np.ones(size, np.bool_) if self.mask is None else self.mask
 
     def part(self, start: int, end: int) -> Garbage | None:
-        return self if self.mask is None else garbage_in(self.origin, self.mask[start:end])
+        mask = self.mask
+        return self if mask is None or end - start == len(mask) else garbage_in(self.origin, mask[start:end])
 
 
 def garbage_in(origin: Origin, mask: Mask) -> Garbage | None:
-    return Garbage(origin, mask) if mask.any() else None
+    return Garbage(origin, mask) if np.count_nonzero(mask) else None
 
 
 def either(first: Garbage | None, second: Garbage | None) -> Garbage | None:
@@ -59,20 +59,19 @@ def either(first: Garbage | None, second: Garbage | None) -> Garbage | None:
 def elements_of(mask: Mask, number_format: Format) -> Mask:
     """From a tile's bad bytes to its bad elements."""
     if number_format.element_bytes:
-        stored = mask.reshape(_ELEMENTS, -1).any(axis=1)
+        stored = mask.view(f"u{number_format.element_bytes}") != 0
     else:
         exponents, rest = mask[:_EXPONENTS], mask[_EXPONENTS:]
         stored = exponents.repeat(_FACE) | rest.repeat(_ELEMENTS // len(rest))
-    tile = np.empty(_ELEMENTS, np.bool_)
-    tile[_POSITIONS] = stored
-    return tile.reshape(TILE, TILE)
+    return stored.reshape(_FACES).swapaxes(1, 2).reshape(TILE, TILE)
 
 
 def bytes_of(tile: Mask, number_format: Format) -> Mask:
     """The bytes that hold any of these elements, or an exponent that one of them shares."""
-    stored = tile.ravel()[_POSITIONS]
+    stored = tile.reshape(2, _FACE, 2, _FACE).swapaxes(1, 2).ravel()
     if number_format.element_bytes:
-        return stored.repeat(number_format.element_bytes)
+        size = number_format.element_bytes
+        return np.multiply(stored, int.from_bytes(b"\1" * size), dtype=f"u{size}").view(np.bool_)
     groups = _EXPONENTS, number_format.tile_bytes - _EXPONENTS
     return np.concatenate([stored.reshape(number, -1).any(axis=1) for number in groups])
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tilesim.checks.clocks import LOAD, SET, STORE, WAIT, Access, Signal
+from tilesim.checks.clocks import LOAD, SET, STORE, WAIT, Access, Elements, Signal
 from tilesim.checks.garbage import Garbage, Mask, garbage_in
 from tilesim.checks.polling import FLAG_BYTES
 from tilesim.checks.state import State
+from tilesim.engine.memory import Addresses
 from tilesim.engine.observer import Observer
 from tilesim.engine.processor import Processor
 
@@ -78,9 +79,7 @@ class LocalChecks(Observer):
         if isinstance(store, Signal):
             store.landed = True
 
-    def copying(
-        self, processor: Processor, sources: Sequence[int], targets: Sequence[int], size: int
-    ) -> None:
+    def copying(self, processor: Processor, sources: Addresses, targets: Addresses, size: int) -> None:
         if not len(sources):
             return
         actor, shadow = self._actors[processor], self._shadows[processor.core.index]
@@ -91,22 +90,22 @@ class LocalChecks(Observer):
         garbage = copied or held
         if garbage:
             mask = held.spread(end - start).copy() if held else np.zeros(end - start, np.bool_)
-            offsets = np.s_[:] if store.only is None else store.only - start
+            offsets = np.s_[:] if store.only is None else store.only.bytes_from(start)
             mask[offsets] = _elements(copied, load, first, last) if copied else False
             garbage = garbage_in(garbage.origin, mask)
         shadow.write(store, start, end, garbage)
 
 
-def _cover(access: Access, addresses: Sequence[int], size: int) -> tuple[int, int]:
+def _cover(access: Access, addresses: Sequence[int] | Addresses, size: int) -> tuple[int, int]:
     """The stretch that the elements span. Several are noted on the access, to be looked at in a conflict."""
     if len(addresses) == 1:
         return int(addresses[0]), int(addresses[0]) + size
     starts = np.asarray(addresses)
-    access.only = starts[:, None] + np.arange(size)
+    access.only = Elements(starts, size)
     return int(starts.min()), int(starts.max()) + size
 
 
 def _elements(garbage: Garbage, access: Access, start: int, end: int) -> Mask:
-    """The bad bytes of each element that the access reads."""
+    """Which of the bytes that the access reads are bad."""
     mask = garbage.spread(end - start)
-    return mask[None] if access.only is None else mask[access.only - start]
+    return mask if access.only is None else mask[access.only.bytes_from(start)]

@@ -134,7 +134,7 @@ def _fault(origin: Origin, sink: Access, subject: str) -> KernelError:
         fix = "Write those bytes first, or keep them to a tensor's padding. Memory does not start as zeros."
     others = [
         ("It was pushed at", origin.pushed),
-        ("It reaches the result at", None if sink is used else sink),
+        ("It reaches the result at", None if sink.site is used.site else sink),
     ]
     return fault(
         origin.code, f"{subject} from a part of {origin.place} {cause}. It is read at:", used, others, fix

@@ -57,6 +57,7 @@ class Shadow:
         self.segments: dict[int, Segment] = {}  # by start
         self.semaphores: dict[int, Word] = {}  # by address, as are the flags
         self.flags: dict[int, Word] = {}  # words of buffers and tensors that are used as semaphores
+        self._flagged: set[int] = set()  # the starts of the regions that have flags
         self._starts: list[int] = []
         self._state = state
 
@@ -113,7 +114,7 @@ class Shadow:
             self._state.results.written(self, span[0].region, access, start, end, garbage)
         if len(span) > _FRAGMENTS and end - start < len(span) * _FRAGMENT_BYTES:
             self._join(list(span)).garbage = garbage
-        if self.flags and not access.small:
+        if self.flags and not access.small and span[0].region.start in self._flagged:
             self._forget_flags(start, end)
 
     def cut(self, access: Access, start: int, end: int) -> list[Segment]:
@@ -157,6 +158,8 @@ class Shadow:
             write = segment.write if segment else None
             while isinstance(write, Signal) and not write.landed:
                 write = write.replaces
+            if segment:
+                self._flagged.add(segment.region.start)
             name = self._state.name_word(self, address)
             words[address] = Word(name, self.value_at(address), write)
         return words[address]
@@ -280,7 +283,7 @@ class Shadow:
 def _collect(span: list[Segment], access: Access | None) -> Garbage:
     found = [(segment, segment.garbage) for segment in span if segment.garbage]
     origin = found[0][1].origin
-    origin = origin if origin.used else origin._replace(used=access)
+    origin = origin if origin.used else Origin(origin.code, origin.place, origin.pushed, access)
     if len(span) == 1:
         return Garbage(origin, found[0][1].mask)
     start = span[0].start
@@ -297,5 +300,5 @@ def _share_bytes(first: Access, second: Access, segment: Segment) -> bool:
     shared = np.arange(segment.start, segment.end)
     for access in (first, second):
         if access.only is not None:
-            shared = np.intersect1d(shared, access.only)
+            shared = np.intersect1d(shared, access.only.bytes_from(0))
     return len(shared) > 0

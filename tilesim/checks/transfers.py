@@ -275,7 +275,7 @@ def _in_flight(transfer: Access, number: int, returning: Access) -> KernelError:
         "in_flight",
         f"The kernel returns with {count(number, 'transfer')} still in flight. The first was started at:",
         transfer,
-        [("It returns after", returning)],
+        [("It returns after", None if returning.site == transfer.site else returning)],
         barrier_advice(transfer).removesuffix(" To reuse the source, noc_async_writes_flushed() is enough."),
     )
 

@@ -19,6 +19,8 @@ Use = tuple[Access, Access, Callable[[int, int], str], int, int]  # the last thr
 class Trust:
     """Consecutive waits by one actor on one word form a run, and count their signals together."""
 
+    __slots__ = ("_length", "_needed", "_rivals", "_uses", "before", "name", "signals", "slack", "wait")
+
     def __init__(self, name: str, wait: Access, before: Clock, last: Trust | None) -> None:
         self.name = name
         self.wait = wait

@@ -37,6 +37,8 @@ Sender = tuple[Actor, int, bool]  # with its lane, and whether it adds; one send
 
 
 class Epoch:
+    __slots__ = ("amounts", "certain", "known", "level", "settled", "stores", "uncertain")
+
     def __init__(self, value: int, store: Access | None) -> None:
         self.stores = [store] if store else []  # several if they store one value in no certain order
         self.level = value  # with the increments that are certain
@@ -60,8 +62,14 @@ class Epoch:
             del self.uncertain[sender], self.amounts[sender]
         self.settled.append(increment)
 
+    def is_known(self, clock: Clock) -> bool:
+        if len(self.stores) == 1:
+            return knows(clock, self.stores[0])
+        return any(knows(clock, store) for store in self.stores)
+
     def last_increments(self) -> list[Signal]:
-        return [*self.certain.values(), *(queue[-1] for queue in self.uncertain.values())]
+        last = list(self.certain.values())
+        return last + [queue[-1] for queue in self.uncertain.values()] if self.uncertain else last
 
     def shortfall(self, value: int, at_least: bool) -> tuple[int, bool]:
         """How far the certain level is from satisfying a wait, and whether it must rise."""
@@ -71,7 +79,8 @@ class Epoch:
         return (up, True) if up < _WRAP // 2 else (_WRAP - up, False)
 
     def available(self, rising: bool) -> int:
-        return sum(amount for sender, amount in self.amounts.items() if sender[2] == rising)
+        amounts = self.amounts
+        return sum([amount for sender, amount in amounts.items() if sender[2] == rising]) if amounts else 0
 
 
 class Word:
@@ -125,26 +134,28 @@ class Word:
         if not blocks and self._seen.get(actor) == value:
             return
         self._seen[actor] = value
-        actor.release()  # so that the tick tells this wait from all that came before it
+        before = actor.release()  # and so the tick tells this wait from all that came before it
         wait = Access(actor, WAIT)
-        trust = Trust(self.name, wait, tuple(actor.clock), trusts[-1] if trusts else None)
+        trust = Trust(self.name, wait, before, trusts[-1] if trusts else None)
         passed = self._earliest_epoch(actor.clock, value, at_least)
         for _ in range(passed):
             self._epochs.popleft()
         epoch = self._epochs[0]
-        trust.slack = self._settle(epoch, actor, value, at_least)
+        if epoch.uncertain:
+            trust.slack = self._settle(epoch, actor, value, at_least)
         self._acquire(epoch, actor, trust)
         trusts.append(trust)
         self._trusts.append(trust)
         if blocks and not at_least:
-            self._check_still_equal(wait, value, trust.slack)
+            if trust.slack or len(self._epochs) > 1:
+                self._check_still_equal(wait, value, trust.slack)
             self._exact_waits[actor] = wait, value
 
     def _earliest_epoch(self, clock: Clock, value: int, at_least: bool) -> int:
         """The first in which the wait could end, from the last whose store the waiter knew of."""
         epochs = self._epochs
         first = len(epochs) - 1
-        while first and not any(knows(clock, store) for store in epochs[first].stores):
+        while first and not epochs[first].is_known(clock):
             first -= 1
         for position in range(first, len(epochs)):
             epoch = epochs[position]
@@ -171,10 +182,12 @@ class Word:
         return slack
 
     def _acquire(self, epoch: Epoch, actor: Actor, trust: Trust) -> None:
-        stores = [store for store in epoch.stores if isinstance(store, Signal)]
+        stores = epoch.stores
         if len(stores) > 1:
-            actor.learn(common(store.clock for store in stores))
-        elif stores and not knows(actor.clock, stores[0]):
+            actor.learn(
+                common(store.clock if isinstance(store, Signal) else trust.before for store in stores)
+            )
+        elif stores and isinstance(stores[0], Signal) and not knows(actor.clock, stores[0]):
             trust.signals.append((stores[0], 1))
             actor.hear(stores[0].clock)
             witness(stores[0], actor)
@@ -219,7 +232,7 @@ class Word:
     def _missed(self, wait: Access, value: int, signal: Access) -> KernelError:
         return fault(
             "missed_value",
-            f"This waits for {self.name} to equal {value}, but a {signal.kind} can change it again "
+            f"This waits for {self.name} to equal {value}, but another {signal.kind} can change it again "
             "before the waiter looks, and it would then wait for ever.",
             wait,
             [(f"The {signal.kind}", signal)],
@@ -244,9 +257,9 @@ class Word:
         in_flight = " A write barrier orders two writes of one kernel." if other.tick == IN_FLIGHT else ""
         return fault(
             "lost_flag",
-            f"This sets {self.name} to {ours}, and a {theirs.kind} sets it to {their_value}. "
+            f"This sets {self.name} to {ours}, and another to {their_value}. "
             "Either can come last and erase the other.",
             mine,
-            [(f"The {theirs.kind}", theirs)],
+            [("The other", theirs)],
             f"Clear a flag after waiting for it, and before its sender is told to send again.{in_flight}",
         )

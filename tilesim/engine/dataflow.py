@@ -163,7 +163,7 @@ class DataflowProcessor(Processor):
         yield from self._catch_up()
         self.now += (self._costs.load_cycles + self._costs.store_cycles) * len(sources) * -(-size // 4)
         if self.observer:
-            self.observer.copying(self, sources.tolist(), targets.tolist(), size)
+            self.observer.copying(self, sources, targets, size)
         self.core.memory.copy(sources, targets, size)
 
     def _catch_up(self) -> Steps[None]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tilesim.engine.circular import CircularBuffer
     from tilesim.engine.commands import Command, LoadedProgram
     from tilesim.engine.machine import Machine
+    from tilesim.engine.memory import Addresses
     from tilesim.engine.nodes import Core
     from tilesim.engine.operations import Operation
     from tilesim.engine.processor import Processor
@@ -79,9 +80,7 @@ class Observer:
     def semaphore_waited(self, processor: Processor, address: int, value: int, at_least: bool) -> None: ...
     def loaded(self, processor: Processor, addresses: Sequence[int], size: int) -> None: ...
     def storing(self, processor: Processor, address: int, data: bytes) -> None: ...
-    def copying(
-        self, processor: Processor, sources: Sequence[int], targets: Sequence[int], size: int
-    ) -> None: ...
+    def copying(self, processor: Processor, sources: Addresses, targets: Addresses, size: int) -> None: ...
 
     # Compute. The nth `unpacking` feeds the nth `computed`, and the nth `dst_committed` the nth `dst_taken`.
     def unpacking(self, processor: Processor, operation: Operation, first: int, second: int) -> None:

@@ -11,7 +11,7 @@ from tilesim.engine.allocator import Block
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.commands import PROGRAM_WORDS, WORD_STRIDE, Command, LoadedProgram
 from tilesim.engine.machine import Machine
-from tilesim.engine.memory import Skipped
+from tilesim.engine.memory import Addresses, Skipped
 from tilesim.engine.nodes import Core
 from tilesim.engine.observer import Observer
 from tilesim.engine.operations import Operation
@@ -293,10 +293,8 @@ class Recorder(Observer):
     def storing(self, processor: Processor, address: int, data: bytes) -> None:
         self._record(processor, Kind.STORE, address, len(data))
 
-    def copying(
-        self, processor: Processor, sources: Sequence[int], targets: Sequence[int], size: int
-    ) -> None:
-        self._record(processor, Kind.COPY, targets[0] if targets else 0, len(targets) * size)
+    def copying(self, processor: Processor, sources: Addresses, targets: Addresses, size: int) -> None:
+        self._record(processor, Kind.COPY, int(targets[0]) if len(targets) else 0, len(targets) * size)
 
     # Compute.
     def unpacking(self, processor: Processor, operation: Operation, first: int, second: int) -> None:
