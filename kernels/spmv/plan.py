@@ -67,13 +67,8 @@ class Planner:
     """`room` is the bytes of L1 that may go to each of x, y with its inbox, and the index arrays."""
 
     def __init__(self, stored: StoredMatrix, cores: int, form: str, value_bytes: int, room: int) -> None:
-        self.stored, self.cores, self.form, self.value_bytes, self.room = (
-            stored,
-            cores,
-            form,
-            value_bytes,
-            room,
-        )
+        self.stored, self.cores, self.form = stored, cores, form
+        self.value_bytes, self.room = value_bytes, room
         self.values = stored.arrays["A"].reshape(-1, stored.lanes)
         count = len(self.values)
         self.rows, self.columns = (_Reach(np.empty(count, np.int32), np.empty(count, np.int32)) for _ in "yx")
@@ -126,9 +121,8 @@ class Planner:
         row_starts = self.row_starts[(self.row_starts > vectors.start) & (self.row_starts < vectors.stop)]
         between_rows = np.concatenate([[vectors.start], row_starts, [vectors.stop]])
         choices = []
-        for cores in sorted(
-            {math.ceil(self.cores / 2 ** (n / 2)) for n in range(2 * self.cores.bit_length())}
-        ):
+        counts = {math.ceil(self.cores / 2 ** (n / 2)) for n in range(2 * self.cores.bit_length())}
+        for cores in sorted(counts):
             even = np.linspace(before, after, cores + 1).round().astype(np.int64)
             choices.append(np.unique(between_rows[self.work[between_rows].searchsorted(even)]))
             choices.append(np.unique(self.work.searchsorted(even)))
