@@ -3,7 +3,7 @@
     python benchmarks/format_choice.py [--device NAME] [--verify] [--write] [MATRIX ...]
 
 Prints a Markdown table of cycles. With no files it uses generated matrices only.
-`--verify` also moves the values, with checks on, which takes about twice as long.
+`--verify` also moves the values, with checks on.
 Exits with 1 if a product does not verify, or if `auto` is more than 10% behind.
 """
 
