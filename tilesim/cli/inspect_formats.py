@@ -99,7 +99,7 @@ def _tile_products(stored: StoredMatrix) -> int:
     slots = stored.arrays["A"].size
     if stored.lanes == 1:
         return slots // 128
-    return slots // LANES**2 + min(slots, stored.shape[0]) // LANES
+    return int(slots // LANES**2 + min(slots, stored.shape[0]) // LANES)
 
 
 def _timed_conversion(matrix: csr_array, storage: str) -> tuple[StoredMatrix, float]:
