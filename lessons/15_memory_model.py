@@ -3,7 +3,7 @@
 import numpy as np
 
 import tilesim as ts
-from course import matches_numpy, trace_file
+from course import trace_file
 from tilesim import sparse
 from tilesim.kernels import sparse_matmul
 
@@ -30,7 +30,7 @@ params = sparse_matmul.Params(
 )
 with ts.Session(device, trace=trace_file()) as session:
     outcome = sparse_matmul.run(session, params, np.random.default_rng(0))
-    assert matches_numpy(outcome), "the product is wrong"
+    assert outcome.verified(), "the product is wrong"
     allocated = max(core.l1_peak_bytes for core in session.summary().cores)
 print(f"\nwith {best} parts the product is right")
 print(f"passes: {outcome.facts['passes']}; the fullest core allocated {allocated // 1024} KiB")

@@ -3,7 +3,7 @@
 import numpy as np
 
 import tilesim as ts
-from course import matches_numpy, trace_file
+from course import trace_file
 from tilesim import sparse
 from tilesim.kernels import sparse_matmul
 
@@ -38,6 +38,6 @@ for method in ("round_robin", "block_group", "multicast"):
     params = sparse_matmul.Params(sparse=PATTERN, dense=ts.DenseOperand(size=DENSE_COLUMNS), placement=method)
     with ts.Session(device, trace=trace_file() if method == "multicast" else None) as session:
         outcome = sparse_matmul.run(session, params, np.random.default_rng(0))
-        assert matches_numpy(outcome), f"the {method} product is wrong"
+        assert outcome.verified(), f"the {method} product is wrong"
         total = session.summary()
     print(f"{method:12} {total.cycles:8,} {total.dram_bytes // 1024:12,}")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import tilesim as ts
-from course import matches_numpy, trace_file
+from course import trace_file
 from tilesim import sparse
 from tilesim.kernels import spmv
 
@@ -23,7 +23,7 @@ with ts.Session(device, trace=trace_file()) as session:
         for storage in ("csr", "ell", "dia", "bcsr"):
             start = session.summary().cycles
             outcome = spmv.run(session, spmv.Params(sparse=matrix, storage=storage), np.random.default_rng(0))
-            assert matches_numpy(outcome), f"the {storage} product is wrong"
+            assert outcome.verified(), f"the {storage} product is wrong"
             cycles = session.summary().cycles - start
             size, padding = outcome.facts["stored_bytes"] / 1024, outcome.facts["padding"]
             print(f"{pattern:10} {storage:7} {size:7.1f} {padding:8.0%} {cycles:8,}")

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 import tilesim as ts
-from course import matches_numpy, trace_file
+from course import trace_file
 
 IN, OUT = 0, 16
 
@@ -68,7 +68,7 @@ def simulate(batch: int, hop_cycles: int) -> ts.Result:
     device = ts.load_device("blackhole", grid=(2, 1), noc={"hop_cycles": hop_cycles})
     with ts.Session(device, trace=trace_file() if (batch, hop_cycles) == (4, 9) else None) as session:
         outcome = run(session, Params(batch=batch), np.random.default_rng(0))
-        assert matches_numpy(outcome), "the result is wrong"
+        assert outcome.verified(), "the result is wrong"
         return session.summary()
 
 

@@ -1,4 +1,4 @@
-"""What the lessons share: the options `--trace FILE` and `--view`, and a check of a workload's result."""
+"""The two options that every lesson takes: `--trace FILE` and `--view`."""
 
 import argparse
 import atexit
@@ -7,10 +7,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-
-import numpy as np
-
-import tilesim as ts
 
 
 def trace_file() -> Path | None:
@@ -32,10 +28,3 @@ def _view(path: Path) -> None:
     if path.exists():
         sys.stdout.flush()
         subprocess.run([sys.executable, "-m", "tilesim", "view", path], check=False)
-
-
-def matches_numpy(outcome: ts.Outcome) -> bool:
-    """Whether a workload's result is within its tolerance of its reference, as `tilesim run` would say."""
-    parts = outcome.result, outcome.reference, outcome.tolerance
-    result, reference, tolerance = (np.asarray(part() if callable(part) else part) for part in parts)
-    return result.shape == reference.shape and bool((np.abs(result - reference) <= tolerance).all())

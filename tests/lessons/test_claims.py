@@ -9,11 +9,15 @@ from tests.lessons.pages import page_of
 from tests.lessons.running import SCRIPTS
 
 
-def columns(lesson, block=0):
-    """The numbers in one of the lesson's outputs, by column from the right, for rows that end in a number."""
+def output(lesson, block=0):
+    """One of the outputs on a lesson's page: 0 is the script's own, and -1 the exercise's."""
     page = page_of(SCRIPTS[lesson - 1]).read_text(encoding="utf-8")
-    output = re.findall(r"<!-- output.*? -->\n```text\n(.*?)```", page, re.DOTALL)[block]
-    rows = [line.replace(",", "").replace("%", "").split() for line in output.splitlines()]
+    return re.findall(r"<!-- output.*? -->\n```text\n(.*?)```", page, re.DOTALL)[block]
+
+
+def columns(lesson, block=0):
+    """Its numbers by column, from the right, in the rows that have as many as the last."""
+    rows = [line.replace(",", "").replace("%", "").split() for line in output(lesson, block).splitlines()]
     numbers = [[float(word) for word in row if re.fullmatch(r"[\d.]+", word)] for row in rows]
     width = len(numbers[-1])
     return list(zip(*(reversed(row) for row in numbers if len(row) == width), strict=True))
@@ -50,6 +54,10 @@ def test_two_pages_beat_one_and_eight_help_only_an_uneven_pace():
 def test_the_vector_unit_is_dearer_than_the_matrix_unit():
     pack, (matrix, vector, exponential), _ = columns(6)
     assert matrix < pack[0] and 3 * matrix < vector < exponential / 2
+
+
+def test_bfloat8_needs_two_passes():
+    assert re.findall(r"(\w+) +\d+  20 or more", output(7, -1)) == ["HiFi2", "HiFi3", "HiFi4"]
 
 
 def test_the_largest_share_sets_the_time():
@@ -97,11 +105,9 @@ def test_blocks_and_the_longest_row_set_a_sparse_products_time():
 
 
 def test_cheaper_partials_favour_more_parts():
-    def best(block):
-        page = page_of(SCRIPTS[14]).read_text(encoding="utf-8")
-        return int(re.findall(r"with (\d+) parts the product is right", page)[block])
-
-    assert 1 < best(0) < best(-1) < 32
+    best, with_cheaper = (int(re.search(r"with (\d+) parts", output(15, block))[1]) for block in (0, -1))
+    assert 1 < best < with_cheaper < 32
+    assert "passes: 1;" in output(15) and "passes: 1;" not in output(15, 1)
 
 
 def test_each_placement_beats_the_last():
@@ -116,9 +122,20 @@ def test_the_smallest_format_is_not_the_fastest():
     assert min(cycles[5:7]) > 5 * cycles[4]
 
 
+def test_fusion_makes_the_cheap_steps_cheap():
+    _, add, product, bias, relu, fused, _ = map(int, re.findall(r"(\d+) cycles", output(18).replace(",", "")))
+    assert add + bias + relu > product and fused < 1.6 * product
+    assert output(18, -1).partition("fuse=True")[2].count("cycles  ") == 2
+
+
+def test_the_race_comes_out_right_and_is_reported_until_it_is_cured():
+    endings = re.findall(r"^--- .*\n(\w+)", output(19), re.MULTILINE)
+    assert endings == ["16", "deadlock", "16", "source_in_use"]
+    assert "source_in_use" in output(19, 1) and "16 of 16" in output(19, -1)
+
+
 def test_the_bottleneck_moves():
-    page = page_of(SCRIPTS[19]).read_text(encoding="utf-8")
-    assert re.findall(r"%  (\w+)\n", page) == ["reader", "writer"] * 2 + ["reader", "math"]
+    assert re.findall(r"%  (\w+)\n", output(20) + output(20, -1)) == ["reader", "writer", "reader", "math"]
 
 
 def test_batching_gains_more_than_a_faster_noc():
