@@ -16,6 +16,8 @@ def trace_file() -> Path | None:
     parser.add_argument("--view", action="store_true", help="open the run in the viewer when it ends")
     options = parser.parse_args()
     path: Path | None = options.trace
+    if path and (path.is_dir() or not path.parent.is_dir()):
+        parser.error(f"--trace needs a file in a folder that exists, not {path}")
     if options.view:
         if path is None:
             path = Path(tempfile.mkdtemp()) / f"{Path(sys.argv[0]).stem}.trace"
