@@ -2,7 +2,8 @@
 
 The host cuts the matrices into blocks (problem), places the block products on cores in passes that fit L1
 (plans, multicast, search), and writes a list of work for each kernel (feeds, reduction, passes). One
-reader, compute kernel and writer (dataflow, compute) then follow those lists, whatever the placement.
+reader, compute kernel and writer (dataflow, operands, compute) then follow those lists, whatever the
+placement. Start reading at protocol, which says what is in the lists.
 """
 
 import numpy as np

@@ -99,13 +99,12 @@ def shared_feeds(
         return [Feed(reader_words=[0]) for _ in vertices]
     extent = max(x for x, _ in busy) + 1, max(y for _, y in busy) + 1
     axes = left_axis, 1 - left_axis
+
+    def cores_of(line: int, axis: int) -> list[list[Vertex]]:
+        return [listed for place, listed in zip(places, vertices, strict=True) if place[1 - axis] == line]
+
     held = [
-        [
-            _in_order_of_use(
-                [v for p, v in zip(places, vertices, strict=True) if p[1 - axis] == line], operand
-            )
-            for line in range(extent[1 - axis])
-        ]
+        [_in_order_of_use(cores_of(line, axis), operand) for line in range(extent[1 - axis])]
         for operand, axis in enumerate(axes)
     ]
     windows = max(map(len, held[LEFT])), max(map(len, held[RIGHT]))

@@ -5,11 +5,9 @@ and so blocks of B. A core multiplies whatever lies where its two lines cross.
 """
 
 import heapq
-import math
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,37 +16,35 @@ from tilesim import sparse
 
 from .compute import DST_TILES
 from .plans import Layout, has_room
-from .problem import Blocking, Ints, Problem
-from .protocol import MOST_SLOTS
-from .rates import dram_cycles, product_cycles
-from .regions import K, M, N, Region
-
-_USABLE_L1 = 0.92  # the rest is for lists, results, and lines that get more than their share
+from .problem import Ints, Problem
+from .tiling import Tiler, Tiling
 
 
-class _Tiling(NamedTuple):
-    """A cut of the product into `pieces` along M, K and N, with rough figures to choose between cuts."""
+def multicast_layouts(problem: Problem, device: ts.DeviceSpec, count: int) -> list[Layout]:
+    """The most promising lengths of dense block and ways round on the grid, the likeliest first."""
+    longest = 1 if problem.params.mode == "sampled" else min(DST_TILES, problem.dense_tiles)
+    blockings = [problem.blocked(length) for length in range(longest, 1, -1)]
+    blockings = [*(each for each in blockings if has_room(each.product, device)), problem.blocked(1)]
+    tilers = [Tiler(blocking, device, left_axis) for blocking in blockings for left_axis in (0, 1)]
 
-    pieces: tuple[int, ...]
-    core_bytes: float
-    cycles: float
+    def by_time(pairs: Iterable[tuple[Tiling, Tiler]]) -> list[tuple[Tiling, Tiler]]:
+        return sorted(pairs, key=lambda pair: pair[0].cycles)
 
-
-def multicast_layouts(problem: Problem, device: ts.DeviceSpec) -> list[Layout]:
-    """A layout for each length of dense block and each way round on the grid, the likeliest first."""
-    lengths = [1] if problem.params.mode == "sampled" else range(min(DST_TILES, problem.dense_tiles), 0, -1)
-    found = []
-    for length in lengths:
-        blocking = problem.blocked(length)
-        if length > 1 and not has_room(blocking.product, device):
-            continue
-        for left_axis in (0, 1):
-            tiling = _tile(blocking, device, left_axis)
-            placer = partial(_place, grid=device.grid, left_axis=left_axis)
-            regions = _regions(blocking.product, tiling.pieces)
-            layout = Layout("multicast", blocking, device, placer, left_axis=left_axis, regions=regions)
-            found.append((tiling.cycles, layout))
-    return [layout for _, layout in sorted(found, key=lambda pair: pair[0])]
+    best: list[tuple[Tiling, Tiler]] = []
+    for uncut, tiler in by_time((tiler.judge((1, 1, 1)), tiler) for tiler in tilers):
+        if len(best) < count or uncut.cycles < best[-1][0].cycles:  # cutting only adds time
+            best = by_time([*best, (tiler.fit(uncut), tiler)])[:count]
+    return [
+        Layout(
+            "multicast",
+            tiler.blocking,
+            device,
+            partial(_place, grid=device.grid, left_axis=tiler.left_axis),
+            left_axis=tiler.left_axis,
+            regions=tiler.regions(tiling),
+        )
+        for tiling, tiler in best
+    ]
 
 
 def _place(product: sparse.BlockProduct, grid: tuple[int, int], left_axis: int) -> sparse.Placement:
@@ -125,71 +121,3 @@ def _deal(items: Ints, lanes: Ints, groups: int, evenly: bool) -> Ints:
         loads[group] += weights[each]
         counts[group] += 1
     return np.asarray(chosen[item])
-
-
-def _tile(blocking: Blocking, device: ts.DeviceSpec, left_axis: int) -> _Tiling:
-    """Keep cutting whichever axis frees the most L1 for the time that it adds, until a pass fits."""
-    shape = blocking.product.shape
-    tiling = _judge(blocking, device, left_axis, (1, 1, 1))
-    while tiling.core_bytes > _USABLE_L1 * device.l1_free_bytes:
-        options = []
-        for axis, count in enumerate(tiling.pieces):
-            for more in {min(-(-count * 5 // 4), shape[axis]), min(2 * count, shape[axis])} - {count}:
-                option = _judge(
-                    blocking, device, left_axis, (*tiling.pieces[:axis], more, *tiling.pieces[axis + 1 :])
-                )
-                freed = math.log(
-                    tiling.core_bytes / max(option.core_bytes, _USABLE_L1 * device.l1_free_bytes)
-                )
-                options.append((freed / max(option.cycles - tiling.cycles, 1), option))
-        if not options:
-            break
-        tiling = max(options)[1]
-    return tiling
-
-
-def _judge(blocking: Blocking, device: ts.DeviceSpec, left_axis: int, pieces: tuple[int, ...]) -> _Tiling:
-    product, products = blocking.product, blocking.product.products
-    if not product.product_count:
-        return _Tiling(pieces, 0, 0)
-    whole, indices = Region.all_of(product), (products.i, products.k, products.j)
-    cuts = [
-        np.searchsorted(whole.edges(axis, pieces[axis])[1:], indices[axis], "right") for axis in (M, K, N)
-    ]
-    _, region = np.unique(np.ravel_multi_index(cuts, pieces), return_inverse=True)
-
-    def distinct(numbers: Ints) -> Ints:
-        keys = np.sort(region * (numbers.max() + 1) + numbers)
-        return np.bincount(keys[np.diff(keys, prepend=-1) > 0] // (numbers.max() + 1))
-
-    def fullest_share(lines: Ints, count: int, can_be_cut: bool) -> Ints:
-        found = distinct(lines)
-        return np.asarray(np.full(len(found), 1 / count) if can_be_cut else -(-found // count) / found)
-
-    down = fullest_share(products.i, device.grid[1 - left_axis], product.mode == "sparse_x_dense")
-    across = fullest_share(products.j, device.grid[left_axis], product.mode == "dense_x_sparse")
-    left, right = distinct(products.a_block) * product.a_bytes, distinct(products.b_block) * product.b_bytes
-    outputs = len(product.c) / (pieces[M] * pieces[N])
-    carried = outputs * product.partial_bytes * (pieces[K] > 1)
-    held = left * down + right * across + carried * down * across
-    slots = np.maximum(left * down / product.a_bytes, right * across / product.b_bytes)
-    held = np.maximum(held, slots / MOST_SLOTS * device.l1_free_bytes)  # small blocks run out of slots first
-    if blocking.problem.params.operands == "l1":
-        held += (left + right + outputs * product.c_bytes) / device.core_count
-
-    # Each line of cores has one link for its multicasts, and each column one for what it reads.
-    column_reads = (left + right) * (down if left_axis else across)
-    arriving = np.max([left * down, right * across, column_reads], axis=0) / device.link_bytes
-    multiplying = np.bincount(region) * down * across * product_cycles(blocking, device)
-    moving = dram_cycles(device, 1) * (left + right + 2 * carried + outputs * product.c_bytes / pieces[K])
-    # The three overlap, but never perfectly.
-    busy = np.sqrt(arriving**2 + multiplying**2 + moving**2)
-    launches = math.prod(pieces) * (2 * device.launch.command_cycles + device.launch.warm_up_cycles)
-    return _Tiling(pieces, float(held.max()), float(busy.sum() + launches))
-
-
-def _regions(product: sparse.BlockProduct, pieces: tuple[int, ...]) -> list[Region]:
-    whole = Region.all_of(product)
-    edges = [whole.edges(axis, count) for axis, count in enumerate(pieces)]
-    rows, inner, columns = ([range(*pair) for pair in pairwise(cuts)] for cuts in edges)
-    return [Region(product, (i, k, j)) for i in rows for j in columns for k in inner]

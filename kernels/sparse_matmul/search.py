@@ -28,12 +28,12 @@ def choose_plan(problem: Problem, device: ts.DeviceSpec) -> tuple[Plan, list[Row
     parts = None if params.parts == "auto" else params.parts
     forms = ["tree", "owner"] if params.reduce == "auto" else [params.reduce]
     if params.placement == "multicast":
-        return multicast_layouts(problem, device)[0].plan(forms[0]), []
+        return multicast_layouts(problem, device, 1)[0].plan(forms[0]), []
     if params.placement != "auto":
         return placed_layout(problem, device, params.placement, split, parts).plan(forms[0]), []
 
     contest = _Contest(placed_layout(problem, device, "block_group", split, parts).plan(forms[0]))
-    for layout in multicast_layouts(problem, device)[:_MULTICAST_TRIALS]:
+    for layout in multicast_layouts(problem, device, _MULTICAST_TRIALS):
         contest.enter(layout, forms[0])
     if contest.best_cycles > _WITHIN_REACH * contest.baseline_cycles:
         for other_split, other_parts in _other_cuts(contest.baseline, split, parts):
