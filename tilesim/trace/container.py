@@ -48,7 +48,7 @@ class ChunkWriter:
         """Write the rows that `cells` lists end to end, column by column."""
         names = list(columns)
         table = _as_int64(cells).reshape(-1, len(names))
-        widths = [_width(column) for column in table.T]
+        widths = [_width(column) for column in table.T.copy()]
         # A column's lowest bytes come first, then its next lowest, since those compress far better.
         planes = table.view(np.uint8).reshape(len(table), len(names), 8)
         body = b"".join(planes[:, column, :width].T.tobytes() for column, width in enumerate(widths))

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from tilesim.engine.allocator import Block
@@ -24,7 +25,9 @@ from tilesim.trace.device import describe_device
 from tilesim.trace.schema import BARRIERS, ISSUES, KERNELS, L1, LANES, NONE, WAITS, Kind
 from tilesim.trace.writer import TraceWriter
 
-_CELLS_PER_FLUSH = 7 * 2**15
+_CELLS_PER_FLUSH = 7 * 2**13
+# Plain numbers, since an enum's members are slow to reach and to convert.
+_Kind = SimpleNamespace(**{kind.name: int(kind) for kind in Kind})
 _ISSUE_KINDS = {kind.name.lower(): int(kind) for kind in ISSUES}
 _WAITS = {name: number for number, name in enumerate(WAITS)}
 
@@ -195,29 +198,29 @@ class Recorder(Observer):
     # Any processor.
     def kernel_started(self, processor: Processor) -> None:
         command = processor.job.command
-        self._record(processor, Kind.START, command.number, self._programs[command.loaded])
+        self._record(processor, _Kind.START, command.number, self._programs[command.loaded])
 
     def kernel_returned(self, processor: Processor) -> None:
-        self._record(processor, Kind.RETURN, processor.job.command.number)
+        self._record(processor, _Kind.RETURN, processor.job.command.number)
 
     def stalled(self, processor: Processor, reason: str) -> None:
-        self._record(processor, Kind.STALL, _WAITS[reason])
+        self._record(processor, _Kind.STALL, _WAITS[reason])
 
     def spent(self, processor: Processor) -> None:
-        self._record(processor, Kind.SPEND)
+        self._record(processor, _Kind.SPEND)
 
     def printed(self, processor: Processor, text: str) -> None:
-        self._record(processor, Kind.PRINT, self._text(text))
+        self._record(processor, _Kind.PRINT, self._text(text))
 
     def zone_marked(self, processor: Processor, name: str, entering: bool) -> None:
-        self._record(processor, Kind.ENTER_ZONE if entering else Kind.LEAVE_ZONE, self._text(name))
+        self._record(processor, _Kind.ENTER_ZONE if entering else Kind.LEAVE_ZONE, self._text(name))
 
     def reserved(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
-        self._record(processor, Kind.RESERVE, self._buffers[buffer], pages)
+        self._record(processor, _Kind.RESERVE, self._buffers[buffer], pages)
 
     def pushing(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
         values = self._keep_values(processor.core, buffer, pages) if self._keeps_values else NONE
-        self._record(processor, Kind.PUSH, self._buffers[buffer], pages, values)
+        self._record(processor, _Kind.PUSH, self._buffers[buffer], pages, values)
 
     def _keep_values(self, core: Core, buffer: CircularBuffer, pages: int) -> int:
         data, size = bytearray(), buffer.page_bytes
@@ -229,10 +232,10 @@ class Recorder(Observer):
         return self._writer.values(bytes(data))
 
     def waited(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
-        self._record(processor, Kind.WAIT, self._buffers[buffer], pages)
+        self._record(processor, _Kind.WAIT, self._buffers[buffer], pages)
 
     def popping(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
-        self._record(processor, Kind.POP, self._buffers[buffer], pages)
+        self._record(processor, _Kind.POP, self._buffers[buffer], pages)
 
     # Readers and writers.
     def issued(self, processor: Processor, transfer: Transfer) -> None:
@@ -260,7 +263,7 @@ class Recorder(Observer):
     def landed(self, transfer: Transfer, core: Core, time: int) -> None:
         address = transfer.remote_address
         value = _word(core, address) if address < self._firmware_bytes else NONE
-        self._events += (core.index * LANES + L1, Kind.LAND, time, NONE, transfer.number, address, value)
+        self._events += (core.index * LANES + L1, _Kind.LAND, time, NONE, transfer.number, address, value)
         if transfer.size > WORD_STRIDE and value != NONE:
             self._record_words(core, address + WORD_STRIDE, address + transfer.size, time, NONE)
 
@@ -271,61 +274,61 @@ class Recorder(Observer):
                 self._events += (lane, Kind.CHANGE_WORD, time, NONE, address, value, setter)
 
     def barrier_passed(self, processor: Processor, kind: str, noc: int, trid: int | None) -> None:
-        self._record(processor, Kind.BARRIER, BARRIERS.index(kind), noc)
+        self._record(processor, _Kind.BARRIER, BARRIERS.index(kind), noc)
         if self._word_reads and kind == READ:
             for read in self._word_reads.pop(processor, []):
                 start, lane = read.local_address, self._lanes[processor.index]
                 self._record_words(processor.core, start, start + read.size, processor.now, lane)
 
     def semaphore_set(self, processor: Processor, address: int, value: int) -> None:
-        self._record(processor, Kind.SET_SEMAPHORE, address, value)
+        self._record(processor, _Kind.SET_SEMAPHORE, address, value)
 
     def set_applied(self, processor: Processor, address: int, value: int, time: int) -> None:
         lane, setter = processor.core.index * LANES + L1, self._lanes[processor.index]
         self._events += (lane, Kind.CHANGE_WORD, time, NONE, address, value, setter)
 
     def semaphore_waited(self, processor: Processor, address: int, value: int, at_least: bool) -> None:
-        self._record(processor, Kind.WAIT_SEMAPHORE, address, value, at_least)
+        self._record(processor, _Kind.WAIT_SEMAPHORE, address, value, at_least)
 
     def loaded(self, processor: Processor, addresses: Sequence[int], size: int) -> None:
-        self._record(processor, Kind.LOAD, addresses[0] if addresses else 0, len(addresses) * size)
+        self._record(processor, _Kind.LOAD, addresses[0] if addresses else 0, len(addresses) * size)
 
     def storing(self, processor: Processor, address: int, data: bytes) -> None:
-        self._record(processor, Kind.STORE, address, len(data))
+        self._record(processor, _Kind.STORE, address, len(data))
 
     def copying(self, processor: Processor, sources: Addresses, targets: Addresses, size: int) -> None:
-        self._record(processor, Kind.COPY, int(targets[0]) if len(targets) else 0, len(targets) * size)
+        self._record(processor, _Kind.COPY, int(targets[0]) if len(targets) else 0, len(targets) * size)
 
     # Compute.
     def unpacking(self, processor: Processor, operation: Operation, first: int, second: int) -> None:
         buffers = self._buffers
         other = buffers[operation.second.buffer] if operation.second else NONE
         name = self._text(operation.name)
-        self._record(processor, Kind.UNPACK, name, buffers[operation.first.buffer], other)
+        self._record(processor, _Kind.UNPACK, name, buffers[operation.first.buffer], other)
 
     def value_read(self, processor: Processor, buffer: CircularBuffer, address: int, size: int) -> None:
-        self._record(processor, Kind.READ_VALUE, self._buffers[buffer])
+        self._record(processor, _Kind.READ_VALUE, self._buffers[buffer])
 
     def dst_acquired(self, processor: Processor) -> None:
         self._dst_masks[processor.core.index] = 0
         wide = processor.job.command.loaded.program.fp32_dest_acc_en
-        self._record(processor, Kind.ACQUIRE_DST, 4 if wide else 8)
+        self._record(processor, _Kind.ACQUIRE_DST, 4 if wide else 8)
 
     def computed(self, processor: Processor, operation: Operation, dst: int) -> None:
         written, core = (1 << operation.dst_tiles) - 1 << dst, processor.core.index
         held = self._dst_masks[core] = self._dst_masks[core] | written
-        self._record(processor, Kind.COMPUTE, self._text(operation.name), written, held)
+        self._record(processor, _Kind.COMPUTE, self._text(operation.name), written, held)
 
     def function_applied(self, processor: Processor, name: str, inputs: tuple[int, ...], dst: int) -> None:
         core = processor.core.index
         held = self._dst_masks[core] = self._dst_masks[core] | 1 << dst
-        self._record(processor, Kind.FUNCTION, self._text(name), 1 << dst, held)
+        self._record(processor, _Kind.FUNCTION, self._text(name), 1 << dst, held)
 
     def dst_committed(self, processor: Processor) -> None:
-        self._record(processor, Kind.COMMIT_DST, self._dst_masks[processor.core.index])
+        self._record(processor, _Kind.COMMIT_DST, self._dst_masks[processor.core.index])
 
     def dst_taken(self, processor: Processor) -> None:
-        self._record(processor, Kind.TAKE_DST)
+        self._record(processor, _Kind.TAKE_DST)
 
     def packing(
         self,
@@ -336,10 +339,10 @@ class Recorder(Observer):
         size: int,
         accumulate: bool,
     ) -> None:
-        self._record(processor, Kind.PACK, self._buffers[buffer], dst)
+        self._record(processor, _Kind.PACK, self._buffers[buffer], dst)
 
     def dst_released(self, processor: Processor) -> None:
-        self._record(processor, Kind.RELEASE_DST)
+        self._record(processor, _Kind.RELEASE_DST)
 
 
 def _word(core: Core, address: int) -> int:
