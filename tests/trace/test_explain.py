@@ -113,6 +113,13 @@ def test_rereading_is_counted(record):
     assert any("is read 8.0 times" in each["text"] for each in naive["advice"])
 
 
+def test_traffic_that_math_cannot_hide_is_pointed_out(record):
+    sizes = {"m": 1024, "k": 1024, "n": 1024}
+    found = explain(record(library("matmul", **sizes), values=False))
+    assert any("keep those tensors in L1" in each["text"] for each in found["advice"])
+    assert record(library("matmul", **sizes, out="l1"), values=False).cycles < 0.95 * found["cycles"]
+
+
 def test_rooflines_links_and_banks(record):
     device = ts.load_device("wormhole")
     found = explain(record(scenarios.stream, stride=12, values=False))

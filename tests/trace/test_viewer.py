@@ -127,7 +127,7 @@ def test_following_the_cause_leads_to_another_core_and_back(record):
         assert "reader (1, 0) waited" in await user.press("f")
         assert "reader (0, 0) increments semaphore 0 on core (1, 0)" in await user.press("f")
         assert await user.press("b", "b", "b") == before
-        assert "0=1  1=0  2=7" in before
+        assert "#0 = 1  #1 = 0  #2 = 7" in before
 
 
 def test_a_deadlock_opens_at_its_line(record):
@@ -135,7 +135,7 @@ def test_a_deadlock_opens_at_its_line(record):
     async def _(user):
         screen = await user.press()
         assert re.search(r"✗ unpack \(1, 0\) stops the run", screen)
-        assert "is stuck waiting for 2 pages of buffer 0 (pair)" in screen
+        assert "is still waiting for 2 pages of buffer 0 (pair)" in screen
         assert re.search(r"▶ +\d+ +await k\.cb_wait_front\(IN, 2\)", screen)
         assert "Nothing ended this wait" in await user.press("f")
         assert "Fault: deadlock" in await user.press("home", "x")

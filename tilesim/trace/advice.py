@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tilesim.trace.container import Column
 from tilesim.trace.evidence import SATURATED, TURNS_MATTER, Evidence
@@ -63,7 +62,7 @@ def _on_buffers(evidence: Evidence) -> Advice:
 
 
 def _on_dram(evidence: Evidence) -> Advice:
-    loads, transfers = evidence.bank_bytes, evidence.trace.transfers
+    loads = evidence.bank_bytes
     if not loads.any():
         return
     yield from _on_filling(evidence)
@@ -73,7 +72,7 @@ def _on_dram(evidence: Evidence) -> Advice:
             f"and there are {len(loads)} banks. "
             "Spread the accesses: consecutive pages of a tensor lie in different banks."
         )
-    if (times := _times_read(evidence, transfers.is_dram)) >= _REREAD:
+    if (times := _times_read(evidence)) >= _REREAD:
         yield _on_rereading(times)
     elif not is_uneven:
         yield (
@@ -89,9 +88,9 @@ def _on_rereading(times: float) -> str:
     )
 
 
-def _times_read(evidence: Evidence, among: NDArray[np.bool_]) -> float:
+def _times_read(evidence: Evidence) -> float:
     transfers = evidence.trace.transfers
-    reads = among & transfers.is_read & transfers.is_booked
+    reads = transfers.is_dram & transfers.is_read & transfers.is_booked
     sizes = transfers.size[reads]
     _, distinct = np.unique(
         transfers.peer[reads] * 2**42 + transfers.remote_address[reads], return_index=True
@@ -114,7 +113,7 @@ def _on_links(evidence: Evidence) -> Advice:
             f"and NoC {1 - link.noc} is {'nearly ' if elsewhere else ''}idle. "
             f"Send half of the transfers with noc={1 - link.noc}."
         )
-    if (times := _times_read(evidence, transfers.is_dram)) >= _REREAD:
+    if (times := _times_read(evidence)) >= _REREAD:
         yield _on_rereading(times)
     nodes = trace.device.core_count + trace.device.dram_banks
     for ends, others, verb, fix in (
@@ -139,7 +138,7 @@ def _on_filling(evidence: Evidence) -> Advice:
     if before + after >= _MATTERS * evidence.running and len(events) >= _FEW_TRANSFERS:
         yield (
             f"Math waits {before:,} cycles for its first operands, and results take {after:,} more to leave "
-            "once it is done. Work in smaller blocks, so that more of the traffic overlaps it."
+            "once it is done. Nothing overlaps that traffic: keep those tensors in L1, or make them smaller."
         )
 
 

@@ -65,7 +65,7 @@ def describe(history: History, event: int) -> str:
     a, b, c, cycles = (int(cells[event]) for cells in (trace.a, trace.b, trace.c, trace.duration))
     match kind:
         case Kind.STALL:
-            waited = "is stuck waiting" if b else f"waited {counted(cycles, 'cycle')}"
+            waited = "is still waiting" if b else f"waited {counted(cycles, 'cycle')}"
             return f"{waited} for {wanted(history, event)}"
         case Kind.SPEND:
             return f"spends {counted(cycles, 'cycle')}"

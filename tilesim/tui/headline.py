@@ -23,6 +23,7 @@ _HINTS = (
     ("c", "chip view", "chip_view"),
     ("v", "values", "values"),
 )
+_WIDE = 100
 _LAST_HINTS = (("?", "help", "help"), ("q", "quit", "app.quit"))
 
 
@@ -34,13 +35,13 @@ class Headline(Panel):
             (f"{cycle:,}", f"bold {TEXT}"),
             f" of {trace.cycles:,}   event ",
             (f"{event + 1:,}", TEXT),
-            f" of {trace.count:,} ",
+            f" of {trace.count:,} " if width >= _WIDE else " ",
             style=MUTED,
         )
         name = Text.assemble((" tilesim ", f"bold {BACKGROUND} on {ACCENT}"), (f" {trace.name}", "bold"))
         if trace.ending.outcome != "finished":
             name.append(f"  {trace.ending.outcome}", ALARM)
-        name.append(f"  {trace.device.name}" if width >= 100 else "", MUTED)
+        name.append(f"  {trace.device.name}" if width >= _WIDE else "", MUTED)
         name.truncate(max(1, width - place.cell_len - 1), overflow="ellipsis")
         title = spread(name, place, width)
         title.stylize_before(f"on {SURFACE}")

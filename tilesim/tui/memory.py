@@ -91,7 +91,7 @@ class Memory(Panel):
         words = self.history.words(self.cursor.core, self.cursor.position.event)
         cells = [
             Text.assemble(
-                (f"{word.name.removeprefix('semaphore ')}=", MUTED), (str(word.value), f"bold {TEXT}")
+                (f"{word.name.replace('semaphore ', '#')} = ", MUTED), (str(word.value), f"bold {TEXT}")
             )
             for word in words
         ]

@@ -38,5 +38,5 @@ def _idle(cursor: Cursor, lane: int, next_start: int) -> Status:
             "idle", "has no kernel" if next_start == NONE else "has not started", trace.site_of(next_start)
         )
     return Status(
-        "idle", "has returned" if trace.kind[last] == Kind.RETURN else "got no further", trace.site_of(last)
+        "idle", "has returned" if trace.kind[last] == Kind.RETURN else "was cut off here", trace.site_of(last)
     )
