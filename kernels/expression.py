@@ -1,6 +1,7 @@
 """A matrix expression, such as relu((a + b) @ c + bias), lowered to fused kernels."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,6 +16,7 @@ Layout = Literal["tile", "row_major", "column_major"]
 Side = Annotated[int, Field(ge=1, le=2**24)]
 
 RARE = 0.01  # the share of a result that may go unchecked, where rounding leaves it without a bound
+NEEDS_POSITIVE = re.compile(r"sqrt\s*\(|\blog\s*\(|\*\*[\s(-]*0?\.5")
 
 
 class Input(ts.Params):
@@ -67,7 +69,10 @@ class Params(ts.Params):
 
 
 def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
-    inputs = {name: load(name, given, params.format, session, rng) for name, given in params.inputs.items()}
+    inputs = {
+        name: load(name, given, values_of(name, params, rng if session.values else None))
+        for name, given in params.inputs.items()
+    }
     done = expr.evaluate(
         session,
         expr.parse(params.expr, inputs, functions=params.functions),
@@ -82,12 +87,9 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
         ts.show_progress("Timing the unfused kernels")
         facts["unfused_cycles"], facts["unfused_dram_bytes"] = done.unfused.cycles, done.unfused.dram_bytes
         facts["fusion_speedup"] = round(done.unfused.cycles / done.cycles, 2)
-    facts |= {
-        "schedule" if name == "schedule" else f"ir_after_{name}": done.schedule()
-        if name == "schedule"
-        else done.ir(name)
-        for name in params.show
-    }
+    facts |= {f"ir_after_{name}": done.ir(name) for name in params.show if name != "schedule"}
+    if "schedule" in params.show:
+        facts["schedule"] = done.schedule()
     tables = {
         "kernels": [vars(kernel) for kernel in done.kernels],
         "not_fused": [vars(split) for split in done.splits if params.fuse],
@@ -99,49 +101,63 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
     return ts.Outcome(result, reference, tolerance, facts=facts, tables=tables, advice=advice)
 
 
-def load(name: str, given: Input, format: str, session: ts.Session, rng: np.random.Generator) -> expr.Matrix:
+def load(name: str, given: Input, values: NDArray[Any]) -> expr.Matrix:
     layout = given.layout or ("row_major" if given.pad else "tile")
     shape = given.shape and (1, *given.shape)[-2:]
-    if given.file:
-        values = sparse.read_dense(given.file, format=format)
-        if shape and values.ndim == 1 and not given.pad:  # a flat vector, with whatever padding it has
-            return expr.matrix(values, name, shape=shape, layout=given.layout)
-        expr.matrix(values, name, shape=shape, layout="tile")
-    else:
-        assert shape
-        values = np.broadcast_to(np.float32(0), shape)
-        expr.matrix(values, name, layout="tile")  # refuses a size past the limit before it is allocated
-        if session.values:
-            values = rng.uniform(*given.range, shape) if given.range else rng.standard_normal(shape)
-    values = np.atleast_2d(values)
+    if given.file and shape and values.ndim == 1 and not given.pad:  # a flat vector, with its own padding
+        return expr.matrix(values, name, shape=shape, layout=given.layout)
+    whole = expr.matrix(values, name, shape=shape, layout="tile" if given.pad else layout)
     if not given.pad:
-        return expr.matrix(values, name, layout=layout)
-    lines = values.T if layout == "column_major" else values
-    expr.matrix(np.broadcast_to(np.float32(0), (len(lines), lines.shape[1] + given.pad)), name, layout="tile")
-    padded = np.pad(lines, ((0, 0), (0, given.pad)), constant_values=np.nan)  # so that a leak would show
-    return expr.matrix(padded.ravel(), name, shape=values.shape, layout=layout)
+        return whole
+    lines = np.atleast_2d(values).T if layout == "column_major" else np.atleast_2d(values)
+    padded = np.array(blank(name, (len(lines), lines.shape[1] + given.pad)))  # so that a leak would show
+    padded[:, : -given.pad] = lines
+    return expr.matrix(padded.ravel(), name, shape=whole.shape, layout=layout)
+
+
+def values_of(name: str, params: Params, rng: np.random.Generator | None) -> NDArray[Any]:
+    """A file's values, or random ones. A timing-only run has no `rng`, and needs none."""
+    given = params.inputs[name]
+    if given.file:
+        return sparse.read_dense(given.file, format=params.format)
+    assert given.shape
+    values = blank(name, given.shape)
+    if rng is None:
+        return values
+    takes_roots = NEEDS_POSITIVE.search(" ".join([params.expr, *params.functions.values()]))
+    if given.range or takes_roots:
+        return rng.uniform(*given.range or (0.5, 2), values.shape)
+    return rng.standard_normal(values.shape)
+
+
+def blank(name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+    """NaNs that take no memory, once `matrix` has accepted their size."""
+    values = np.broadcast_to(np.float32("nan"), shape)
+    expr.matrix(values, name, layout="tile")
+    return values
 
 
 def expectations(
     result: NDArray[Any], reference: NDArray[Any], tolerance: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[Any], list[str]]:
     """The reference and the tolerance, with advice wherever they can say little about the result."""
-    if (undefined := np.isnan(reference)).mean() > RARE:
+    undefined = np.isnan(reference)
+    if undefined.mean() > RARE or np.isnan(result[undefined]).any():
         raise ts.InputError(
             "undefined_result",
-            f"NumPy gives NaN for {undefined.sum():,} of the result's {undefined.size:,} values, as for the "
-            "root or logarithm of a negative number. Random inputs are standard normal: give them a range, "
-            "as in {shape: [64, 64], range: [0.5, 2]}.",
+            f"NumPy gives NaN for {undefined.sum():,} of the result's {undefined.size:,} values, as for 0/0 "
+            "or the root of a negative number. A random input can have a range, as in "
+            "{shape: [64, 64], range: [2, 3]}.",
         )
-    unbounded = np.isinf(tolerance) & (result != reference)
-    if not unbounded.any():
-        return reference, tolerance, []
+    advice, bounded = [], np.isfinite(tolerance)
+    if bounded.any() and tolerance[bounded].mean() > np.abs(reference[bounded]).mean() / 2 > 0:
+        advice.append("Rounding could move these values by half their size, so verifying them says little.")
+    unbounded = ~bounded & (result != reference)
     cause = "rounding can lead to an overflow, a division by zero or the root of a negative number there"
     if unbounded.mean() > RARE:
         tolerance = np.where(unbounded, 0, tolerance)
-        return reference, tolerance, [f"{unbounded.sum():,} values cannot be vouched for: {cause}."]
-    return (
-        np.where(unbounded, result, reference),
-        tolerance,
-        [f"{unbounded.sum():,} values were not checked: {cause}."],
-    )
+        advice.append(f"{unbounded.sum():,} values cannot be vouched for: {cause}.")
+    elif unbounded.any():
+        reference = np.where(unbounded, result, reference)
+        advice.append(f"{unbounded.sum():,} values were not checked: {cause}.")
+    return reference, tolerance, advice

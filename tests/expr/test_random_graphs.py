@@ -4,20 +4,19 @@ import os
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from scipy import special
 
 import tilesim as ts
 from tilesim import expr
 
-EXAMPLES = int(os.environ.get("TILESIM_EXAMPLES", 30))
+GRAPHS = int(os.environ.get("TILESIM_RANDOM_GRAPHS", 60))
 DEVICES = [
     {"preset": "wormhole", "grid": [3, 2]},
     {"preset": "blackhole", "grid": [4, 4]},
     {"preset": "blackhole", "grid": [1, 1]},
+    {"preset": "blackhole", "grid": [2, 2], "l1_bytes": 200_000},
 ]
-SIDES = st.one_of(st.sampled_from([1, 2, 31, 32, 33, 64]), st.integers(1, 100), st.integers(100, 300))
+FORMATS = ["bfloat16", "float32"] * 3 + ["float16", "bfloat8_b", "bfloat4_b"]
 
 # Each keeps its argument within its domain. Many turn a padding of zeros into something else.
 UNARY = [
@@ -55,13 +54,17 @@ ALONG_AN_AXIS = [
 class Twins:
     """Values as pairs: a `Matrix`, and what NumPy has for it."""
 
-    def __init__(self, data, session, number_format):
-        self.draw, self.session, self.format = data.draw, session, number_format
-        self.rng = np.random.default_rng(0)
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+        self.format = self.pick(FORMATS)
+        self.session = ts.Session(self.pick(DEVICES), checks=True)
         self.made = []
 
     def pick(self, options):
-        return options[self.draw(st.integers(0, len(options) - 1))]
+        return options[self.rng.integers(len(options))]
+
+    def side(self):
+        return self.pick(self.pick([[1, 2, 31, 32, 33, 64], range(1, 100), range(100, 300)]))
 
     def leaf(self, shape):
         values = self.rng.integers(-7, 8, shape) / 4  # exact in every format
@@ -80,7 +83,7 @@ class Twins:
         """An earlier value, so that subexpressions are shared, or else a new input."""
         earlier = [pair for pair in self.made if pair[1].shape in shapes]
         earlier += [(x.T, value.T) for x, value in self.made if value.T.shape in shapes]
-        return self.pick(earlier) if earlier and self.draw(st.booleans()) else self.leaf(self.pick(shapes))
+        return self.pick(earlier) if earlier and self.pick([True, False]) else self.leaf(self.pick(shapes))
 
     def grow(self, pair):
         self.made.append(pair)
@@ -93,7 +96,7 @@ class Twins:
         if kind == "axis":
             axis = self.pick([1, 0, None])
             return tuple(f(x, axis) for f, x in zip(self.pick(ALONG_AN_AXIS), pair, strict=True))
-        on_the_left, side = self.draw(st.booleans()), self.draw(SIDES)
+        on_the_left, side = self.pick([True, False]), self.side()
         if kind == "product":
             functions = (lambda x, y: x @ y / 8,) * 2
             shapes = [(columns, side), (columns, rows)] if on_the_left else [(side, rows), (columns, rows)]
@@ -105,23 +108,24 @@ class Twins:
         return tuple(function(x, y) for function, x, y in zip(functions, left, right, strict=True))
 
 
-@pytest.mark.parametrize("formats", [["bfloat16"], ["float32"], ["float16", "bfloat8_b", "bfloat4_b"]])
-@settings(max_examples=EXAMPLES, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(data=st.data())
-def test_random_graphs_equal_numpy_fused_and_unfused(formats, data):
-    number_format = data.draw(st.sampled_from(formats))
-    with ts.Session(data.draw(st.sampled_from(DEVICES)), checks=True) as session:
-        twins = Twins(data, session, number_format)
-        pair = twins.leaf((data.draw(SIDES), data.draw(SIDES)))
-        for _ in range(data.draw(st.integers(1, 7))):
+@pytest.mark.parametrize("seed", range(GRAPHS))
+def test_random_graphs_equal_numpy_fused_and_unfused(seed):
+    twins = Twins(seed)
+    with twins.session as session:
+        pair = twins.leaf((twins.side(), twins.side()))
+        for _ in range(twins.pick(range(1, 9))):
             pair = twins.grow(pair)
-        expression, expected = pair
-        layout = twins.pick([None, None, "tile", "row_major", "column_major"])
+        (expression, expected), exact = pair, twins.format == "float32"
+        options = {
+            "format": twins.format,
+            "layout": twins.pick([None, None, "tile", "row_major", "column_major"]),
+            "math_fidelity": "HiFi4" if exact else twins.pick(["HiFi4", "HiFi3", "HiFi2", "LoFi"]),
+        }
+        scale = max(1, *(np.abs(value).max() for _, value in [*twins.made, pair]))
         for fuse in (True, False):
-            done = expr.evaluate(session, expression, fuse=fuse, format=number_format, layout=layout)
-            error, scale = np.abs(done.read() - expected), max(1, np.abs(expected).max())
-            tolerance = done.tolerance()
+            done = expr.evaluate(session, expression, fuse=fuse, **options)
+            error, tolerance = np.abs(done.read() - expected), done.tolerance()
             np.testing.assert_allclose(done.reference(), expected, atol=1e-9 * scale)
             assert ((error <= tolerance + 1e-9 * scale) | np.isinf(tolerance)).all(), done.ir("fuse")
-            if number_format == "float32":  # a bound that owes nothing to the code under test
-                assert error.max() <= 0.04 * scale, done.ir("fuse")
+            if exact:  # a bound that owes nothing to the code under test
+                assert error.max() <= 0.01 * scale, done.ir("fuse")

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from tilesim.chip import Coordinates
 from tilesim.expr.target import Target, UnfitError
 from tilesim.numerics import format_named
 from tilesim.program import Buffer, Cores
@@ -21,9 +22,11 @@ class Slot:
     def tile_bytes(self) -> int:
         return format_named(self.format).tile_bytes
 
-    def buffer(self, cores: Cores) -> Buffer:
+    def buffer(self, cores: Cores, pages: dict[Coordinates, int] | None = None) -> Buffer:
         whole = self.format == "float32"
-        return Buffer(self.index, self.pages, self.format, cores=cores, name=self.name, unpack_to_dest=whole)
+        return Buffer(
+            self.index, pages or self.pages, self.format, cores=cores, name=self.name, unpack_to_dest=whole
+        )
 
 
 class Slots:

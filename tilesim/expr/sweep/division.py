@@ -1,18 +1,20 @@
 """Which core sweeps which tiles. A strip is one row of tiles or, if the axis is 0, one column."""
 
 from dataclasses import dataclass
+from itertools import compress
+from operator import not_
 from typing import NamedTuple
 
 from tilesim.expr.chain import Position
 from tilesim.expr.graph import Node, Sides
 from tilesim.expr.ir import tiles_in
-from tilesim.expr.sweep.exchange import MOST_PEERS
+from tilesim.expr.sweep.exchange import MOST_PEERS, SEMAPHORES
 from tilesim.expr.target import Target
+from tilesim.program import program
 
 _LONGEST_CHUNK = 8
 _CHUNKS_PER_CORE = 4  # or more, where tiles allow, so that reading, computing and writing overlap
 _EXCHANGE_CYCLES = 900  # two more turns of Dst, and a trip across the NoC
-_MOST_EXCHANGES = 16  # each takes a semaphore
 
 
 class Span(NamedTuple):
@@ -57,7 +59,7 @@ class Division:
 
     @property
     def cores(self) -> int:
-        return min(self.most_cores, self.strips * self.parts)
+        return min(self.most_cores // self.peers * self.peers, self.strips * self.parts)
 
     @property
     def chunks(self) -> int:
@@ -85,7 +87,8 @@ class Division:
         return (across, along) if self.axis else (along, across)
 
 
-def divide(nodes: list[Node], sides: Sides, target: Target) -> Division:
+def divisions(nodes: list[Node], outputs: list[Node], sides: Sides, target: Target) -> list[Division]:
+    """The ways to divide the work, the most promising first."""
     cores = target.device.core_count
     reductions = [node for node in nodes if node.is_reduction]
     if not reductions:
@@ -93,20 +96,27 @@ def divide(nodes: list[Node], sides: Sides, target: Target) -> Division:
         share = tiles_in(sides[0]) * tiles_in(sides[1]) // cores
         moves_lines = any(node.op in ("tilize", "untilize") for node in nodes)  # a transfer for each line
         length = _even(tiles_in(sides[axis]), share if moves_lines else share // _CHUNKS_PER_CORE)
-        return Division(sides, axis, length, length, 1, cores)
+        return [Division(sides, axis, length, length, 1, cores)]
 
-    axis = reductions[0].axis
-    strips, tiles = tiles_in(sides[1 - axis]), tiles_in(sides[axis])
-    per_tile = target.tile_cycles(node for node in nodes if node.sides == sides or node.is_reduction)
-    per_peer = 4 * target.device.dataflow.write_cycles
+    axis, inside = reductions[0].axis, set(nodes)
+    tiles, is_whole = tiles_in(sides[axis]), [node.sides == sides or node.is_reduction for node in nodes]
+    per_tile = target.tile_cycles(compress(nodes, is_whole))
+    per_strip = target.tile_cycles(compress(nodes, map(not_, is_whole)))
+    tensors = {use.node for node in nodes for use in node.uses if use.node not in inside}.union(outputs)
+    moving = target.dram_cycles(sum(node.tile_count for node in tensors))
+    sweeps_again = any(node.broadcasts(use) for node in nodes for use in node.uses if use.node in inside)
 
-    def cycles(peers: int) -> int:
-        exchanging = len(reductions) * (_EXCHANGE_CYCLES + peers * per_peer) if peers > 1 else 0
-        return -(-tiles // peers) * per_tile + exchanging
+    def cycles(division: Division) -> float:
+        """A strip that is swept again cannot overlap its own reads and writes, only those of the next."""
+        exchange = _EXCHANGE_CYCLES + 4 * division.peers * target.device.dataflow.write_cycles
+        unit = division.length * per_tile + per_strip + len(reductions) * exchange * (division.peers > 1)
+        if not sweeps_again:
+            return max(division.rounds * unit, moving)
+        return max(division.rounds * unit + moving / division.rounds, moving + unit)
 
-    most_peers = max(1, min(tiles, cores // strips, MOST_PEERS)) if len(reductions) <= _MOST_EXCHANGES else 1
-    length = -(-tiles // min(range(1, most_peers + 1), key=cycles))
-    return Division(sides, axis, length, _even(length, length), -(-tiles // length), cores)
+    most_peers = min(cores, MOST_PEERS) if SEMAPHORES * len(reductions) <= program.SEMAPHORES else 1
+    lengths = dict.fromkeys(-(-tiles // peers) for peers in range(1, most_peers + 1))
+    return sorted((Division(sides, axis, n, _even(n, n), -(-tiles // n), cores) for n in lengths), key=cycles)
 
 
 def _even(tiles: int, most: int) -> int:

@@ -9,21 +9,28 @@ from tilesim.expr.sweep.steps import Turn
 
 
 class SweepKernels:
-    def __init__(self, passes: Passes, division: Division, memory: Memory) -> None:
+    """With `prefetches`, the buffers have room for the start of a unit while the last is still at work."""
+
+    def __init__(self, passes: Passes, division: Division, memory: Memory, prefetches: bool) -> None:
         self._passes, self._lives, self._constants = passes.passes, passes.lives, passes.constants
-        self._exchanges, self._division, self._memory = passes.exchanges, division, memory
+        self._division, self._memory = division, memory
+        # Waiting for a unit's last exchange would leave the reader idle, so it first reads on.
+        pooling = [number for number, each in enumerate(self._passes) if each.exchanges]
+        self._reads_on_at = pooling[-1] if prefetches and len(pooling) > 1 else len(self._passes)
 
     async def reader(self, k: Dataflow) -> None:
-        for exchange in self._exchanges:
-            await k.cb_reserve_back(exchange.inbox.index, 1)
         if self._memory.masks and self._needs_masks(k.group.rank):
             await self._constants.read_masks(k, self._memory.masks)
-        for unit in self._division.units(k.group.rank):
-            for each in self._passes:
-                for exchange in each.exchanges:
-                    await exchange.receive(k)
-                for span in self._division.spans(unit, each.per_strip) if each.loads else ():
-                    await self._load(k, each, span)
+        units, first_passes = self._division.units(k.group.rank), self._passes[:2]
+        await self._read(k, first_passes, units[0], 0)
+        for number, unit in enumerate(units):
+            await self._read(k, self._passes[2 : self._reads_on_at], unit, number)
+            if number + 1 < len(units):
+                await self._read(k, first_passes, units[number + 1], number + 1)
+            await self._read(k, self._passes[self._reads_on_at :], unit, number)
+        if self._division.peers > 1:
+            await k.noc_async_write_barrier()
+            await k.noc_async_atomic_barrier()
 
     async def compute(self, k: Compute) -> None:
         with_masks = self._needs_masks(k.group.rank)
@@ -37,13 +44,16 @@ class SweepKernels:
     async def writer(self, k: Dataflow) -> None:
         for unit in self._division.units(k.group.rank):
             for each in self._passes:
-                for exchange in each.exchanges:
-                    await exchange.send(k)
                 for span in self._division.spans(unit, each.per_strip) if each.stores else ():
                     await self._store(k, each, span, is_duplicate=each.per_strip and unit.tiles.start > 0)
         await k.noc_async_write_barrier()
-        if self._exchanges:
-            await k.noc_async_atomic_barrier()
+
+    async def _read(self, k: Dataflow, passes: list[Pass], unit: Unit, round_number: int) -> None:
+        for each in passes:
+            for span in self._division.spans(unit, each.per_strip) if each.loads else ():
+                await self._load(k, each, span)
+            for exchange in each.exchanges:
+                await exchange.pool(k, round_number)
 
     async def _load(self, k: Dataflow, this_pass: Pass, span: Span) -> None:
         pages = self._pages(this_pass)

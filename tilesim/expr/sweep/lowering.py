@@ -6,34 +6,38 @@ from tilesim.expr.chain import DstOverflowError
 from tilesim.expr.graph import Node, Sides
 from tilesim.expr.kernel import Memory
 from tilesim.expr.slots import Slot, bytes_of
-from tilesim.expr.sweep.division import divide
+from tilesim.expr.sweep.division import Division, divisions
+from tilesim.expr.sweep.exchange import SEMAPHORES
 from tilesim.expr.sweep.kernels import SweepKernels
 from tilesim.expr.sweep.passes import Pass, Passes
 from tilesim.expr.sweep.steps import Evaluate
 from tilesim.expr.target import Target, UnfitError
-from tilesim.program import Program
+from tilesim.program import Buffer, Program
 
 
 class Sweep:
     """Element-wise nodes of one shape, its reductions along one axis, and nodes of their results."""
 
+    _division: Division
+    _passes: Passes
+    _prefetches: bool
+
     def __init__(self, nodes: list[Node], outputs: list[Node], target: Target) -> None:
         self.nodes, self.outputs, self._target = nodes, outputs, target
-        self._division = divide(nodes, _domain(nodes), target)
         self._spilled: set[Node] = set()
-        self._passes = self._fit_l1()
+        self._fit_l1(divisions(nodes, outputs, _domain(nodes), target))
         self.cores = target.device.cores[: self._division.cores]
         self.constants, self.packed = self._passes.constants, self._passes.packed
 
     def program(self, name: str, memory: Memory) -> Program:
-        kernels = SweepKernels(self._passes, self._division, memory)
+        kernels = SweepKernels(self._passes, self._division, memory, self._prefetches)
         return Program(
             name,
             reader=kernels.reader,
             compute=kernels.compute,
             writer=kernels.writer,
-            buffers=[slot.buffer(self.cores) for slot in self._passes.slots.made],
-            semaphores=[0] * len(self._passes.exchanges),
+            buffers=[self._buffer(slot) for slot in self._passes.slots.made],
+            semaphores=[0] * SEMAPHORES * len(self._passes.exchanges),
             fp32_dest_acc_en=True,
         )
 
@@ -58,7 +62,7 @@ class Sweep:
             return slot.name + (" (resident)" if self._passes.lives[slot].is_resident else "")
 
         lines = [
-            f"writer   send {each.outbox.name} to the {each.peers} cores that share these tiles"
+            f"reader   pool {each.outbox.name} among the {each.peers} cores that share these tiles"
             for each in this_pass.exchanges
         ]
         lines += [f"reader   read {named(stream.slot)}" for stream in this_pass.loads]
@@ -68,18 +72,16 @@ class Sweep:
             lines += [f"compute  {step.label}{at_once}", *(f"           {line}" for line in step.lines())]
         return lines + [f"writer   write {stream.use}" for stream in this_pass.stores]
 
-    def _fit_l1(self) -> Passes:
-        while True:
-            passes = self._fit_dst()
-            for prefetches in (True, False):
-                needed = self._count_pages(passes, prefetches)
+    def _fit_l1(self, candidates: list[Division]) -> None:
+        shortest = min(candidates, key=lambda division: division.length)
+        smaller = [replace(shortest, chunk=chunk) for chunk in (4, 2, 1) if chunk < shortest.chunk]
+        for self._division in candidates + smaller:
+            self._passes = self._fit_dst()
+            for self._prefetches in (True, False):
+                needed = self._count_pages()
                 if needed <= self._target.l1_bytes:
-                    return passes
-            if self._division.chunk == 1:
-                raise UnfitError(
-                    f"it would need {needed:,} bytes of L1, and {self._target.l1_bytes:,} are free"
-                )
-            self._division = replace(self._division, chunk=self._division.chunk // 2)
+                    return
+        raise UnfitError(f"it would need {needed:,} bytes of L1, and {self._target.l1_bytes:,} are free")
 
     def _fit_dst(self) -> Passes:
         while True:
@@ -88,18 +90,35 @@ class Sweep:
             except DstOverflowError as overflow:
                 self._spilled.add(overflow.held)
 
-    def _count_pages(self, passes: Passes, prefetches: bool) -> int:
-        """Buffers that a dataflow kernel shares are doubled, so that it can work beside compute."""
-        division = self._division
+    def _count_pages(self) -> int:
+        """Buffers that a dataflow kernel shares are larger, so that it can work beside compute."""
+        division, passes = self._division, self._passes
         shared = {stream.slot for each in passes.passes for stream in (*each.loads, *each.stores)}
+        overlaps_units = self._prefetches and division.rounds > 1
+        sweeps = sum(not each.per_strip for each in passes.passes)
         for slot, life in passes.lives.items():
-            turns = division.rounds * (1 if life.per_strip or life.is_resident else division.chunks)
-            copies = 2 if slot in shared and turns > 1 and (prefetches or not life.is_resident) else 1
-            if not life.per_strip:
-                slot.pages = copies * division.chunk * (division.chunks if life.is_resident else 1)
-            elif slot in shared:
-                slot.pages = copies
+            if life.is_resident:
+                slot.pages = (
+                    division.chunk * division.chunks * (2 if slot in shared and overlaps_units else 1)
+                )
+            elif slot not in shared:
+                slot.pages = slot.pages if life.per_strip else division.chunk
+            elif life.per_strip:
+                slot.pages = min(2, division.rounds)
+            elif overlaps_units and sweeps > 1:
+                slot.pages = division.chunk * max(2, division.chunks)
+            else:
+                slot.pages = division.chunk * min(2, division.rounds * division.chunks)
         return bytes_of(passes.slots.made)
+
+    def _buffer(self, slot: Slot) -> Buffer:
+        """A resident buffer holds whole units, and the last peer's may have fewer chunks."""
+        division, life = self._division, self._passes.lives.get(slot)
+        if division.peers == 1 or not (life and life.is_resident):
+            return slot.buffer(self.cores)
+        chunks = [len(division.spans(division.units(rank)[0], False)) for rank in range(division.cores)]
+        pages = [slot.pages // division.chunks * count for count in chunks]
+        return slot.buffer(self.cores, dict(zip(self.cores, pages, strict=True)))
 
 
 def _domain(nodes: list[Node]) -> Sides:

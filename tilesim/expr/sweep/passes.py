@@ -15,7 +15,7 @@ from tilesim.expr.graph import Node, Use
 from tilesim.expr.padding import Padding
 from tilesim.expr.slots import Slot, Slots
 from tilesim.expr.sweep.division import Division
-from tilesim.expr.sweep.exchange import Exchange
+from tilesim.expr.sweep.exchange import SEMAPHORES, Exchange
 from tilesim.expr.sweep.steps import IDENTITIES, REDUCE_DIMS, Accumulate, Evaluate, Rearrange, Step
 from tilesim.expr.target import Target, plain
 from tilesim.numerics import TILE
@@ -173,7 +173,8 @@ class Passes:
 
         outbox = transposed(own, f"{node} as a row") if node.axis else own
         inbox = self._make(f"{node} of each core", "float32", number)
-        self.exchanges.append(Exchange(outbox, inbox, len(self.exchanges), self._division.peers))
+        inbox.pages = min(SEMAPHORES, self._division.rounds)
+        self.exchanges.append(Exchange(outbox, inbox, SEMAPHORES * len(self.exchanges), self._division.peers))
         self.passes[number].exchanges.append(self.exchanges[-1])
         return transposed(inbox, f"{node} as columns") if node.axis else inbox
 
