@@ -63,7 +63,7 @@ def test_rows_too_long_for_l1_are_split_and_streamed(tiled):
 
 
 @pytest.mark.parametrize("axis", [0, 1])
-@pytest.mark.parametrize("shape", [(20, 1100), (150, 550), (290, 1090)])
+@pytest.mark.parametrize("shape", [(20, 1100), (150, 550), (400, 1560)])
 def test_cores_share_long_lines(session, tiled, axis, shape):
     a, x = tiled("a", *shape[:: 1 if axis else -1], -9, -1)
     done = expr.evaluate(session, expr.softmax(a, axis))

@@ -80,4 +80,4 @@ def test_bad_input_exits_with_2(run, text, inputs, code):
 def test_a_trace_of_fused_kernels_can_be_explained(run, capfd):
     assert run("--trace", "run.trace", expr="softmax(a @ a)", inputs={"a": [70, 70]})[0] == 0
     assert main(["explain", "run.trace"]) == 0
-    assert "kernel" in capfd.readouterr().out
+    assert "chain.py" in capfd.readouterr().out  # the line that ran the fused chain
