@@ -126,7 +126,8 @@ def values_of(name: str, params: Params, rng: np.random.Generator | None) -> NDA
         return values
     takes_roots = NEEDS_POSITIVE.search(" ".join([params.expr, *params.functions.values()]))
     if given.range or takes_roots:
-        return rng.uniform(*given.range or (0.5, 2), values.shape)
+        least, most = given.range or (0.5, 2)
+        return rng.uniform(least, most, values.shape)
     return rng.standard_normal(values.shape)
 
 

@@ -6,7 +6,7 @@ from tilesim.errors import InputError
 from tilesim.expr.graph import Graph, Node
 from tilesim.expr.ir import in_order
 from tilesim.expr.kernel import Kernel
-from tilesim.expr.products import FusedProduct
+from tilesim.expr.product import FusedProduct
 from tilesim.expr.sweep import Sweep
 from tilesim.expr.target import Target, UnfitError
 

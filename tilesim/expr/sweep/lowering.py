@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tilesim.expr.chain import DstOverflowError
 from tilesim.expr.graph import Node, Sides
-from tilesim.expr.kernel import Memory
+from tilesim.expr.kernel import REPEATED_BY_BROADCAST, Memory, compute_lines, refuse_inner_transposes
 from tilesim.expr.slots import Slot, bytes_of
 from tilesim.expr.sweep.division import Division, divisions
 from tilesim.expr.sweep.exchange import SEMAPHORES
@@ -43,16 +43,14 @@ class Sweep:
 
     def schedule(self) -> list[str]:
         division, strip = self._division, "row" if self._division.axis else "column"
-        lines = [
-            f"each core takes up to {division.rounds} x {division.length} tiles, along a {strip} of tiles"
-        ]
+        lines = [f"each core takes up to {division.rounds}x{division.length} tiles, {strip} by {strip}"]
         if self._spilled:
             names = ", ".join(str(node) for node in self.nodes if node in self._spilled)
             lines.append(f"kept in L1 because Dst is full: {names}")
         for each in self._passes.passes:
             if body := self._lines(each):
                 lines.append(
-                    f"once for the {strip}:" if each.per_strip else f"for each {division.chunk} tiles:"
+                    f"once for the {strip}:" if each.per_strip else f"for each {division.chunk}-tile chunk:"
                 )
                 lines += [f"  {line}" for line in body]
         return lines
@@ -69,7 +67,7 @@ class Sweep:
         for step in this_pass.steps:
             batch = min(step.chain.batch, self._division.chunk) if isinstance(step, Evaluate) else 1
             at_once = f", {batch} tiles in Dst at a time" if batch > 1 and not this_pass.per_strip else ""
-            lines += [f"compute  {step.label}{at_once}", *(f"           {line}" for line in step.lines())]
+            lines += compute_lines(step.label + at_once, step.lines())
         return lines + [f"writer   write {stream.use}" for stream in this_pass.stores]
 
     def _fit_l1(self, candidates: list[Division]) -> None:
@@ -123,16 +121,12 @@ class Sweep:
 
 def _domain(nodes: list[Node]) -> Sides:
     """The shape that is swept."""
-    inside = set(nodes)
     reductions = [node for node in nodes if node.is_reduction]
     if len({(node.uses[0].sides, node.axis) for node in reductions}) > 1:
         raise UnfitError("it would reduce along two axes, or over two shapes")
     whole = reductions[0].uses[0].sides if reductions else nodes[-1].sides
     shapes = {whole, *(node.sides for node in reductions)}
-    for node in nodes:
-        for use in node.uses:
-            if use.node in inside and use.transposed:
-                raise UnfitError(f"{use.node} is needed transposed too, and other cores have those tiles")
+    refuse_inner_transposes(nodes)
     if any(node.sides not in shapes for node in nodes):
-        raise UnfitError("a value would be computed again for every tile that it is broadcast to")
+        raise UnfitError(REPEATED_BY_BROADCAST)
     return whole

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tilesim.expr.graph import Node
 from tilesim.expr.ir import in_order
+from tilesim.expr.kernel import REPEATED_BY_BROADCAST, refuse_inner_transposes
 from tilesim.expr.target import UnfitError
 
 
@@ -39,10 +40,7 @@ def separate(nodes: list[Node], outputs: list[Node]) -> Parts:
         use.node in before for node in epilogue for use in node.uses
     ):
         raise UnfitError("the product's operand is used twice, and would be computed twice")
-    for node in nodes:
-        for use in node.uses:
-            if use.node in inside and use.transposed:
-                raise UnfitError(f"{use.node} is needed transposed too, and other cores have those tiles")
-            if use.node in inside and node.broadcasts(use):
-                raise UnfitError("a value would be computed again for every tile that it is broadcast to")
+    refuse_inner_transposes(nodes)
+    if any(use.node in inside and node.broadcasts(use) for node in nodes for use in node.uses):
+        raise UnfitError(REPEATED_BY_BROADCAST)
     return Parts(product, operands, epilogue)
