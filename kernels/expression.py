@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 import tilesim as ts
 from tilesim import expr, sparse
@@ -20,7 +20,7 @@ NEEDS_POSITIVE = re.compile(r"sqrt\s*\(|\blog\s*\(|\*\*[\s(-]*0?\.5")
 
 
 class Input(ts.Params):
-    shape: tuple[Side, Side] | tuple[Side] | None = None
+    shape: tuple[Side, ...] | None = Field(None, min_length=1, max_length=2)
     file: Path | None = None
     layout: Layout | None = None
     pad: int = Field(0, ge=0, le=2**24)
@@ -66,6 +66,11 @@ class Params(ts.Params):
     """Whether to time the unfused kernels too, to say what fusion saved."""
     show: list[Literal["build", "propagate", "simplify", "fuse", "schedule"]] = Field(default_factory=list)
     """The passes after which to print the IR, and whether to print the kernels' schedule."""
+
+    @field_validator("show", mode="before")
+    @classmethod
+    def _from_one_name(cls, written: Any) -> Any:
+        return [written] if isinstance(written, str) else written
 
 
 def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
