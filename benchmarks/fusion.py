@@ -31,12 +31,18 @@ def checks(device: str, size: int) -> Iterator[Check]:
     chain, facts, _ = simulate(
         device, expression, expr="relu(a * b + c)", inputs=dict.fromkeys("abc", square)
     )
-    yield f"relu(a * b + c): {against_unfused(chain, facts)} (at least 1.7)", facts["fusion_speedup"] >= 1.7
+    yield (
+        f"relu(a * b + c): {against_unfused(chain, facts)} (at least 1.7)",
+        facts["unfused_cycles"] >= 1.7 * chain.cycles,
+    )
     matrices = chain.dram_bytes / (2 * size * size)
     yield f"  its DRAM traffic is that of {matrices:g} matrices (three in, one out)", matrices == 4
 
     rows, facts, _ = simulate(device, expression, expr="softmax(a)", inputs={"a": square})
-    yield f"softmax(a): {against_unfused(rows, facts)} (at least 2)", facts["fusion_speedup"] >= 2
+    yield (
+        f"softmax(a): {against_unfused(rows, facts)} (at least 2)",
+        facts["unfused_cycles"] >= 2 * rows.cycles,
+    )
 
     for side in (size // 4, size // 2, size):
         inputs = dict.fromkeys("ab", (side, side))
