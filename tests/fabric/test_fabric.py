@@ -1,12 +1,14 @@
 """Cases worked on paper, on a Wormhole with round constants: 2,048 bytes are 65 flits."""
 
 import tracemalloc
+from itertools import chain
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tilesim.chip import Topology, load_device
+from tilesim.engine.clock import MEMORY, Clock
 from tilesim.engine.fabric import Fabric
 from tilesim.engine.transfer import ATOMIC, MULTICAST, READ, WRITE, Transfer
 
@@ -18,10 +20,8 @@ NOC = {
     "write_efficiency": [1, 1],
     "atomic_cycles": 12,
     "read_backlog_packets": 8,
-    "write_backlog_packets": 1,
     "request_backlog_packets": 4,
     "read_blocking": 0.2,
-    "write_blocking": 0.4,
     "request_blocking": 0,
     "multicast_setup_cycles": 5,
     "multicast_hop_cycles": 16,
@@ -41,22 +41,34 @@ BANK = 64
 ROW, COLUMN, BOTH = 140, 160, 260  # round trips: two ports, and 10, 12 or 22 hops
 
 
-def make_fabric(**overrides):
-    spec = load_device("wormhole", noc=NOC, dram=DRAM, **overrides)
-    return Fabric(spec, Topology(spec))
+class ClockedFabric(Fabric):
+    def __init__(self, **overrides):
+        spec = load_device("wormhole", noc=NOC, dram=DRAM, **overrides)
+        self.clock = Clock()
+        super().__init__(spec, Topology(spec), self.clock)
+
+    def follow(self, start, journey):
+        for obstacle in chain([start], journey):
+            if isinstance(obstacle, int):
+                self.clock.call_at(obstacle, MEMORY, lambda: None)
+            else:
+                obstacle.wait(lambda: None)
+            self.clock.environment.step()
 
 
 def book(fabric, kind, issuer, peer, size=2048, *, start=0, noc=0, linked=False):
     transfer = Transfer(kind, noc, issuer, peer[0] if kind is MULTICAST else peer, 0, 0, size, start)
     if kind is MULTICAST:
         transfer.targets, transfer.linked = peer, linked
-    getattr(fabric, kind)(transfer)
+    name = kind if kind is not READ else "read_dram" if peer >= BANK else "read_l1"
+    if journey := getattr(fabric, name)(transfer):
+        fabric.follow(start, journey)
     return transfer
 
 
 @pytest.fixture
 def fabric():
-    return make_fabric()
+    return ClockedFabric()
 
 
 @pytest.mark.parametrize("kind", [READ, WRITE])
@@ -76,7 +88,7 @@ def test_each_packet_has_its_own_header(fabric):
 
 
 def test_wider_links_need_fewer_flits():
-    assert book(make_fabric(link_bytes=128), WRITE, 0, 1).flushed == 17
+    assert book(ClockedFabric(link_bytes=128), WRITE, 0, 1).flushed == 17
 
 
 def test_the_two_nocs_and_separate_links_do_not_meet(fabric):
@@ -89,9 +101,9 @@ def test_a_shared_link_makes_the_second_packet_wait(fabric):
     assert book(fabric, WRITE, 1, 3).contention == 65
 
 
-def test_waiting_on_the_last_leg_for_a_packet_bound_elsewhere_wastes_link_time(fabric):
-    book(fabric, WRITE, 0, 16)
-    assert book(fabric, WRITE, 8, 24).contention == 65 + 26
+def test_a_reply_that_waits_on_its_last_leg_for_one_bound_elsewhere_wastes_link_time(fabric):
+    book(fabric, READ, 16, 0)
+    assert book(fabric, READ, 24, 8).contention == 65 + 13
 
 
 def test_many_writers_keep_one_receiver_fully_busy(fabric):
@@ -99,10 +111,10 @@ def test_many_writers_keep_one_receiver_fully_busy(fabric):
     assert waits == [0, 65, 130, 195]
 
 
-def test_a_blocked_write_holds_up_the_next_once_the_routers_are_full(fabric):
+def test_a_blocked_write_holds_up_the_next(fabric):
     book(fabric, WRITE, 8, 16, 8192)
-    assert book(fabric, WRITE, 0, 16).ready == 257
-    assert book(fabric, WRITE, 0, 1).flushed == 257 + 65
+    assert book(fabric, WRITE, 0, 16).ready == 257 + 65
+    assert book(fabric, WRITE, 0, 1).flushed == 257 + 2 * 65
 
 
 def test_a_bank_serves_one_read_at_a_time_whichever_noc_asks(fabric):
@@ -184,7 +196,7 @@ def test_a_multicast_takes_link_time_from_unicasts(fabric):
     )
 )
 def test_what_one_core_sends_to_another_lands_in_order(commands):
-    fabric, latest, start = make_fabric(), {}, 0
+    fabric, latest, start = ClockedFabric(), {}, 0
     for kind, issuer, peer, size, gap in commands:
         start += gap
         if kind is MULTICAST:

@@ -54,11 +54,9 @@ class NocTiming(Section):
     atomic_cycles: Cycles  # an L1 takes an increment at most this often
     # Packets that the routers hold for a blocked sender before it must stop.
     read_backlog_packets: Cycles
-    write_backlog_packets: Cycles
     request_backlog_packets: Cycles
     # Link time lost, as a share of a packet's own, when it waits for a packet bound elsewhere.
     read_blocking: Share
-    write_blocking: Share
     request_blocking: Share  # lost on a reply's first leg too, while requests are backed up
     multicast_setup_cycles: Cycles
     multicast_hop_cycles: Cycles  # reserving the path, for each hop to the farthest receiver

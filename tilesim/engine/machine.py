@@ -46,7 +46,7 @@ class Machine:
         self.observer = observer
         self.clock = Clock()
         self.topology = Topology(spec)
-        self.fabric = Fabric(spec, self.topology)
+        self.fabric = Fabric(spec, self.topology, self.clock)
         self.dispatcher = Dispatcher(self)
         self.watchdog = Watchdog(self)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tilesim.engine.clock import MEMORY, PROCESSORS, Alarm
 from tilesim.engine.driver import SUSPEND, Steps
-from tilesim.engine.fabric import HORIZON
+from tilesim.engine.fabric import HORIZON, Journey
 from tilesim.engine.memory import Payload, Skipped
 from tilesim.engine.processor import PORT, READS, WRITES
 from tilesim.engine.transfer import ATOMIC, MULTICAST, READ, WRITE, Transfer
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from tilesim.engine.dataflow import DataflowProcessor
 
 FLUSH = "flush"  # a barrier's kind, beside READ, WRITE and ATOMIC
-
-_CROWD = 3  # a transfer held up for this many times its own length has met a crowd
 
 
 class Port:
@@ -35,12 +33,13 @@ class Port:
         self._barrier_cycles = machine.spec.dataflow.barrier_cycles
         self._new_peer_cycles = machine.spec.dataflow.new_peer_cycles
         self._alarm = Alarm(machine.clock, PROCESSORS + owner.index, self._book_queued)
-        # Transfers that start too far in the future to book yet, each with its issue cost.
+        # Transfers that have no times yet, each with its issue cost. The first may be on its journey.
         self.queue: deque[tuple[Transfer, int]] = deque()
+        self._journey: Journey | None = None
         self._draining = False
         self._last_peer = -1
         self._last_start = 0
-        self._stream = -1  # the core to which a stream of transfers is being booked at once
+        self._stream = -1  # the first receiver of the last transfer, if that was a multicast
         self._ready = [0, 0]  # these, and the times below, are for each NoC
         self._reads: tuple[list[Transfer], list[Transfer]] = ([], [])
         self._done = {WRITE: [0, 0], FLUSH: [0, 0], ATOMIC: [0, 0]}
@@ -53,7 +52,7 @@ class Port:
         transfer.start = owner.now = owner.now + cost
         command = owner.job.command
         command.noc_bytes += transfer.size
-        if transfer.peer >= self._machine.core_count:
+        if transfer.peer >= self._core_count:
             command.dram_bytes += transfer.size
         if owner.observer:
             owner.observer.issued(owner, transfer)
@@ -115,7 +114,7 @@ class Port:
 
     def _book_queued(self) -> None:
         while self.queue:
-            if not self._book(*self.queue[0]):
+            if not (self._travel(self._journey) if self._journey else self._book(*self.queue[0])):
                 return
             self.queue.popleft()
         if self._draining:
@@ -123,48 +122,68 @@ class Port:
             self._owner.driver.resume()
 
     def _book(self, transfer: Transfer, cost: int) -> bool:
-        """Book the transfer if it is due, or else set the alarm for when it will be."""
-        noc, kind, now = transfer.noc, transfer.kind, self._clock.now
+        """Give the transfer its times, or else arrange for `_book_queued` to go on with it."""
+        noc, now = transfer.noc, self._clock.now
         start = self._last_start + cost
         if self._ready[noc] > start:
             start = self._ready[noc]
-        # Each router halves the share of the traffic from upstream, so many streams to one core finish
-        # one after another and not all together. Booking the rest of a stream at once gives that order.
-        streaming = transfer.start <= start and transfer.peer == self._stream
-        if transfer.start > start:
-            start = transfer.start
-        if start - HORIZON > now and not streaming:
-            self._alarm.set(start)
-            return False
-        # A write's source may be a semaphore whose set has yet to take effect.
-        if kind is not READ and (due := min(start, self._owner.core.sets_until)) > now:
-            self._alarm.set(due)
-            return False
         if now >= self._fabric.forget_at:
             self._fabric.forget(now)
+        if transfer.kind is not READ or transfer.peer < self._core_count:
+            return self._book_other(transfer, start)
+        # Reads of DRAM are most of most runs, so they take the shortest way.
+        if transfer.start > start:
+            start = transfer.start
+        if start - HORIZON > now:
+            self._alarm.set(start)
+            return False
         transfer.start = self._last_start = start
-        if kind is READ:
-            self._fabric.read(transfer)
-            self._reads[noc].append(transfer)
-        else:
-            self._send(transfer)
+        self._fabric.read_dram(transfer)
+        self._reads[noc].append(transfer)
         self._ready[noc] = transfer.ready
-        if not streaming:
-            self._stream = (
-                transfer.peer if transfer.peer < self._core_count and self._is_crowded(transfer) else -1
-            )
         if self._owner.observer:
             self._owner.observer.booked(self._owner, transfer)
         return True
 
-    def _is_crowded(self, transfer: Transfer) -> bool:
-        """Whether the transfer keeps its path for the next, or was held up by several others."""
-        if transfer.kind is MULTICAST:
-            return True
-        flits = 1 + transfer.size // self._machine.spec.link_bytes
-        return transfer.kind is not ATOMIC and transfer.ready - transfer.start > _CROWD * flits
+    def _book_other(self, transfer: Transfer, port_ready: int) -> bool:
+        kind, now = transfer.kind, self._clock.now
+        due = start = max(transfer.start, port_ready)
+        # A sender that has won a tree tends to keep it, so a stream of multicasts is booked at once.
+        streaming = kind is MULTICAST and transfer.peer == self._stream and start == port_ready
+        if kind is not READ and kind is not WRITE and (streaming or start - HORIZON <= now):
+            due = min(start, self._owner.core.sets_until)  # its source may be a semaphore about to be set
+        if due > now:
+            self._alarm.set(due)
+            return False
+        transfer.start = self._last_start = start
+        self._stream = transfer.peer if kind is MULTICAST else -1
+        return self._travel(self._carry(transfer))
 
-    def _send(self, transfer: Transfer) -> None:
+    def _travel(self, journey: Journey) -> bool:
+        """Take the journey as far as it can go now; return whether it is over."""
+        obstacle = next(journey, None)
+        if obstacle is None:
+            self._journey = None
+            return True
+        self._journey = journey
+        if isinstance(obstacle, int):
+            self._alarm.set(obstacle)
+        else:
+            obstacle.wait(self._book_queued)
+        return False
+
+    def _carry(self, transfer: Transfer) -> Journey:
+        if transfer.kind is READ:
+            yield from self._fabric.read_l1(transfer)
+            self._reads[transfer.noc].append(transfer)
+        else:
+            yield from self._send(transfer)
+        self._last_start = max(self._last_start, self._clock.now)
+        self._ready[transfer.noc] = transfer.ready
+        if self._owner.observer:
+            self._owner.observer.booked(self._owner, transfer)
+
+    def _send(self, transfer: Transfer) -> Journey:
         machine, kind = self._machine, transfer.kind
         machine.sends += 1
         if kind is ATOMIC:
@@ -178,7 +197,9 @@ class Port:
             for target, arrival in zip(transfer.targets, transfer.arrivals, strict=True):
                 self._land_at(arrival, transfer, target, payload)
         else:
-            self._fabric.write(transfer)
+            machine.landings += 1  # a kernel that polls for it is not waiting in vain
+            yield from self._fabric.write(transfer)
+            machine.landings -= 1
             if transfer.peer < machine.core_count:
                 self._land_at(transfer.landed, transfer, transfer.peer, payload)
             else:  # nothing polls DRAM from the inside, so the write needs no event

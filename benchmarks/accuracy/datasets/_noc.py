@@ -34,7 +34,7 @@ SATURATED = Target(
     "All cores saturating DRAM",
     10,
     25,
-    ("noc.write_blocking", "noc.write_backlog_packets", "noc.request_blocking", "dram.shortest_read_cycles"),
+    ("noc.request_blocking", "dram.shortest_read_cycles"),
     fit_packets=20_000,
 )
 

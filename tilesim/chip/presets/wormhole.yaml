@@ -30,10 +30,8 @@ noc:
     - {value: 0.9, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 12, basis: guessed, source: as on Blackhole}
   read_backlog_packets: {value: 8, basis: fitted, source: tt-npe's traces}
-  write_backlog_packets: {value: 1, basis: fitted, source: tt-low-level-documentation}
   request_backlog_packets: {value: 32, basis: guessed, source: a few routers' buffers}
   read_blocking: {value: 0.14, basis: fitted, source: tt-npe's traces}
-  write_blocking: {value: 0.54, basis: fitted, source: tt-low-level-documentation}
   request_blocking: {value: 0.14, basis: fitted, source: tt-low-level-documentation}
   multicast_setup_cycles: {value: 5, basis: measured, source: tt-low-level-documentation}
   multicast_hop_cycles: {value: 16, basis: measured, source: tt-low-level-documentation}

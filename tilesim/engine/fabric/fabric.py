@@ -1,21 +1,22 @@
-"""Books each transfer's whole journey in one step.
+"""Gives each transfer its times.
 
 Links, ports and banks are booked as if a packet reached them all at once, and its route's latency is
 added afterwards. Only data takes link time: requests, acknowledgements and increments are a flit or two.
 """
 
-from collections import defaultdict
+from collections.abc import Iterator
 from functools import lru_cache, partial
 
 from tilesim.chip import DeviceSpec, Topology
-from tilesim.engine.fabric.calendar import Calendar
+from tilesim.engine.clock import Clock
+from tilesim.engine.fabric.channels import Channel, Channels
 from tilesim.engine.fabric.multicast import Multicasts
 from tilesim.engine.fabric.packets import read_packets, write_packets
 from tilesim.engine.fabric.rings import Rings, Route
 from tilesim.engine.transfer import Transfer
 
-# A transfer is booked at most this many cycles before it starts, so that a kernel which runs ahead
-# of the others cannot take the links from under them.
+# A DRAM read, multicast or increment is booked at most this many cycles before it starts, so that
+# a kernel which runs ahead of the others cannot take the links from under them.
 HORIZON = 128
 
 _FORGET_EVERY = 2**14
@@ -23,11 +24,18 @@ _CACHED_ROUTES = 2**17
 _CACHED_SIZES = 1024
 _ATOMIC_FLITS = 2
 
+# A transfer under way. It yields each channel that it must be granted, or cycle that it must wait for.
+Journey = Iterator[Channel | int]
+
 
 class Fabric:
-    """`read`, `write`, `multicast` and `atomic` each fill in the times of a transfer whose `start` is set."""
+    """`read_dram`, `multicast` and `atomic` fill in the times of a transfer whose `start` is set.
 
-    def __init__(self, spec: DeviceSpec, topology: Topology) -> None:
+    `read_l1` and `write` start at the clock's time, and have filled them in when their journey ends.
+    """
+
+    def __init__(self, spec: DeviceSpec, topology: Topology, clock: Clock) -> None:
+        self._clock = clock
         self._noc = noc = spec.noc
         self._topology = topology
         self._cores = topology.core_count
@@ -41,83 +49,85 @@ class Fabric:
 
         nodes = range(self._cores + spec.dram_banks)
         self._memory_free = [0 for _ in nodes]  # a bank's next access, or an L1's next increment
-        # For each NoC and node. A core's writes leave in order, as do a bank's replies, so that a blocked
-        # one stops the rest. A core's replies have a calendar, because a stream of reads is booked ahead.
+        # For each NoC and node. What it sends leaves in order, and so do its replies.
         self._port_free = [[0 for _ in nodes] for _ in range(2)]
-        self._replies: defaultdict[tuple[int, int], Calendar] = defaultdict(Calendar)
+        self._replies_free = [[0 for _ in nodes] for _ in range(2)]
         self._last_landed: list[list[dict[int, int]]] = [[{} for _ in nodes] for _ in range(2)]  # by peer
 
         self._route = lru_cache(_CACHED_ROUTES)(self._make_route)
+        self._path = lru_cache(_CACHED_ROUTES)(Channels(topology, clock).path)
         self._read_packets = lru_cache(_CACHED_SIZES)(partial(read_packets, spec))
         self._write_packets = lru_cache(_CACHED_SIZES)(partial(write_packets, spec))
         self.forget_at = _FORGET_EVERY
 
-    def read(self, transfer: Transfer) -> None:
-        noc, peer, time = transfer.noc, transfer.peer, transfer.start
+    def read_dram(self, transfer: Transfer) -> None:
+        noc, peer = transfer.noc, transfer.peer
+        ready = time = start = transfer.start
         route = self._route(noc, peer, transfer.issuer)
         written = self._last_landed[noc][transfer.issuer].get(peer, 0)
         if written > time:  # the request follows the issuer's writes to this peer
             time = max(time, written - route.round_trip + route.latency)
-        if peer < self._cores:
-            self._read_l1(transfer, route, time)
-            return
-        ready = start = transfer.start
-        port_free, bank_free = self._port_free[noc], self._memory_free
+        replies_free, bank_free = self._replies_free[noc], self._memory_free
         at_bank = end = 0
         for packet in self._read_packets(transfer.size, True):
             flits, bank_cycles = packet.flits, packet.bank_cycles
-            free = port_free[peer] - self._dram_queue_cycles  # a bank cannot run far ahead of its replies
+            leaves = replies_free[peer]
+            free = leaves - self._dram_queue_cycles  # a bank cannot run far ahead of its replies
             if bank_free[peer] > free:
                 free = bank_free[peer]
             bank_free[peer] = fetched = (free if free > start else start) + bank_cycles
             if fetched - flits > time:
                 at_bank += fetched - flits - time
                 time = fetched - flits
-            leaves = time if time > port_free[peer] else port_free[peer]
+            if time > leaves:
+                leaves = time
             admitted = leaves - self._request_backlog * (bank_cycles if bank_cycles > flits else flits)
             if admitted > ready:
                 ready = admitted
-            port_free[peer], end = route.carry(leaves, packet, admitted > start, 0)
+            replies_free[peer], end = route.carry_reply(leaves, packet, admitted > start)
             time += flits
         transfer.ready = ready
         transfer.contention = end - time
         transfer.dram_cycles = at_bank + self._dram_read_cycles
         transfer.done = end + route.round_trip + self._dram_read_cycles
 
-    def _read_l1(self, transfer: Transfer, route: Route, time: int) -> None:
-        replies = self._replies[transfer.noc, transfer.peer]
-        ready = transfer.start + self._noc.l1_read_cycles
-        alone = end = time  # when it would be through with the links to itself
+    def read_l1(self, transfer: Transfer) -> Journey:
+        noc, issuer, peer = transfer.noc, transfer.issuer, transfer.peer
+        route, request = self._route(noc, peer, issuer), self._path(noc, issuer, peer)
+        clock, replies_free = self._clock, self._replies_free[noc]
+        written = self._last_landed[noc][issuer].get(peer, 0) - route.round_trip + route.latency
+        alone = end = admitted = transfer.start  # when it would be through with the links to itself
         for packet in self._read_packets(transfer.size, False):
-            sent = replies.book(time, packet.send_cycles, 1)
-            leaves = sent - packet.send_cycles
-            admitted = leaves - self._request_backlog * packet.send_cycles
-            ready = max(ready, admitted)
-            time, end = route.carry(leaves, packet, admitted > transfer.start, 0)
-            if time > sent:
-                replies.book(sent, time - sent, 1)
+            yield from request.take()
+            leaves = max(clock.now, written, replies_free[peer])
+            admitted = max(clock.now, leaves - self._request_backlog * packet.send_cycles)
+            request.release(admitted)
+            replies_free[peer], end = route.carry_reply(leaves, packet, admitted > transfer.start)
             alone += packet.send_cycles
-        transfer.ready = ready
+        transfer.ready = max(admitted, transfer.start + self._noc.l1_read_cycles)
         transfer.contention = end - alone
         transfer.dram_cycles = 0
         transfer.done = end + route.round_trip + self._noc.l1_read_cycles
 
-    def write(self, transfer: Transfer) -> None:
-        noc, issuer, peer, start = transfer.noc, transfer.issuer, transfer.peer, transfer.start
-        route = self._route(noc, issuer, peer)
+    def write(self, transfer: Transfer) -> Journey:
+        noc, issuer, peer = transfer.noc, transfer.issuer, transfer.peer
+        route, path = self._route(noc, issuer, peer), self._path(noc, issuer, peer)
+        clock, port_free = self._clock, self._port_free[noc]
         to_dram = peer >= self._cores
-        time = max(start, self._port_free[noc][issuer])
-        alone = end = start
-        accepted = turn = stored = 0
+        alone = end = transfer.start
+        turn = stored = 0
         for packet in self._write_packets(transfer.size, to_dram, noc):
+            if port_free[issuer] > clock.now:
+                yield port_free[issuer]
+            yield from path.take()
             if to_dram:
-                turn = max(self._memory_free[peer], start)
+                turn = max(self._memory_free[peer], clock.now)
                 stored = self._memory_free[peer] = turn + packet.bank_cycles
-                # The bank may look busy only because a later write was booked first.
-                accepted = turn - self._dram_queue_cycles - HORIZON
-            time, end = route.carry(time, packet, False, accepted)
+            end = route.carry_write(clock.now, packet, turn - packet.backlog)
+            path.release(end)
+            port_free[issuer] = max(end, port_free[issuer])
             alone += packet.send_cycles
-        transfer.ready = transfer.flushed = self._port_free[noc][issuer] = time
+        transfer.ready = transfer.flushed = end
         transfer.contention = max(0, end - max(alone, stored))
         transfer.dram_cycles = 0
         if to_dram:
@@ -147,11 +157,7 @@ class Fabric:
     def forget(self, now: int) -> None:
         """Drop the bookings before `now`, since nothing will start there. It is due at `forget_at`."""
         self.forget_at = now + _FORGET_EVERY
-        for calendar in (
-            *self._rings.calendars.values(),
-            *self._replies.values(),
-            *self._multicasts.reservations,
-        ):
+        for calendar in (*self._rings.calendars.values(), *self._multicasts.reservations):
             calendar.forget(now)
 
     def _land(self, transfer: Transfer, route: Route, time: int) -> None:

@@ -9,10 +9,9 @@ class Packet(NamedTuple):
     flits: int  # the cycles for which it takes each link: one for its header, and one for each flit
     send_cycles: int  # how long its sender takes to put it on the NoC
     bank_cycles: int  # how long it holds a DRAM bank, or 0 between cores
-    backlog: int  # how long it can wait at its corner without holding up its sender
-    blocking: int  # link time lost on its last leg, if it waits there for a packet bound elsewhere
-    jam: int  # link time lost on its first leg, if it waits there while requests are backed up
-    overtakable: bool  # replies have several virtual channels, and writes only one
+    backlog: int  # how long it can wait without holding up its sender: in routers, or in a bank's queue
+    blocking: int = 0  # link time that a reply loses on its last leg, waiting for a packet bound elsewhere
+    jam: int = 0  # and on its first leg, if it waits there while requests are backed up
 
 
 def read_packets(spec: DeviceSpec, size: int, from_dram: bool) -> tuple[Packet, ...]:
@@ -24,7 +23,7 @@ def read_packets(spec: DeviceSpec, size: int, from_dram: bool) -> tuple[Packet, 
         # A bank supplies flits more slowly than a link takes them, so its packets are in the way for longer.
         passing = max(flits, part / spec.dram.bytes_per_cycle) if from_dram else flits
         blocking, jam = round(passing * noc.read_blocking), round(passing * noc.request_blocking)
-        packets.append(Packet(flits, send, bank, flits * noc.read_backlog_packets, blocking, jam, True))
+        packets.append(Packet(flits, send, bank, flits * noc.read_backlog_packets, blocking, jam))
     return tuple(packets)
 
 
@@ -36,10 +35,12 @@ def write_packets(spec: DeviceSpec, size: int, to_dram: bool, noc: int) -> tuple
         # What does not fit in the bank's queue crosses the NoC only as fast as the bank stores it.
         streaming = round(part / spec.dram.bytes_per_cycle) - spec.dram.queue_cycles if to_dram else 0
         flits = max(flits, streaming)
-        if to_dram and part < spec.dram.full_write_bytes:
-            bank = max(bank, spec.dram.partial_write_cycles)
-        backlog, blocking = flits * spec.noc.write_backlog_packets, round(flits * spec.noc.write_blocking)
-        packets.append(Packet(flits, send, bank, backlog, blocking, 0, False))
+        queue = spec.dram.queue_cycles
+        if to_dram and part < spec.dram.full_write_bytes and bank < spec.dram.partial_write_cycles:
+            # The queue holds as many bytes as ever, and they take longer to drain.
+            queue = queue * spec.dram.partial_write_cycles // bank
+            bank = spec.dram.partial_write_cycles
+        packets.append(Packet(flits, send, bank, queue))
     return tuple(packets)
 
 

@@ -46,21 +46,28 @@ class Route:
         self._exit = rings.exit(noc, last)
         self._last, self._last_links = rings.calendar(noc, last), rings.links(noc, last) | self._exit
 
-    def carry(self, time: int, packet: Packet, jammed: bool, accepted: int) -> tuple[int, int]:
-        """Book a packet that is ready at `time`, and that the far end takes no sooner than `accepted`.
+    def carry_reply(self, time: int, packet: Packet, jammed: bool) -> tuple[int, int]:
+        """Book a reply that is ready at `time`. It waits in the routers, where others can overtake it.
 
         Returns when its last flit has left the sender and when it is through, latency aside.
         """
-        flits, send_cycles, _, backlog, blocking, jam, overtakable = packet
-        sent = time + send_cycles
+        flits, send_cycles, _, backlog, blocking, jam = packet
+        left = time + send_cycles
         if self._first_links:
             time = self._first.book(time, flits, self._first_links, jam if jammed else 0) - flits
-        turns = time if time > accepted else accepted
-        end = self._last.book(turns, flits, self._last_links, blocking, self._exit)
-        left = time + flits
-        if end - backlog > left:
-            # The routers' buffers are full, so the packet's tail lies idle along its first leg.
-            if self._first_links and not overtakable:
-                self._first.book(left, end - backlog - left, self._first_links)
-            left = end - backlog
-        return left if left > sent else sent, end if end > sent else sent
+            if time + flits > left:
+                left = time + flits
+        end = self._last.book(time, flits, self._last_links, blocking, self._exit)
+        if end - backlog > left:  # the routers' buffers are full
+            return end - backlog, end
+        return left, end if end > left else left
+
+    def carry_write(self, time: int, packet: Packet, accepted: int) -> int:
+        """Book a write that has its channels at `time`, and that the far end takes from `accepted` on.
+
+        Returns when it is through, latency aside.
+        """
+        sent = time + packet.send_cycles
+        if self._first_links:
+            time = self._first.book(time, packet.flits, self._first_links) - packet.flits
+        return max(sent, self._last.book(max(time, accepted), packet.flits, self._last_links))
