@@ -34,6 +34,7 @@ DRAM = {
     "write_cycles": 50,
     "queue_cycles": 100,
     "shortest_read_cycles": 10,
+    "request_backlog_packets": 4,
     "full_write_bytes": 128,
     "partial_write_cycles": 64,
 }

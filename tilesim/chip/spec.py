@@ -72,6 +72,7 @@ class DramTiming(Section):
     write_cycles: Cycles
     queue_cycles: Cycles  # its buffer, as the time that it takes to fill or drain
     shortest_read_cycles: Cycles
+    request_backlog_packets: Cycles  # read requests that can wait for it, there or in routers
     full_write_bytes: Cycles  # a smaller write must read and rewrite its surroundings,
     partial_write_cycles: Cycles  # which holds the bank this long
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tilesim.engine.clock import MEMORY, PROCESSORS, Alarm
 from tilesim.engine.driver import SUSPEND, Steps
-from tilesim.engine.fabric import HORIZON, Journey
+from tilesim.engine.fabric import Journey
 from tilesim.engine.memory import Payload, Skipped
 from tilesim.engine.processor import PORT, READS, WRITES
 from tilesim.engine.transfer import ATOMIC, MULTICAST, READ, WRITE, Transfer
@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from tilesim.engine.dataflow import DataflowProcessor
 
 FLUSH = "flush"  # a barrier's kind, beside READ, WRITE and ATOMIC
+
+# A DRAM read, multicast or increment is booked at most this many cycles before it starts, so that
+# a kernel which runs ahead of the others cannot take the links from under them.
+_HORIZON = 112
+_HORIZON_AT_ISSUE = 192  # a little more spares a reader's few reads after each barrier an event
 
 
 class Port:
@@ -56,7 +61,7 @@ class Port:
             command.dram_bytes += transfer.size
         if owner.observer:
             owner.observer.issued(owner, transfer)
-        if self.queue or not self._book(transfer, cost):
+        if self.queue or not self._book(transfer, cost, _HORIZON_AT_ISSUE):
             self.queue.append((transfer, cost))
 
     def barrier(self, kind: str, noc: int, trid: int | None = None) -> Steps[None]:
@@ -114,14 +119,14 @@ class Port:
 
     def _book_queued(self) -> None:
         while self.queue:
-            if not (self._travel(self._journey) if self._journey else self._book(*self.queue[0])):
+            if not (self._travel(self._journey) if self._journey else self._book(*self.queue[0], _HORIZON)):
                 return
             self.queue.popleft()
         if self._draining:
             self._draining = False
             self._owner.driver.resume()
 
-    def _book(self, transfer: Transfer, cost: int) -> bool:
+    def _book(self, transfer: Transfer, cost: int, horizon: int) -> bool:
         """Give the transfer its times, or else arrange for `_book_queued` to go on with it."""
         noc, now = transfer.noc, self._clock.now
         start = self._last_start + cost
@@ -134,7 +139,7 @@ class Port:
         # Reads of DRAM are most of most runs, so they take the shortest way.
         if transfer.start > start:
             start = transfer.start
-        if start - HORIZON > now:
+        if start - horizon > now:
             self._alarm.set(start)
             return False
         transfer.start = self._last_start = start
@@ -150,7 +155,7 @@ class Port:
         due = start = max(transfer.start, port_ready)
         # A sender that has won a tree tends to keep it, so a stream of multicasts is booked at once.
         streaming = kind is MULTICAST and transfer.peer == self._stream and start == port_ready
-        if kind is not READ and kind is not WRITE and (streaming or start - HORIZON <= now):
+        if kind is not READ and kind is not WRITE and (streaming or start - _HORIZON <= now):
             due = min(start, self._owner.core.sets_until)  # its source may be a semaphore about to be set
         if due > now:
             self._alarm.set(due)

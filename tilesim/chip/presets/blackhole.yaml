@@ -44,6 +44,7 @@ dram:
   write_cycles: {value: 15, basis: fitted, source: tt-low-level-documentation}
   queue_cycles: {value: 80, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
+  request_backlog_packets: {value: 128, basis: guessed, source: a column of routers' buffers}
   full_write_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
 

@@ -44,6 +44,7 @@ dram:
   write_cycles: {value: 114, basis: fitted, source: tt-low-level-documentation}
   queue_cycles: {value: 60, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 10, basis: fitted, source: tt-low-level-documentation}
+  request_backlog_packets: {value: 128, basis: guessed, source: a column of routers' buffers}
   full_write_bytes: {value: 128, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 64, basis: measured, source: tt-low-level-documentation}
 

@@ -1,5 +1,5 @@
 """How long transfers take: the links, ports and DRAM banks that they compete for."""
 
-from tilesim.engine.fabric.fabric import HORIZON, Fabric, Journey
+from tilesim.engine.fabric.fabric import Fabric, Journey
 
-__all__ = ["HORIZON", "Fabric", "Journey"]
+__all__ = ["Fabric", "Journey"]

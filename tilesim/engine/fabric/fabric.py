@@ -15,10 +15,6 @@ from tilesim.engine.fabric.packets import read_packets, write_packets
 from tilesim.engine.fabric.rings import Rings, Route
 from tilesim.engine.transfer import Transfer
 
-# A DRAM read, multicast or increment is booked at most this many cycles before it starts, so that
-# a kernel which runs ahead of the others cannot take the links from under them.
-HORIZON = 128
-
 _FORGET_EVERY = 2**14
 _CACHED_ROUTES = 2**17
 _CACHED_SIZES = 1024
@@ -41,7 +37,7 @@ class Fabric:
         self._cores = topology.core_count
         self._rings = Rings(topology)
         self._multicasts = Multicasts(spec, topology, self._rings)
-        self._request_backlog = noc.request_backlog_packets
+        self._bank_backlog = spec.dram.request_backlog_packets
         self._dram_read_cycles = spec.dram.read_cycles
         self._dram_write_cycles = spec.dram.write_cycles
         self._full_write_bytes = spec.dram.full_write_bytes
@@ -81,7 +77,7 @@ class Fabric:
                 time = fetched - flits
             if time > leaves:
                 leaves = time
-            admitted = leaves - self._request_backlog * (bank_cycles if bank_cycles > flits else flits)
+            admitted = leaves - self._bank_backlog * (bank_cycles if bank_cycles > flits else flits)
             if admitted > ready:
                 ready = admitted
             replies_free[peer], end = route.carry_reply(leaves, packet, admitted > start)
@@ -100,7 +96,7 @@ class Fabric:
         for packet in self._read_packets(transfer.size, False):
             yield from request.take()
             leaves = max(clock.now, written, replies_free[peer])
-            admitted = max(clock.now, leaves - self._request_backlog * packet.send_cycles)
+            admitted = max(clock.now, leaves - self._noc.request_backlog_packets * packet.send_cycles)
             request.release(admitted)
             replies_free[peer], end = route.carry_reply(leaves, packet, admitted > transfer.start)
             alone += packet.send_cycles
