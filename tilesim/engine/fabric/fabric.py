@@ -32,7 +32,7 @@ class Fabric:
 
     def __init__(self, spec: DeviceSpec, topology: Topology, clock: Clock) -> None:
         self._clock = clock
-        self._noc = noc = spec.noc
+        self._noc = spec.noc
         self._topology = topology
         self._cores = topology.core_count
         self._rings = Rings(topology)
