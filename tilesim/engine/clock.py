@@ -4,12 +4,14 @@ The tie-break rule: within a cycle, changes to memory come first, in the order t
 Then commands start and end. Then processors run, by core along rows, and reader before writer.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import simpy
 
 MEMORY, COMMANDS, PROCESSORS = 0, 1, 2
+NEVER = sys.maxsize
 
 
 class Clock:

@@ -57,6 +57,12 @@ class Command:
     noc_bytes: int = 0
     agreements: dict[Any, Any] = field(default_factory=dict)  # what a collective's ranks must agree on
 
+    def needs(self, job: Job) -> bool:
+        """Whether the job must return before this command can end."""
+        if job.command.number > self.number:
+            return False
+        return job.command in self.awaits or any(own.driver is job.driver for own in self.jobs)
+
 
 @dataclass(eq=False)
 class Job:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -39,6 +40,7 @@ class DataflowProcessor(Processor):
         self._buffer_cycles = self._costs.buffer_cycles
         self._blocked_on: tuple[str, int, CircularBuffer] | Wait | None = None
         self._polled_at = 0
+        self._sets: deque[tuple[int, int, int]] = deque()  # time, address and value of those yet to apply
 
     @property
     def wait(self) -> Wait | None:
@@ -53,6 +55,8 @@ class DataflowProcessor(Processor):
         self.now += self._buffer_cycles
         if self.observer:
             self.observer.reserved(self, buffer, pages)
+        if self.now > self.machine.deadline:
+            self.machine.check_deadline(self)
         return NO_STEPS
 
     def wait_front(self, buffer: CircularBuffer, pages: int) -> Iterator[object]:
@@ -64,15 +68,21 @@ class DataflowProcessor(Processor):
         self.now += self._buffer_cycles
         if self.observer:
             self.observer.waited(self, buffer, pages)
+        if self.now > self.machine.deadline:
+            self.machine.check_deadline(self)
         return NO_STEPS
 
     def push_back(self, buffer: CircularBuffer, pages: int) -> None:
+        if self._sets:
+            self._hasten_sets(buffer.address, buffer.pages * buffer.page_bytes)
         self.now += self._buffer_cycles
         if self.observer:
             self.observer.pushing(self, buffer, pages)
         buffer.push(pages, self.now)
 
     def pop_front(self, buffer: CircularBuffer, pages: int) -> None:
+        if self._sets:
+            self._hasten_sets(buffer.address, buffer.pages * buffer.page_bytes)
         self.now += self._buffer_cycles
         if self.observer:
             self.observer.popping(self, buffer, pages)
@@ -92,6 +102,10 @@ class DataflowProcessor(Processor):
         self._blocked_on = None
         self.alarm.set(max(time, self.now))
 
+    def spend(self, cycles: int) -> None:
+        super().spend(cycles)
+        self.machine.check_deadline(self)
+
     def set_semaphore(self, address: int, value: int) -> None:
         """The word changes at this kernel's own time; any sooner would hide lost wake-ups."""
         self.now += self._costs.semaphore_cycles
@@ -99,20 +113,30 @@ class DataflowProcessor(Processor):
             self.observer.semaphore_set(self, address, value)
         self.core.sets_until = max(self.core.sets_until, self.now)
         self.machine.landings += 1
-        self.machine.clock.call_at(self.now, MEMORY, partial(self._apply_set, address, value, self.now))
+        self._sets.append((self.now, address, value))
+        self.machine.clock.call_at(self.now, MEMORY, partial(self._apply_sets, self.now))
 
-    def _apply_set(self, address: int, value: int, time: int) -> None:
-        self.machine.landings -= 1
-        self.core.memory.write(address, 4, value.to_bytes(4, "little"))
-        if self.observer:
-            self.observer.set_applied(self, address, value, time)
-        self.core.changed(time)
+    def _apply_sets(self, until: int) -> None:
+        while self._sets and self._sets[0][0] <= until:
+            time, address, value = self._sets.popleft()
+            self.machine.landings -= 1
+            self.core.memory.write(address, 4, value.to_bytes(4, "little"))
+            self.core.note_store(address, 4, time)
+            if self.observer:
+                self.observer.set_applied(self, address, value, time)
+            self.core.changed(time)
+
+    def _hasten_sets(self, start: int, size: int) -> None:
+        """Stores and hand-overs act at once, so earlier sets of the same bytes cannot wait for their time."""
+        times = [time for time, address, _ in self._sets if start - 4 < address < start + size]
+        if times:
+            self._apply_sets(times[-1])
 
     def wait_semaphore(self, address: int, value: int, at_least: bool) -> Steps[None]:
         yield from self._catch_up()
         wait = Wait(SEMAPHORE, value, address=address, at_least=at_least)
         if self._satisfies(wait):
-            self._polled_at = self.core.stored_at.get(address, 0)
+            self._polled_at = self.core.stored_at(address)
         else:
             self._blocked_on = wait
             self.core.pollers.append(self)
@@ -142,7 +166,7 @@ class DataflowProcessor(Processor):
         else:
             raise _skipped_value(self, skipped)
         if listed:
-            self.stall(self.core.stored_at.get(listed[0], 0), SEMAPHORE)
+            self.stall(self.core.stored_at(listed[0]), SEMAPHORE)
             self.machine.watchdog.saw(self, listed[0], data)
         self.now += self._costs.load_cycles * len(listed) * -(-size // 4)
         if self.observer:
@@ -150,12 +174,13 @@ class DataflowProcessor(Processor):
         return data
 
     def store(self, address: int, data: bytes) -> None:
+        if self._sets:
+            self._hasten_sets(address, len(data))
         self.now += self._costs.store_cycles * -(-len(data) // 4)
         if self.observer:
             self.observer.storing(self, address, data)
         self.core.memory.write(address, len(data), data)
-        if len(data) <= 4:
-            self.core.stored_at[address] = self.now
+        self.core.note_store(address, len(data), self.now)
         if self.core.pollers:
             self.core.changed(self.now)
 

@@ -10,7 +10,7 @@ from simpy.core import EmptySchedule
 
 from tilesim.chip import DeviceSpec, Topology
 from tilesim.engine.allocator import Allocator
-from tilesim.engine.clock import Clock
+from tilesim.engine.clock import NEVER, Clock
 from tilesim.engine.commands import Command, Dispatcher, LoadedProgram
 from tilesim.engine.dataflow import DataflowProcessor
 from tilesim.engine.driver import Driver
@@ -66,7 +66,8 @@ class Machine:
         self.sends = 0  # writes and atomics booked
         self.landings = 0  # changes to L1 that are scheduled and have not happened
         self._progress = progress
-        self._deadline: int | None = None
+        self.deadline = NEVER
+        self._awaited: Command | None = None
         if observer:
             observer.attached(self)
 
@@ -84,7 +85,7 @@ class Machine:
 
     def run(self, command: Command | None, deadline: int | None = None) -> None:
         """Run until the command has ended or, with None, until nothing is left to happen."""
-        self._deadline = deadline
+        self._awaited, self.deadline = command, NEVER if deadline is None else deadline
         environment, awake = self.clock.environment, self.awake
         countdown = _EVENTS_PER_REPORT
         with (
@@ -112,7 +113,8 @@ class Machine:
                         )
 
     def check_deadline(self, processor: Processor) -> None:
-        if self._deadline is not None and processor.now > self._deadline:
+        """Stop a kernel that has run ahead past the deadline, if the awaited command cannot end before it."""
+        if self._awaited and processor.now > self.deadline and self._awaited.needs(processor.job):
             raise self._overdue(processor)
 
     def _break_standstill(self) -> None:
@@ -129,9 +131,9 @@ class Machine:
         # A command that is still launching, or whose kernels ran ahead to their end, has none busy.
         busy = sorted(self.busy_processors(), key=lambda p: p.wait is not None)
         processors = _one_for_each_line([processor, *busy] if processor else busy)
-        problem = f"The command has not ended by cycle {self._deadline:,}, where max_cycles runs out."
+        problem = f"The command has not ended by cycle {self.deadline:,}, where max_cycles runs out."
         if not processors:
-            return KernelError("cycle_limit", problem, cycle=self._deadline or 0)
+            return KernelError("cycle_limit", problem, cycle=self.deadline)
         others = "\n".join(other.whereabouts() for other in processors[1:])
         return processors[0].fault("cycle_limit", problem, others)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from typing import TYPE_CHECKING
 
 from tilesim.chip import Coordinates
@@ -10,6 +11,8 @@ from tilesim.engine.memory import Memory
 
 if TYPE_CHECKING:
     from tilesim.engine.dataflow import DataflowProcessor
+
+_ARRAYS_REMEMBERED = 8
 
 
 class Node:
@@ -27,7 +30,22 @@ class Core(Node):
         self.pollers: list[DataflowProcessor] = []  # those waiting on a word of this L1
         self.sets_until = 0  # when the last semaphore set made so far takes effect
         # Stores change memory at once, though their kernel may be ahead of the one that polls for them.
-        self.stored_at: dict[int, int] = {}
+        self._word_stores: dict[int, int] = {}
+        self._array_stores: deque[tuple[int, int, int]] = deque(maxlen=_ARRAYS_REMEMBERED)
+
+    def note_store(self, address: int, size: int, time: int) -> None:
+        if size <= 4:
+            self._word_stores[address] = time
+        else:
+            self._array_stores.append((address, address + size, time))
+
+    def stored_at(self, address: int) -> int:
+        """The cycle before which nobody can have seen what a kernel last stored there."""
+        latest = self._word_stores.get(address, 0)
+        for start, end, time in self._array_stores:
+            if time > latest and start <= address < end:
+                latest = time
+        return latest
 
     def changed(self, time: int) -> None:
         """Wake the pollers whose word now has the value they wait for."""

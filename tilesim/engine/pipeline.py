@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from tilesim.engine.circular import CircularBuffer
-from tilesim.engine.driver import SUSPEND, Driver, Steps
+from tilesim.engine.clock import NEVER
+from tilesim.engine.driver import NO_STEPS, SUSPEND, Driver, Steps
 from tilesim.engine.dst_order import DstOrder
 from tilesim.engine.nodes import Core
 from tilesim.engine.processor import PIPELINE, Processor
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from tilesim.engine.machine import Machine
 
 BACKLOG = 64  # steps queued for one stage before the kernel is made to wait
+_LOOKAHEAD = 1024  # the same, while another stage is idle and might find work further down the kernel
 _MOST_BACKLOG = 2048  # the same, when nothing else on the device can move
 
 
@@ -71,11 +73,25 @@ class Pipeline(Driver):
         self.awake = False
         if self._resume_when and self._resume_when():
             self._resume_when = None
-            self.machine.check_deadline(self.caller)
+            self._check_deadline()
             self.resume()
 
-    def make_room(self, stage: Stage) -> Steps[None]:
-        yield self._pause(lambda: len(stage.queue) <= BACKLOG // 2, may_overrun=True)
+    def make_room(self, stage: Stage) -> Iterator[object]:
+        """Hold the kernel while the stage has a backlog.
+
+        Work that an idle stage is given late is done at its proper cycle, but what follows from it books the
+        NoC late. So the kernel goes on for such a stage's sake, and cycles do not depend on where it is held.
+        """
+        if len(stage.queue) < _LOOKAHEAD and self._has_idle_stage():
+            return NO_STEPS
+        return self._await_room(stage)
+
+    def _await_room(self, stage: Stage) -> Steps[None]:
+        def has_room() -> bool:
+            steps = len(stage.queue)
+            return steps <= BACKLOG // 2 or (steps < _LOOKAHEAD - BACKLOG and self._has_idle_stage())
+
+        yield self._pause(has_room, may_overrun=True)
 
     def keep_in_step(self) -> Steps[None]:
         """Hold the kernel until its stages have caught up, unless that would deadlock it."""
@@ -104,6 +120,15 @@ class Pipeline(Driver):
         self._resume_when = None
         self.resume()
         return True
+
+    def _check_deadline(self) -> None:
+        if self.machine.deadline != NEVER:
+            for stage in self.stages:
+                if stage.busy:
+                    self.machine.check_deadline(stage)
+
+    def _has_idle_stage(self) -> bool:
+        return not (self.unpack.queue and self.math.queue and self.pack.queue)
 
     def _drained(self) -> bool:
         return not (self.unpack.queue or self.math.queue or self.pack.queue)
