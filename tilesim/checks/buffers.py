@@ -7,7 +7,8 @@ from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.ledger import End, Ledger
 from tilesim.checks.races import unfinished
 from tilesim.checks.report import count, fault, were
-from tilesim.checks.shadow import REPLACED, Segment
+from tilesim.checks.segments import Segment
+from tilesim.checks.shadow import REPLACED
 from tilesim.checks.state import State
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.commands import LoadedProgram

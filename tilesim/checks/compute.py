@@ -25,7 +25,7 @@ _CLEAN: Mask = np.zeros((TILE, TILE), np.bool_)
 class _Stages:
     """What is on its way from the unpacker, through math, to the packer."""
 
-    __slots__ = ("committed", "math", "packed", "unpacked", "unpacker_knew")
+    __slots__ = ("committed", "math", "pack", "packed", "unpacked", "unpacker_knew")
 
     def __init__(self) -> None:
         self.unpacked: deque[tuple[Clock, list[Garbage | None] | None]] = deque()
@@ -33,6 +33,7 @@ class _Stages:
         self.math: Tiles = {}
         self.committed: deque[tuple[Clock | None, Tiles]] = deque()
         self.packed: Tiles = {}
+        self.pack: Access | None = None  # the last from this half
 
 
 class ComputeChecks(Observer):
@@ -101,6 +102,7 @@ class ComputeChecks(Observer):
     def dst_taken(self, processor: Processor) -> None:
         stages = self._stages[processor.core]
         known, stages.packed = stages.committed.popleft()
+        stages.pack = None
         if known:
             self._actors[processor].acquire(known)
 
@@ -114,14 +116,17 @@ class ComputeChecks(Observer):
         accumulate: bool,
     ) -> None:
         actor, ledger = self._actors[processor], self._ledgers[buffer]
-        access, shadow = Access(actor, PACK), ledger.shadow
+        stages, shadow = self._stages[processor.core], ledger.shadow
+        access = stages.pack
+        if access is None or access.site is not processor.site:  # one call can pack many tiles
+            access = stages.pack = Access(actor, PACK)
         start, end = addresses[0], addresses[-1] + size
         reserved = ledger.back.granted[actor.slot] - buffer.pushed
         if start < buffer.back or end > buffer.back + reserved * buffer.page_bytes:
             _check_reserved(access, buffer, ledger.back, start, end)
         if end > buffer.address + buffer.pages * buffer.page_bytes:
             _past_the_end(access, buffer)
-        tile = self._stages[processor.core].packed.get(dst)
+        tile = stages.packed.get(dst)
         if len(addresses) > 1:
             for row, address in enumerate(addresses):
                 bad = tile and garbage_in(tile.origin, _mask(tile)[row].repeat(size // TILE))
@@ -129,7 +134,7 @@ class ComputeChecks(Observer):
             return
         garbage = tile and Garbage(tile.origin, bytes_of(_mask(tile), buffer.format))
         if accumulate:
-            garbage = either(garbage, shadow.read(access, start, end))
+            garbage = either(garbage, shadow.garbage_in(access, start, end, reading=True))
         shadow.write(access, start, end, garbage)
 
     def _unpack(self, access: Access, operand: Operand, start: int) -> list[Garbage | None] | None:

@@ -64,6 +64,8 @@ class DeadlockChecks(Observer):
         ]
         if len(lines) > _MOST_SHOWN:
             lines[_MOST_SHOWN:] = [f"And kernels are blocked at {len(lines) - _MOST_SHOWN} more lines."]
+        if held := next((command for command in machine.dispatcher.active if not command.started), None):
+            lines.append(f"Command {held.number} ({held.handler}) cannot start until these have ended.")
         fix = (
             "Break the cycle: pop or signal before waiting, or give the buffer more pages."
             if is_cycle

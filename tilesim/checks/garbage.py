@@ -63,7 +63,8 @@ def elements_of(mask: Mask, number_format: Format) -> Mask:
     else:
         exponents, rest = mask[:_EXPONENTS], mask[_EXPONENTS:]
         stored = exponents.repeat(_FACE) | rest.repeat(_ELEMENTS // len(rest))
-    return stored.reshape(_FACES).swapaxes(1, 2).reshape(TILE, TILE)
+    tile: Mask = stored.reshape(_FACES).swapaxes(1, 2).reshape(TILE, TILE)
+    return tile
 
 
 def bytes_of(tile: Mask, number_format: Format) -> Mask:

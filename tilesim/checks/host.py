@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tilesim.checks.clocks import Clock, Vector, join, merge
-from tilesim.checks.shadow import Region, Shadow
+from tilesim.checks.segments import Region
+from tilesim.checks.shadow import Shadow
 from tilesim.checks.state import WORDS_BYTES, State
 from tilesim.engine.allocator import Block
 from tilesim.engine.commands import Command, LoadedProgram

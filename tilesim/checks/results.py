@@ -19,7 +19,8 @@ from tilesim.numerics import TILE, format_named
 from tilesim.program import Tensor
 
 if TYPE_CHECKING:
-    from tilesim.checks.shadow import Region, Shadow
+    from tilesim.checks.segments import Region
+    from tilesim.checks.shadow import Shadow
 
 
 class Suspect(NamedTuple):

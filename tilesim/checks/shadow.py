@@ -1,70 +1,36 @@
-"""For every byte of a node's memory: its last write, the reads since, and whether it holds garbage.
-
-Bytes with one history form a segment. Kernels use the same pages again and again, so an access nearly
-always finds its segments ready cut, by one look-up.
-"""
+"""For every byte of a node's memory: its last write, the reads since, and whether it holds garbage."""
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from typing import TYPE_CHECKING, NamedTuple
+from bisect import bisect_right
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tilesim.checks.clocks import STORE, Access, Signal, is_behind, knows
 from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.polling import may_poll
-from tilesim.checks.report import count, fault
+from tilesim.checks.segments import Segment, Segments
 from tilesim.checks.words import Word
-from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.nodes import Node
-from tilesim.errors import KernelError
-from tilesim.program import Tensor
 
 if TYPE_CHECKING:
     from tilesim.checks.state import State
 
 BACKGROUND, REPLACED = 1, 2  # the fates of a write
 _LANES = 8
+_LOG_CHECK = 1024
 _FRAGMENTS, _FRAGMENT_BYTES = 8, 512  # more and smaller segments than this are worth joining
 
 
-class Region(NamedTuple):
-    """The memory of one buffer or tensor on one node."""
-
-    start: int
-    end: int
-    label: str
-    tensor: Tensor | None = None
-
-
-class Segment:
-    __slots__ = ("end", "garbage", "pushed_in", "reads", "region", "start", "write")
-
-    def __init__(self, start: int, end: int, region: Region, garbage: Garbage | None) -> None:
-        self.start = start
-        self.end = end
-        self.region = region
-        self.garbage = garbage
-        self.write: Access | None = None
-        self.reads: dict[int, Access] = {}  # the latest of each actor, in each lane
-        self.pushed_in: CircularBuffer | None = None  # since it was last written
-
-
-class Shadow:
+class Shadow(Segments):
     def __init__(self, node: Node, state: State) -> None:
-        self.node = node
-        self.segments: dict[int, Segment] = {}  # by start
+        super().__init__(node)
         self.semaphores: dict[int, Word] = {}  # by address, as are the flags
         self.flags: dict[int, Word] = {}  # words of buffers and tensors that are used as semaphores
         self._flagged: set[int] = set()  # the starts of the regions that have flags
-        self._starts: list[int] = []
+        self._log_sizes: dict[int, int] = {}  # of each log, when its repeats were last dropped
         self._state = state
-
-    def allocate(self, region: Region, filled: bool) -> None:
-        garbage = None if filled else Garbage(Origin("uninitialised", f"{region.label} on {self.node.name}"))
-        self._starts.insert(bisect_left(self._starts, region.start), region.start)
-        self.segments[region.start] = Segment(region.start, region.end, region, garbage)
 
     def free(self, start: int, end: int) -> None:
         self._remove(start, end)
@@ -74,7 +40,7 @@ class Shadow:
         """Check and record a read, and give the garbage that it finds."""
         actor, segment = access.actor, self.segments.get(start)
         key = actor.index * _LANES + access.lane
-        if segment is None or segment.end != end:
+        if segment is None or segment.end != end or segment.log is not None:
             return self._read_several(access, key, self.cut(access, start, end))
         write = segment.write
         if write and write.known_to is not actor:
@@ -85,10 +51,26 @@ class Shadow:
         segment.reads[key] = access
         return segment.garbage and _collect([segment], access)
 
+    def fetch(self, access: Access, start: int, end: int) -> Garbage | None:
+        """As `read`, for what is likely to be an input that nothing writes."""
+        position = bisect_right(self._starts, start)
+        segment = self.segments[self._starts[position - 1]] if position else None
+        if segment is None or (log := segment.log) is None or end > segment.end:
+            return self.read(access, start, end)
+        log.append((start, end, access.actor.index * _LANES + access.lane, access))
+        if not len(log) % _LOG_CHECK and len(log) >= 2 * self._log_sizes.get(segment.start, 0):
+            log[:] = {entry[:3]: entry for entry in log}.values()
+            self._log_sizes[segment.start] = len(log)
+        return None
+
     def write(self, access: Access, start: int, end: int, garbage: Garbage | None = None) -> None:
         """Check and record a write, of which `garbage` is the bad part."""
         segment = self.segments.get(start)
-        span = (segment,) if segment and segment.end == end else self.cut(access, start, end)
+        span = (
+            (segment,)
+            if segment and segment.end == end and segment.log is None
+            else self.cut(access, start, end)
+        )
         actor = access.actor
         clock, base = actor.clock, actor.base
         for segment in span:
@@ -117,36 +99,13 @@ class Shadow:
         if self.flags and not access.small and span[0].region.start in self._flagged:
             self._forget_flags(start, end)
 
-    def cut(self, access: Access, start: int, end: int) -> list[Segment]:
-        """The segments of exactly these bytes, which must lie in one buffer or tensor."""
-        segments = self.segments
-        segment = segments.get(start) or self.segment_at(start)
-        if segment is None or end > segment.region.end:
-            raise self._out_of_bounds(access, start, end, segment.region if segment else None)
-        if segment.start < start:
-            segment = self._split(segment, start)
-        span = [segment]
-        while segment.end < end:
-            segment = segments[segment.end]
-            span.append(segment)
-        if segment.end > end:
-            self._split(segment, end)
-        return span
-
-    def garbage_in(self, access: Access, start: int, end: int) -> Garbage | None:
-        """The garbage that a write is about to change only a part of."""
+    def garbage_in(self, access: Access, start: int, end: int, reading: bool = False) -> Garbage | None:
+        """The garbage that a write is about to add to or, unless `reading`, to replace only a part of."""
+        segment = self.segments.get(start)
+        if segment and segment.end == end and not segment.garbage:
+            return None
         span = self.cut(access, start, end)
-        return _collect(span, None) if any(segment.garbage for segment in span) else None
-
-    def segment_at(self, address: int) -> Segment | None:
-        position = bisect_right(self._starts, address)
-        segment = self.segments[self._starts[position - 1]] if position else None
-        return segment if segment and address < segment.end else None
-
-    def overlapping(self, start: int, end: int) -> list[Segment]:
-        starts = self._starts
-        near = starts[max(bisect_right(starts, start) - 1, 0) : bisect_left(starts, end)]
-        return [segment for segment in map(self.segments.__getitem__, near) if segment.end > start]
+        return _collect(span, access if reading else None) if any(s.garbage for s in span) else None
 
     def word(self, address: int) -> Word:
         """The word at an address, which is followed as a semaphore from now on."""
@@ -178,14 +137,6 @@ class Shadow:
     def value_at(self, address: int) -> int:
         data = self.node.memory.read(address, 4)
         return int.from_bytes(data, "little") if isinstance(data, bytes | bytearray) else 0
-
-    def describe(self, start: int, end: int) -> str:
-        segment = self.segment_at(start)
-        if segment is None:
-            return f"{count(end - start, 'byte')} at {start:#x} on {self.node.name}"
-        region = segment.region
-        place = f"bytes {start - region.start:,} to {end - 1 - region.start:,} of {region.label}"
-        return f"{place} on {self.node.name} (address {start:#x})"
 
     def _read_several(self, access: Access, key: int, span: list[Segment]) -> Garbage | None:
         actor, tainted = access.actor, False
@@ -227,23 +178,6 @@ class Shadow:
                 return
         raise self._state.explain_race(earlier, later, self, segment.start, segment.end)
 
-    def _split(self, segment: Segment, address: int) -> Segment:
-        """Cut the segment at the address, and give the upper part."""
-        garbage, below, size = segment.garbage, address - segment.start, segment.end - segment.start
-        upper = Segment(address, segment.end, segment.region, garbage and garbage.part(below, size))
-        upper.write, upper.reads, upper.pushed_in = segment.write, segment.reads.copy(), segment.pushed_in
-        segment.end, segment.garbage = address, garbage and garbage.part(0, below)
-        self._starts.insert(bisect_left(self._starts, address), address)
-        self.segments[address] = upper
-        return upper
-
-    def _join(self, span: list[Segment]) -> Segment:
-        """Make one segment of several, with the history of the last."""
-        first, last = span[0], span[-1]
-        self._remove(first.end, last.end)
-        first.end, first.write = last.end, last.write
-        return first
-
     def _join_stores(self, span: list[Segment]) -> None:
         """A page that one loop stored word by word would otherwise be slow to read for ever after."""
         first = span[0]
@@ -257,27 +191,8 @@ class Shadow:
         ) and all(segment.reads == first.reads and segment.pushed_in is first.pushed_in for segment in span):
             self._join(span)
 
-    def _remove(self, start: int, end: int) -> None:
-        first, last = bisect_left(self._starts, start), bisect_left(self._starts, end)
-        for address in self._starts[first:last]:
-            del self.segments[address]
-        del self._starts[first:last]
-
     def _forget_flags(self, start: int, end: int) -> None:
         self.flags = {address: word for address, word in self.flags.items() if not start <= address < end}
-
-    def _out_of_bounds(self, access: Access, start: int, end: int, region: Region | None) -> KernelError:
-        what = f"This {access.kind} of {count(end - start, 'byte')} at {start:#x} on {self.node.name}"
-        if region is None:
-            problem = f"{what} lies in no buffer, tensor or semaphore."
-            fix = "Check the address, and that what it belongs to is on that node and has not been freed."
-        else:
-            problem = (
-                f"{what} runs {count(end - region.end, 'byte')} past the end of {region.label}, "
-                f"which has {region.end - region.start:,} there."
-            )
-            fix = "Check the size and the offset. A transfer does not wrap round a buffer, or change banks."
-        return fault("out_of_bounds", problem, access, fix=fix)
 
 
 def _collect(span: list[Segment], access: Access | None) -> Garbage:

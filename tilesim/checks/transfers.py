@@ -91,7 +91,7 @@ class TransferChecks(Observer):
             access.small = True
         garbage = None
         if from_dram or remote >= self._firmware_bytes:
-            garbage = peer.read(access, remote, remote + size)
+            garbage = peer.fetch(access, remote, remote + size)
         else:
             self._state.check_semaphores(access, peer.node, remote, remote + size)
         if local >= self._firmware_bytes:
