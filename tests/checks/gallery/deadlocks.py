@@ -80,6 +80,34 @@ def each_core_waits_for_the_other(b, bug):
     b.run(reader=reader, cores=2)
 
 
+@fault("deadlock", "Command 1 (case) cannot start")
+def signal_from_a_command_that_is_held_back(b, bug):
+    async def reader(k, sends):
+        if k.group.rank == 0 and not sends:
+            await k.noc_semaphore_wait(k.get_semaphore(0), 1)  # here
+        elif k.group.rank == 1 and sends:
+            await signal(k, 0, k.get_semaphore(0))
+
+    run = b.load(reader=reader)
+    run.submit("case", group=(0, 2), args=[False])
+    run.submit("case", group=(0, 2), args=[True], exclusive=bug)
+
+
+@fault("endless_poll", "unchanged, at 0")
+def polling_another_core_that_never_signals(b, bug):
+    async def reader(k):
+        if k.group.rank:
+            k.noc_semaphore_set(k.get_semaphore(0), int(not bug))
+            return
+        seen, copy = 0, k.get_write_ptr(IN)
+        while not seen:
+            k.noc_async_read(at(k, 1, k.get_semaphore(0)), copy, 4)
+            await k.noc_async_read_barrier()
+            seen = await k.load(copy)  # here
+
+    b.run(reader=reader, cores=2)
+
+
 @fault("endless_poll", "semaphore 1")
 def polling_the_wrong_semaphore(b, bug):
     async def reader(k):

@@ -83,6 +83,33 @@ def broadcast_twice(b):
 
 
 @idiom
+def tree_reduce_three_times_in_one_command(b):
+    arrival = ts.Arrival(AUX, 2)
+
+    async def reader(k):
+        for _ in range(3):
+            await b.feed(1)(k)
+            await k.reduce_arrive(arrival, "tree")
+
+    async def compute(k):
+        for _ in range(3):
+            await k.cb_wait_front(IN, 1)
+            await k.tile_regs_acquire()
+            k.copy_tile(IN, 0, 0)
+            k.cb_pop_front(IN, 1)
+            await k.reduce(arrival, "tree", lambda i: (k.copy_tile(AUX, i, 1), k.add_binary_tile(0, 1, 0)))
+            await pack_out(k)
+
+    async def writer(k):
+        for _ in range(3 if k.group.rank else 0):
+            await k.reduce_emit(arrival, "tree", OUT, 1)
+        await b.drain(0 if k.group.rank else 3, OUT)(k)
+
+    b.run(reader=reader, compute=compute, writer=writer, cores=4)
+    b.expect(b.dst, np.tile(4 * b.x[:32], (3, 1)))
+
+
+@idiom
 def cumulative_waits(b):
     async def compute(k):
         await k.tile_regs_acquire()
@@ -271,6 +298,83 @@ def reader_signals_the_writer_with_local_sets(b):
             await save(k, page, b.dst, k.buffer_address(AUX) + page * PAGE)
 
     b.run(reader=reader, writer=writer, pages=4)
+    b.expect(b.dst, b.x[:128])
+
+
+@idiom
+def reader_and_writer_take_turns_on_a_word_of_a_buffer(b):
+    def taking_turns(turn, move):
+        async def kernel(k):
+            word = k.buffer_address(AUX)
+            if turn == 0:
+                k.store(word, 0)
+                k.noc_semaphore_set(k.get_semaphore(0), 1)
+            await k.noc_semaphore_wait(k.get_semaphore(0), 1)
+            for page in range(3):
+                while await k.load(word) != turn:
+                    k.spend(500)
+                await move(k, page, b.dst if turn else b.src, k.buffer_address(IN))
+                k.store(word, 1 - turn)
+
+        return kernel
+
+    b.run(reader=taking_turns(0, fetch), writer=taking_turns(1, save))
+    b.expect(b.dst, b.x[:96])
+
+
+@idiom
+def counters_in_a_tensor_that_every_core_increments(b):
+    counts = b.session.tensor(np.zeros(32), "uint32", "row_major", shards={(0, 0): [0]})
+    saved = b.session.empty((32,), "uint32", "row_major")
+
+    async def reader(k):
+        for counter in range(k.group.rank + 1):
+            k.noc_semaphore_inc(k.get_page_noc_addr(0, counts, 4 * counter), 1)
+        k.noc_semaphore_inc(at(k, 0, k.get_semaphore(0)), 1)
+        if k.group.rank == 0:
+            await k.noc_semaphore_wait(k.get_semaphore(0), 3)
+            await save(k, 0, saved, counts.address)
+
+    b.run(reader=reader, cores=3)
+    b.expect(saved, [3, 2, 1, 0])
+
+
+@idiom
+def senders_run_ahead_into_private_slots_on_one_growing_count(b):
+    async def reader(k):
+        count, slots = k.get_semaphore(0), k.get_write_ptr(IN)
+        if k.group.rank == 0:
+            for arrived in range(2, 9, 2):
+                await k.noc_semaphore_wait_min(count, arrived)
+            for page in range(8):
+                await save(k, page, b.dst, slots + page * PAGE)
+            return
+        for page in range(k.group.rank - 1, 8, 2):
+            await fetch(k, page, b.src, slots + page * PAGE)
+            k.noc_async_write(slots + page * PAGE, at(k, 0, slots + page * PAGE), PAGE)
+            k.noc_semaphore_inc(at(k, 0, count), 1)
+        await k.noc_async_write_barrier()
+
+    b.run(reader=reader, cores=3, pages=8)
+    b.expect(b.dst, b.x)
+
+
+@idiom
+def semaphore_counts_on_through_commands_that_overlap(b):
+    async def reader(k, page):
+        slot = k.get_write_ptr(IN) + page * PAGE
+        if k.group.rank:
+            await k.noc_semaphore_wait_min(k.get_semaphore(0), page + 1)
+            await save(k, page, b.dst, slot)
+        else:
+            await fetch(k, page, b.src, slot)
+            k.noc_async_write(slot, at(k, 1, slot), PAGE)
+            k.noc_semaphore_inc(at(k, 1, k.get_semaphore(0)), 1)
+            await k.noc_async_writes_flushed()
+
+    run = b.load(reader=reader, pages=4)
+    for page in range(4):
+        run.submit("case", group=(0, 2), args=[page])
     b.expect(b.dst, b.x[:128])
 
 
