@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tilesim.api.roles import Compute, Dataflow, explain_missing
+from tilesim.chip import Coordinates
 from tilesim.engine.commands import Command, Job, LoadedProgram
 from tilesim.errors import InputError, suggest
 from tilesim.host import l1
@@ -50,12 +51,12 @@ class Run:
                 "unknown_handler", f"There is no handler {handler!r}. {suggest(handler, handlers)}"
             )
         coordinates = list_cores(group, machine.spec, "The group")
-        args = self._checked(args, len(coordinates))
+        columns = self._by_rank(args, coordinates)
         cores = [machine.core_at[each] for each in coordinates]
         command = Command(machine.dispatcher.submitted, handler, self._loaded, cores, exclusive)
         for rank, core in enumerate(cores):
             view = Group(coordinates, rank)
-            own = [arg.values[rank] if isinstance(arg, PerCore) else arg for arg in args]
+            own = [values[rank] for values in columns]
             for role, kernel in handlers[handler].items():
                 api = Compute if role == "compute" else Dataflow
                 command.jobs.append(
@@ -87,15 +88,12 @@ class Run:
         for blocks in self._blocks:
             l1.release(machine, blocks)
 
-    def _checked(self, args: Iterable[Any], ranks: int) -> list[Any]:
+    def _by_rank(self, args: Iterable[Any], cores: list[Coordinates]) -> list[list[Any]]:
+        """For each argument, its value on each core."""
         if not isinstance(args, Iterable) or isinstance(args, str):
             raise InputError("bad_arguments", f"`args` is a list of the kernels' arguments, not {args!r}.")
         listed = list(args)
         for arg in listed:
             if isinstance(arg, Tensor):
                 self._session._tensors.stored(arg)
-            if isinstance(arg, PerCore) and len(arg.values) != ranks:
-                raise InputError(
-                    "bad_arguments", f"A PerCore argument has {len(arg.values)} values for {ranks} cores."
-                )
-        return listed
+        return [arg._by_rank(cores) if isinstance(arg, PerCore) else [arg] * len(cores) for arg in listed]

@@ -1,6 +1,6 @@
 """Which cores run a command, and how each of them is ranked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -25,10 +25,22 @@ class Rect:
 
 
 class PerCore:
-    """A kernel argument with one value for each rank of the group."""
+    """A kernel argument that differs from core to core: a list by rank, or `{(x, y): value}`."""
 
-    def __init__(self, values: Iterable[Any]) -> None:
-        self.values = list(values)
+    def __init__(self, values: Iterable[Any] | Mapping[Coordinates, Any]) -> None:
+        self._values = dict(values) if isinstance(values, Mapping) else list(values)
+
+    def _by_rank(self, cores: Sequence[Coordinates]) -> list[Any]:
+        values = self._values
+        if isinstance(values, dict):
+            if missing := [core for core in cores if core not in values]:
+                raise InputError("bad_arguments", f"A PerCore argument has no value for core {missing[0]}.")
+            return [values[core] for core in cores]
+        if len(values) != len(cores):
+            raise InputError(
+                "bad_arguments", f"A PerCore argument has {len(values)} values for {len(cores)} cores."
+            )
+        return values
 
 
 class Group:
