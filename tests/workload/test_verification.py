@@ -53,3 +53,13 @@ def test_sparse_results_are_compared_where_either_has_a_value(kind):
 def test_a_result_that_is_not_numbers_is_refused():
     with pytest.raises(InputError, match="must be real numbers"):
         judged(None, 1, 0)
+
+
+def test_the_message_names_the_rows_and_columns_that_are_wrong():
+    result = np.zeros((100, 100))
+    result[[31, 32, 63], 10:] = 1
+    assert (
+        "270 of 10,000 values are wrong, all within [31:33 or 63, 10:100]."
+        in judged(result, 0 * result, 0).problem
+    )
+    assert "all within" not in judged(np.eye(100), 0 * result, 0).problem

@@ -32,6 +32,7 @@ class NocCalls(LocalCalls):
         self._nocs = {None: self._default_noc, 0: 0, 1: 1}
         self._trids = [0, 0]
         self._states: dict[tuple[str, int], int] = {}
+        self._tensors_moved: set[Tensor] = set()
 
     def get_noc_addr(self, x: int, y: int, addr: int) -> int:
         """The NoC address of `addr` in the L1 of core (x, y)."""
@@ -71,12 +72,16 @@ class NocCalls(LocalCalls):
         """Start copying one page of a tensor into this core's L1."""
         self._enter()
         node, address = self._home(page, tensor)
+        if tensor not in self._tensors_moved:
+            self._compare_formats(tensor, dst_addr)
         self._issue(READ, node, address, dst_addr, tensor.page_bytes, noc, self._read_page_cycles)
 
     def noc_async_write_page(self, page: int, tensor: Tensor, src_addr: int, noc: int | None = None) -> None:
         """Start copying one page of a tensor out of this core's L1."""
         self._enter()
         node, address = self._home(page, tensor)
+        if tensor not in self._tensors_moved:
+            self._compare_formats(tensor, src_addr)
         self._issue(WRITE, node, address, src_addr, tensor.page_bytes, noc, self._write_page_cycles)
 
     noc_async_read_tile = noc_async_read_page
@@ -275,6 +280,16 @@ class NocCalls(LocalCalls):
         raise self._fault(
             "out_of_bounds", f"There is no page {page} in {tensor.name}, which has {tensor.pages}."
         )
+
+    def _compare_formats(self, tensor: Tensor, addr: int) -> None:
+        """A mismatch is no fault, since a buffer may be mere storage. It is kept to explain a later one."""
+        self._tensors_moved.add(tensor)
+        here = [b for b in self._buffers.values() if 0 <= addr - b.address < b.pages * b.page_bytes]
+        if tensor.layout == "tile" and here and all(buffer.format.name != tensor.format for buffer in here):
+            tensor._mismatch = (
+                f"A likely cause: {tensor.name} is {tensor.format}, but its pages pass through "
+                f"{here[0].description}, which is {here[0].format.name}. The NoC does not convert."
+            )
 
     def _set_state(self, kind: str, noc_addr: int, noc: int | None) -> None:
         self._states[kind, self._noc(noc)] = self._locate(noc_addr, 0)[0]

@@ -175,6 +175,8 @@ class Session:
             action()
         except BaseException as error:
             self._failure = error
+            if isinstance(error, KernelError):
+                error.message = self._tensors.with_likely_causes(error.message)
             if self._machine.observer:
                 self._machine.observer.failed(error)
             if isinstance(error, KernelError):

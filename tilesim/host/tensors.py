@@ -89,6 +89,11 @@ class Tensors:
             raise InputError("bad_tensor", f"{tensor.name} has been freed, or belongs to another session.")
         return self._stored[tensor]
 
+    def with_likely_causes(self, message: str) -> str:
+        """The message of a fault or a wrong result, and any mismatch of formats that may lie behind it."""
+        causes = [tensor._mismatch for tensor in self._stored if tensor._mismatch not in message]
+        return "\n".join([message, *causes[:1]])
+
     def read(self, tensor: Tensor) -> NDArray[Any]:
         layout, stride, pages, blocks = self.stored(tensor)
         self._finish_commands()

@@ -44,6 +44,7 @@ class Tensor:
         self._address = address
         self._store = store
         self._homes = homes  # of each page; empty once the tensor is freed
+        self._mismatch = ""  # says so if a kernel moved its tiles through a buffer of another format
 
     @property
     def address(self) -> int:

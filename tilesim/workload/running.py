@@ -1,7 +1,7 @@
 """Runs a job on a fresh device, and gathers what there is to say about it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +89,8 @@ def run_job(
             result = as_numbers(outcome.result, "result")
             reference = as_numbers(outcome.reference, "reference")
             verdict = verify(result, reference, as_numbers(outcome.tolerance, "tolerance"))
+            if verdict.problem:
+                verdict = replace(verdict, problem=session._tensors.with_likely_causes(verdict.problem))
     return Finished(job, summary, outcome, result, verdict)
 
 

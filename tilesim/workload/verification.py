@@ -1,6 +1,8 @@
 """Compares a result with its reference."""
 
 import math
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from tilesim.errors import InputError
 
 _CHUNK = 2**18  # elements compared at a time, so that float64 copies stay small
+_MOST_RUNS = 4
 
 
 @dataclass(frozen=True)
@@ -53,16 +56,10 @@ def verify(result: Any, reference: Any, tolerance: Any) -> Verdict:
 
     if is_sparse(result) and is_sparse(reference):
         stored = (result.astype(bool) + reference.astype(bool)).nonzero()
-        verdict, worst = _compare(*(_at(values, stored) for values in (result, reference, tolerance)))
-        index = [axis[worst] for axis in stored] if verdict.problem else []
-    else:
-        arrays = (
-            values.toarray() if is_sparse(values) else values for values in (result, reference, tolerance)
-        )
-        verdict, worst = _compare(*arrays)
-        index = list(np.unravel_index(worst, shape)) if verdict.problem else []
-    problem = verdict.problem.format(index=[int(position) for position in index])
-    return Verdict(problem, verdict.max_error, verdict.tolerance_used)
+        got, expected, bound = (_at(values, stored) for values in (result, reference, tolerance))
+        return _compare(got, expected, bound, lambda flat: [axis[flat] for axis in stored])
+    got, expected, bound = (v.toarray() if is_sparse(v) else v for v in (result, reference, tolerance))
+    return _compare(got, expected, bound, lambda flat: np.unravel_index(flat, shape) if shape else ())
 
 
 def _at(values: Any, positions: tuple[NDArray[Any], ...]) -> NDArray[Any]:
@@ -72,9 +69,12 @@ def _at(values: Any, positions: tuple[NDArray[Any], ...]) -> NDArray[Any]:
 
 
 @np.errstate(all="ignore")
-def _compare(result: NDArray[Any], reference: NDArray[Any], tolerance: NDArray[Any]) -> tuple[Verdict, int]:
-    """The verdict, and the flat index of the element that is furthest outside its bound."""
+def _compare(
+    result: NDArray[Any], reference: NDArray[Any], tolerance: NDArray[Any], locate: Callable[[Any], Any]
+) -> Verdict:
+    """`locate` turns flat indices into the user's, one for each axis."""
     wrong, worst, most_used, max_error = 0, 0, 0.0, 0.0
+    spoilt: defaultdict[int, set[int]] = defaultdict(set)  # for each axis, the indices of wrong values
     for start in range(0, result.size, _CHUNK):
         got, expected, bound = (
             values.flat[start : start + _CHUNK].astype(np.float64)
@@ -85,12 +85,27 @@ def _compare(result: NDArray[Any], reference: NDArray[Any], tolerance: NDArray[A
         used = np.where(within & (error == 0), 0.0, error / bound)
         used[~within & ~(used > 1)] = np.inf  # NaNs and negative bounds
         wrong += int(np.count_nonzero(~within))
+        for axis, indices in enumerate(locate(start + np.flatnonzero(~within))):
+            spoilt[axis].update(np.unique(indices).tolist())
         max_error = float(np.maximum(max_error, error.max()))
         if used.max() > most_used:
             worst, most_used = start + int(used.argmax()), float(used.max())
-    problem = wrong and (
-        f"{wrong:,} of {result.size:,} values are wrong. The worst, at {{index}}, is "
+    if not wrong:
+        return Verdict("", max_error, most_used)
+    telling = wrong > 1 and 2 * math.prod(map(len, spoilt.values())) <= result.size
+    where = f", all within [{', '.join(map(_as_slices, spoilt.values()))}]" if telling else ""
+    problem = (
+        f"{wrong:,} of {result.size:,} values are wrong{where}. "
+        f"The worst, at {[int(index) for index in locate(worst)]}, is "
         f"{float(result.flat[worst]):.7g} and should be {float(reference.flat[worst]):.7g} "
         f"within {float(tolerance.flat[worst]):.3g}."
     )
-    return Verdict(problem or "", max_error, most_used), worst
+    return Verdict(problem, max_error, most_used)
+
+
+def _as_slices(indices: set[int]) -> str:
+    """Such as `31:33 or 63`, which points at the edges of tiles. Many runs are given as one."""
+    starts = sorted(index for index in indices if index - 1 not in indices)
+    ends = sorted(index + 1 for index in indices if index + 1 not in indices)
+    runs = zip(starts, ends, strict=True) if len(starts) <= _MOST_RUNS else [(starts[0], ends[-1])]
+    return " or ".join(str(start) if end == start + 1 else f"{start}:{end}" for start, end in runs)
