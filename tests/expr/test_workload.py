@@ -56,6 +56,14 @@ def test_right_results_verify(run, text, fuse):
     assert (status, report["verified"]) == (0, True)
 
 
+def test_a_chain_before_a_product_gets_every_bit_of_float32(run):
+    np.save("a.npy", np.full((32, 32), 1 + 2.0**-20))
+    np.save("b.npy", np.ones((32, 32)))
+    inputs = {"a": "a.npy", "b": "b.npy"}
+    assert run("--save", "out.npz", expr="(a - b) @ b", inputs=inputs, format="float32")[0] == 0
+    assert (np.load("out.npz")["result"] == 32 * 2.0**-20).all()
+
+
 def test_an_overflow_is_not_verified(run):
     status, report = run(expr="exp(a)", inputs={"a": {"shape": [9, 9], "range": [0, 20]}}, format="float16")
     assert (status, report["verified"]) == (1, False) and "overflow" in report["advice"][-1]

@@ -79,7 +79,11 @@ class Product:
         buffers = []
         for name, operand, tiles in (("in0", self._in0, plan.in0_tiles), ("in1", self._in1, plan.in1_tiles)):
             pages = plan._blocks_in_flight * tiles
-            buffers += [Buffer(feed.cb, pages, feed.format, cores=cores, name=name) for feed in operand.feeds]
+            for feed in operand.feeds:
+                whole = bool(operand.prepare) and feed.format == "float32"  # or `prepare` would see TF32
+                buffers.append(
+                    Buffer(feed.cb, pages, feed.format, cores=cores, name=name, unpack_to_dest=whole)
+                )
             if operand.prepare:
                 buffers.append(
                     Buffer(operand.cb, tiles, operand.format, cores=cores, name=f"prepared {name}")
