@@ -35,7 +35,7 @@ noc:
   request_blocking: {value: 0, basis: fitted, source: tt-low-level-documentation}
   multicast_setup_cycles: {value: 5, basis: measured, source: tt-low-level-documentation}
   multicast_hop_cycles: {value: 16, basis: measured, source: tt-low-level-documentation}
-  multicast_blocking: {value: 0.3, basis: fitted, source: tt-low-level-documentation}
+  multicast_blocking: {value: 0.28, basis: fitted, source: tt-low-level-documentation}
 
 dram:
   bytes_per_cycle: {value: 46.9, basis: measured, source: tt-low-level-documentation}

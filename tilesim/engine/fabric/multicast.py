@@ -51,11 +51,11 @@ class Multicasts:
             if reserved:
                 # With no reservation to hide behind, the last packet's acknowledgements are in the way.
                 cycles = max(packet.send_cycles + tree.crossing_acks, len(tree.latencies), self._issue_cycles)
-                retries = 0
             else:
                 cycles = tree.reserve_cycles + packet.send_cycles
-                retries = round(cycles * self._noc.multicast_blocking)
             alone += cycles
+            # Losers back off for longer the longer a tree is held, and it idles until one of them returns.
+            retries = round(cycles * self._noc.multicast_blocking)
             if sender in self._competing:
                 cycles, retries = cycles + retries, 0
             end = reservations.book(time, cycles, tree.path, retries)
