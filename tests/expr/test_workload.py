@@ -64,6 +64,12 @@ def test_a_chain_before_a_product_gets_every_bit_of_float32(run):
     assert (np.load("out.npz")["result"] == 32 * 2.0**-20).all()
 
 
+def test_results_too_small_for_float32_verify(run):
+    inputs = {"a": {"shape": [32, 32], "range": [-14.5, -13]}}
+    assert run(expr="gelu(a)", inputs=inputs, format="float32")[0] == 0
+    assert run(expr="gelu(a @ a / 440 * -1)", inputs=inputs, format="float32", math_fidelity="LoFi")[0] == 0
+
+
 def test_an_overflow_is_not_verified(run):
     status, report = run(expr="exp(a)", inputs={"a": {"shape": [9, 9], "range": [0, 20]}}, format="float16")
     assert (status, report["verified"]) == (1, False) and "overflow" in report["advice"][-1]

@@ -18,6 +18,8 @@ from tilesim.host.session import Session
 from tilesim.numerics import format_named
 from tilesim.program import Tensor
 
+_SMALLEST_NORMAL = 2.0**-126  # below this, float32 no longer has a relative error
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -106,7 +108,7 @@ class Evaluation:
         exact, number_format = self._reference, format_named(self.tensor.format)
         with np.errstate(invalid="ignore"):
             furthest = np.maximum(np.abs(low - exact), np.abs(high - exact))
-            bound = furthest + number_format.epsilon * np.abs(exact)
+            bound = furthest + number_format.epsilon * np.abs(exact) + _SMALLEST_NORMAL
         return np.where(np.isnan(bound), np.inf, bound)
 
     @cached_property
