@@ -58,17 +58,25 @@ class BufferChecks(Observer):
             return
         actor, ledger = self._actors[processor], self._ledgers[buffer]
         self._move(actor, buffer, ledger.back, buffer.pushed, pages, "push")
-        start, shadow = buffer.back, ledger.shadow
+        start = buffer.back
         end = start + pages * buffer.page_bytes
-        segment = shadow.segments.get(start)
-        span = (segment,) if segment and segment.end == end else shadow.cut(Access(actor, CALL), start, end)
+        segment = ledger.shadow.segments.get(start)
+        if segment and segment.end == end and not (segment.garbage or segment.pushed_in or actor.fetching):
+            segment.pushed_in = buffer
+        else:
+            self._hand_over(actor, buffer, ledger, start, end)
+
+    def _hand_over(self, actor: Actor, buffer: CircularBuffer, ledger: Ledger, start: int, end: int) -> None:
+        span = ledger.shadow.cut(Access(actor, CALL), start, end)
+        suspect = False
         for segment in span:
             write = segment.write
             if write and write.tick == IN_FLIGHT and write.kind is FETCH and write.actor is actor:
                 raise unfinished(write, Access(actor, CALL), f"This pushes pages of {buffer.description}")
             if segment.garbage or segment.pushed_in is buffer:
-                _mark_garbage(span, buffer, ledger)
-                break
+                suspect = True
+        if suspect:
+            _mark_garbage(span, buffer, ledger)
         for segment in span:
             segment.pushed_in = buffer
 
@@ -104,17 +112,13 @@ class BufferChecks(Observer):
                 fix="Each lap must total the buffer's size: make that a multiple of the pages moved at once.",
             )
         clock = actor.clock
-        end.site, end.cycle, end.job, end.tick = (
-            processor.site,
-            processor.now,
-            processor.job,
-            clock[actor.slot],
-        )
-        if pages == 1:
-            end.clocks[slot] = tuple(clock)
-        else:
-            end.clocks[slot : slot + pages] = [tuple(clock)] * pages
+        known = tuple(clock)
         clock[actor.slot] += 1
+        end.last = processor.site, processor.now, processor.job, known
+        if pages == 1:
+            end.clocks[slot] = known
+        else:
+            end.clocks[slot : slot + pages] = [known] * pages
 
     def _left_over(self, buffer: CircularBuffer, ledger: Ledger) -> KernelError:
         core, front, push = ledger.shadow.node, ledger.front, ledger.back.last_move()

@@ -17,6 +17,7 @@ from tilesim.engine.processor import Processor
 
 SLOTS = {"reader": 0, "unpack": 1, "pack": 2, "writer": 3}
 VECTOR, BASE = 4, 5  # a clock is its core's four ticks, the vector, and where that core starts in it
+LANES = 8  # more than any that `lane_of` gives
 IN_FLIGHT = 2**31 - 1  # the tick of a transfer that no barrier has waited for
 
 Vector = NDArray[np.int32]
@@ -98,7 +99,17 @@ def noc_of(lane: int) -> int:
 
 
 class Actor:
-    __slots__ = ("_absorbed", "barriers", "base", "clock", "index", "processor", "sending", "slot")
+    __slots__ = (
+        "_absorbed",
+        "barriers",
+        "base",
+        "clock",
+        "fetching",
+        "index",
+        "processor",
+        "sending",
+        "slot",
+    )
 
     def __init__(self, processor: Processor, nothing: Vector) -> None:
         self.processor = processor
@@ -108,6 +119,7 @@ class Actor:
         self.clock: list[Any] = [0, 0, 0, 0, nothing, self.base]
         self.clock[self.slot] = 1
         self.barriers: dict[tuple[str, int], int] = {}  # the cycle of the last one, by kind and NoC
+        self.fetching = 0  # its reads that no barrier has waited for
         self.sending = False  # a write of its may still be reading L1
         self._absorbed = nothing
 

@@ -4,30 +4,27 @@ from tilesim.checks.clocks import CALL, Access, Actor, Clock
 from tilesim.checks.shadow import Shadow
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.commands import Job
-from tilesim.engine.sites import NOWHERE, Site
+from tilesim.engine.sites import Site
 
 
 class End:
     """The back of a buffer, or its front."""
 
-    __slots__ = ("actor", "clocks", "cycle", "granted", "granted_at", "job", "site", "tick")
-
-    job: Job
+    __slots__ = ("actor", "clocks", "granted", "granted_at", "last")
 
     def __init__(self, pages: int) -> None:
         self.clocks: list[Clock | None] = [None] * pages  # of each slot's last push, or pop
         self.granted = [0, 0, 0, 0]  # how far each of the core's actors has reserved, or waited
         self.granted_at: list[tuple[Site, int] | None] = [None] * 4
-        # The last push or pop, kept in pieces because an Access for each would be slow.
-        self.actor: Actor | None = None
-        self.site = NOWHERE
-        self.cycle = self.tick = 0
+        self.actor: Actor | None = None  # that pushed or popped last
+        self.last: tuple[Site, int, Job, Clock] | None = None  # how; an Access for each would be slow
 
     def last_move(self) -> Access | None:
-        if not self.actor:
+        if not (self.actor and self.last):
             return None
         move = Access(self.actor, CALL)
-        move.site, move.cycle, move.job, move.tick = self.site, self.cycle, self.job, self.tick
+        move.site, move.cycle, move.job, known = self.last
+        move.tick = known[self.actor.slot]
         return move
 
     def last_grant(self, actor: Actor) -> Access | None:

@@ -6,8 +6,9 @@ Kernels use the same pages again and again, so an access nearly always finds its
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
-from tilesim.checks.clocks import Access
+from tilesim.checks.clocks import LANES, Access
 from tilesim.checks.garbage import Garbage, Origin
+from tilesim.checks.read_log import ReadLog
 from tilesim.checks.report import count, fault
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.nodes import Node
@@ -35,8 +36,7 @@ class Segment:
         self.write: Access | None = None
         self.reads: dict[int, Access] = {}  # the latest of each actor, in each lane
         self.pushed_in: CircularBuffer | None = None  # since it was last written
-        # Most tensors are only ever read, so a whole one just lists its reads until something cuts it.
-        self.log: list[tuple[int, int, int, Access]] | None = None
+        self.log: ReadLog | None = None  # in place of `reads`, for a whole tensor until something cuts it
 
 
 class Segments:
@@ -50,7 +50,7 @@ class Segments:
         self._starts.insert(bisect_left(self._starts, region.start), region.start)
         segment = self.segments[region.start] = Segment(region.start, region.end, region, garbage)
         if filled:
-            segment.log = []
+            segment.log = ReadLog()
 
     def cut(self, access: Access, start: int, end: int) -> list[Segment]:
         """The segments of exactly these bytes, which must lie in one buffer or tensor."""
@@ -60,9 +60,9 @@ class Segments:
             raise self._out_of_bounds(access, start, end, segment.region if segment else None)
         if segment.log is not None:
             log, segment.log = segment.log, None
-            for first, last, key, read in log:
+            for read, first, last in log:
                 for part in self.cut(read, first, last):
-                    part.reads[key] = read
+                    part.reads[read.actor.index * LANES + read.lane] = read
             return self.cut(access, start, end)
         if segment.start < start:
             segment = self._split(segment, start)
@@ -73,6 +73,12 @@ class Segments:
         if segment.end > end:
             self._split(segment, end)
         return span
+
+    def log_of(self, start: int, end: int) -> ReadLog | None:
+        """Where to note a read of these bytes, if they lie in a tensor that is still as the host left it."""
+        position = bisect_right(self._starts, start)
+        segment = self.segments[self._starts[position - 1]] if position else None
+        return segment.log if segment and end <= segment.end else None
 
     def segment_at(self, address: int) -> Segment | None:
         position = bisect_right(self._starts, address)

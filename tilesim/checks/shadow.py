@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tilesim.checks.clocks import STORE, Access, Signal, is_behind, knows
+from tilesim.checks.clocks import LANES, STORE, Access, Signal, is_behind, knows
 from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.polling import may_poll
 from tilesim.checks.segments import Segment, Segments
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
     from tilesim.checks.state import State
 
 BACKGROUND, REPLACED = 1, 2  # the fates of a write
-_LANES = 8
-_LOG_CHECK = 1024
 _FRAGMENTS, _FRAGMENT_BYTES = 8, 512  # more and smaller segments than this are worth joining
 
 
@@ -29,7 +26,6 @@ class Shadow(Segments):
         self.semaphores: dict[int, Word] = {}  # by address, as are the flags
         self.flags: dict[int, Word] = {}  # words of buffers and tensors that are used as semaphores
         self._flagged: set[int] = set()  # the starts of the regions that have flags
-        self._log_sizes: dict[int, int] = {}  # of each log, when its repeats were last dropped
         self._state = state
 
     def free(self, start: int, end: int) -> None:
@@ -39,7 +35,7 @@ class Shadow(Segments):
     def read(self, access: Access, start: int, end: int) -> Garbage | None:
         """Check and record a read, and give the garbage that it finds."""
         actor, segment = access.actor, self.segments.get(start)
-        key = actor.index * _LANES + access.lane
+        key = actor.index * LANES + access.lane
         if segment is None or segment.end != end or segment.log is not None:
             return self._read_several(access, key, self.cut(access, start, end))
         write = segment.write
@@ -50,18 +46,6 @@ class Shadow(Segments):
                 self._order(write, access, segment)
         segment.reads[key] = access
         return segment.garbage and _collect([segment], access)
-
-    def fetch(self, access: Access, start: int, end: int) -> Garbage | None:
-        """As `read`, for what is likely to be an input that nothing writes."""
-        position = bisect_right(self._starts, start)
-        segment = self.segments[self._starts[position - 1]] if position else None
-        if segment is None or (log := segment.log) is None or end > segment.end:
-            return self.read(access, start, end)
-        log.append((start, end, access.actor.index * _LANES + access.lane, access))
-        if not len(log) % _LOG_CHECK and len(log) >= 2 * self._log_sizes.get(segment.start, 0):
-            log[:] = {entry[:3]: entry for entry in log}.values()
-            self._log_sizes[segment.start] = len(log)
-        return None
 
     def write(self, access: Access, start: int, end: int, garbage: Garbage | None = None) -> None:
         """Check and record a write, of which `garbage` is the bad part."""
@@ -88,7 +72,8 @@ class Shadow(Segments):
                         read.actor.base != base or read.tick > clock[read.actor.slot]
                     ):
                         self._order(read, access, segment)
-                segment.reads.clear()
+                if garbage or len(segment.reads) > 1:  # a lone one will soon be replaced
+                    segment.reads.clear()
             segment.write = access
             segment.pushed_in = None
             segment.garbage = garbage and garbage.part(segment.start - start, segment.end - start)

@@ -19,6 +19,7 @@ from tilesim.checks.clocks import (
 from tilesim.checks.garbage import Garbage
 from tilesim.checks.polling import FLAG_BYTES
 from tilesim.checks.races import barrier_advice
+from tilesim.checks.read_log import ReadLog
 from tilesim.checks.report import count, fault
 from tilesim.checks.shadow import Shadow
 from tilesim.checks.state import State
@@ -42,7 +43,7 @@ class _Flights:
     __slots__ = ("increments", "reads", "sources", "sweep_at", "writes")
 
     def __init__(self) -> None:
-        self.reads: list[Transfer] = []
+        self.reads: list[tuple[Transfer, Access, ReadLog | None]] = []
         self.sources: list[Access] = []
         self.writes: list[Signal] = []
         self.increments: list[Signal] = []
@@ -80,8 +81,8 @@ class TransferChecks(Observer):
         if transfer.kind is not READ:
             self._send(port, transfer)
             return
-        access = transfer.stamp = Access(port.actor, FETCH, _READ_LANES[transfer.noc])
-        port.nocs[transfer.noc].reads.append(transfer)
+        access = Access(port.actor, FETCH, _READ_LANES[transfer.noc])
+        port.actor.fetching += 1
         local, remote, size = transfer.local_address, transfer.remote_address, transfer.size
         from_dram, peer = transfer.peer >= self._cores, self._shadows[transfer.peer]
         alignment = self._dram_alignment if from_dram else _L1_ALIGNMENT
@@ -89,9 +90,12 @@ class TransferChecks(Observer):
             raise _misaligned(access, remote, local, alignment)
         if size <= FLAG_BYTES:
             access.small = True
-        garbage = None
-        if from_dram or remote >= self._firmware_bytes:
-            garbage = peer.fetch(access, remote, remote + size)
+        garbage, log = None, peer.log_of(remote, remote + size)
+        port.nocs[transfer.noc].reads.append((transfer, access, log))
+        if log:
+            log.in_flight[access] = remote, remote + size
+        elif from_dram or remote >= self._firmware_bytes:
+            garbage = peer.read(access, remote, remote + size)
         else:
             self._state.check_semaphores(access, peer.node, remote, remote + size)
         if local >= self._firmware_bytes:
@@ -114,11 +118,14 @@ class TransferChecks(Observer):
         tick = actor.clock[actor.slot]
         if kind is READ:
             reads, flights.reads = flights.reads, []
-            for read in reads:
+            for read, access, log in reads:
                 if trid is not None and read.trid != trid:
-                    flights.reads.append(read)
+                    flights.reads.append((read, access, log))
                     continue
-                read.stamp.tick = tick
+                access.tick = tick
+                if log:
+                    log.finish(access)
+                actor.fetching -= 1
                 if read.size <= FLAG_BYTES:
                     self._look(port, read)
         elif kind is ATOMIC:
@@ -137,7 +144,7 @@ class TransferChecks(Observer):
         returning = Access(port.actor, CALL)
         for flights in port.nocs:
             _sweep(flights, port.actor)
-            unsent = [*(read.stamp for read in flights.reads), *flights.sources]
+            unsent = [*(read for _, read, _ in flights.reads), *flights.sources]
             if unsent:
                 raise _in_flight(unsent[0], len(unsent), returning)
             # These have left, and the card minds them only if they are lost from sight altogether.
