@@ -4,8 +4,8 @@ Most tensors stay so, and their reads are never looked at again. Keeping them as
 objects takes a sixth of the memory, and spares the processor's cache.
 """
 
-from array import array
 from collections.abc import Iterator
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from tilesim.checks.clocks import FETCH, Access
 from tilesim.checks.polling import FLAG_BYTES
 
 _NUMBERS, _OBJECTS = 8, 3  # for each read; its first four numbers say which earlier ones it stands for
+_ROW = Struct(f"{_NUMBERS}q")
 _FIRST_SWEEP = 1024 * _OBJECTS
 
 
@@ -22,7 +23,7 @@ class ReadLog:
 
     def __init__(self) -> None:
         self.in_flight: dict[Access, tuple[int, int]] = {}
-        self._numbers = array("q")
+        self._numbers = bytearray()
         self._objects: list[Any] = []
         self._sweep_at = _FIRST_SWEEP
 
@@ -30,8 +31,8 @@ class ReadLog:
         """The read has passed its barrier."""
         start, end = self.in_flight.pop(read)
         actor, (code, offset) = read.actor, read.site
-        self._numbers.fromlist(
-            [start, end, actor.index, read.lane, read.began, read.tick, read.cycle, offset]
+        self._numbers += _ROW.pack(
+            start, end, actor.index, read.lane, read.began, read.tick, read.cycle, offset
         )
         self._objects += actor, read.job, code
         if len(self._objects) > self._sweep_at:
@@ -39,10 +40,7 @@ class ReadLog:
 
     def __iter__(self) -> Iterator[tuple[Access, int, int]]:
         """Each read, with the start and end of its bytes."""
-        for position in range(len(self._objects) // _OBJECTS):
-            start, end, _, lane, *times, offset = self._numbers[
-                position * _NUMBERS : (position + 1) * _NUMBERS
-            ]
+        for position, (start, end, _, lane, *times, offset) in enumerate(_ROW.iter_unpack(self._numbers)):
             actor, job, code = self._objects[position * _OBJECTS : (position + 1) * _OBJECTS]
             read = Access(actor, FETCH, lane)
             read.began, read.tick, read.cycle = times
@@ -52,11 +50,11 @@ class ReadLog:
             yield read, start, end
 
     def _drop_repeats(self) -> None:
-        rows = np.array(self._numbers).reshape(-1, _NUMBERS)
+        rows = np.frombuffer(self._numbers, np.int64).reshape(-1, _NUMBERS)
         order = np.lexsort(rows[:, :4].T)
         is_last = np.append((rows[order[1:], :4] != rows[order[:-1], :4]).any(axis=1), True)
         kept, objects = np.sort(order[is_last]), self._objects
         if len(kept) < len(rows):
-            self._numbers = array("q", rows[kept].tobytes())
+            self._numbers = bytearray(rows[kept].tobytes())
             self._objects = [objects[i] for i in np.add.outer(kept * _OBJECTS, range(_OBJECTS)).flat]
         self._sweep_at = _FIRST_SWEEP + 2 * len(self._objects)

@@ -50,37 +50,20 @@ class Shadow(Segments):
     def write(self, access: Access, start: int, end: int, garbage: Garbage | None = None) -> None:
         """Check and record a write, of which `garbage` is the bad part."""
         segment = self.segments.get(start)
-        span = (
-            (segment,)
-            if segment and segment.end == end and segment.log is None
-            else self.cut(access, start, end)
-        )
-        actor = access.actor
-        clock, base = actor.clock, actor.base
+        if segment and segment.end == end and not (garbage or segment.log or self.flags):
+            self._overwrite(access, segment)
+            return
+        span = self.cut(access, start, end)
         for segment in span:
-            write = segment.write
-            if write:
-                if write.known_to is not actor and (
-                    write.actor.base != base or write.tick > clock[write.actor.slot]
-                ):
-                    self._order(write, access, segment)
-                if not write.fate:
-                    write.fate = REPLACED if segment.pushed_in else BACKGROUND
-            if segment.reads:
-                for read in segment.reads.values():
-                    if read.known_to is not actor and (
-                        read.actor.base != base or read.tick > clock[read.actor.slot]
-                    ):
-                        self._order(read, access, segment)
-                if garbage or len(segment.reads) > 1:  # a lone one will soon be replaced
-                    segment.reads.clear()
-            segment.write = access
-            segment.pushed_in = None
-            segment.garbage = garbage and garbage.part(segment.start - start, segment.end - start)
+            self._overwrite(access, segment)
+            if garbage:
+                segment.garbage = garbage.part(segment.start - start, segment.end - start)
+                segment.reads.clear()
         if garbage and span[0].region.tensor:
             self._state.results.written(self, span[0].region, access, start, end, garbage)
         if len(span) > _FRAGMENTS and end - start < len(span) * _FRAGMENT_BYTES:
-            self._join(list(span)).garbage = garbage
+            joined = self._join(span)
+            joined.garbage, joined.reads = garbage, {}
         if self.flags and not access.small and span[0].region.start in self._flagged:
             self._forget_flags(start, end)
 
@@ -122,6 +105,28 @@ class Shadow(Segments):
     def value_at(self, address: int) -> int:
         data = self.node.memory.read(address, 4)
         return int.from_bytes(data, "little") if isinstance(data, bytes | bytearray) else 0
+
+    def _overwrite(self, access: Access, segment: Segment) -> None:
+        actor, write, reads = access.actor, segment.write, segment.reads
+        if write:
+            writer = write.actor
+            if write.known_to is not actor and (
+                writer.base != actor.base or write.tick > actor.clock[writer.slot]
+            ):
+                self._order(write, access, segment)
+            if not write.fate:
+                write.fate = REPLACED if segment.pushed_in else BACKGROUND
+        if reads:
+            for read in reads.values():
+                reader = read.actor
+                if (
+                    reader.base != actor.base or read.tick > actor.clock[reader.slot]
+                ) and read.known_to is not actor:
+                    self._order(read, access, segment)
+            if len(reads) > 1:  # a lone one does no harm, and will soon be replaced
+                reads.clear()
+        segment.write = access
+        segment.pushed_in = segment.garbage = None
 
     def _read_several(self, access: Access, key: int, span: list[Segment]) -> Garbage | None:
         actor, tainted = access.actor, False
