@@ -18,7 +18,7 @@ Row = dict[str, Any]
 
 _MULTICAST_TRIALS = 3
 # Fetching operands core by core, in any order, rarely takes less than this share of block-group's time.
-_WITHIN_REACH = 0.5
+_WITHIN_REACH = 2 / 3
 
 
 def choose_plan(problem: Problem, device: ts.DeviceSpec) -> tuple[Plan, list[Row]]:
