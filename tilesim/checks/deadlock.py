@@ -8,10 +8,11 @@ from typing import NamedTuple
 from tilesim.checks.report import count, were
 from tilesim.checks.state import State
 from tilesim.engine.observer import Observer
-from tilesim.engine.processor import DST, INPUT, PIPELINE, SEMAPHORE, Processor, Wait
+from tilesim.engine.processor import DST, INPUT, PIPELINE, SEMAPHORE, SPACE, Processor, Wait
 from tilesim.engine.sites import line_of
 
 _MOST_SHOWN = 8
+_STAGES = {"unpack": "compute kernel's unpacker", "pack": "compute kernel's packer"}
 _PUSHES = {"cb_push_back", "arrive", "reduce_arrive", "broadcast"}
 _POPS = {"cb_pop_front", "emit", "reduce", "reduce_emit"}
 _SIGNALS = {
@@ -66,6 +67,7 @@ class DeadlockChecks(Observer):
             lines[_MOST_SHOWN:] = [f"And kernels are blocked at {len(lines) - _MOST_SHOWN} more lines."]
         if held := next((command for command in machine.dispatcher.active if not command.started), None):
             lines.append(f"Command {held.number} ({held.handler}) cannot start until these have ended.")
+        lines += self._unheeded(root, blocked)
         fix = (
             "Break the cycle: pop or signal before waiting, or give the buffer more pages."
             if is_cycle
@@ -73,6 +75,18 @@ class DeadlockChecks(Observer):
         )
         heading = "Deadlock, in a cycle of waits." if is_cycle else "Deadlock."
         raise root.fault("deadlock", f"{heading} {sentences[0]}", "\n".join([*lines, fix]))
+
+    def _unheeded(self, waiter: Processor, blocked: dict[Processor, Blocked]) -> list[str]:
+        """A signal to another of the waiter's semaphores suggests that one side has the wrong one."""
+        if not (waiter.wait and waiter.wait.reason == SEMAPHORE):
+            return []
+        awaited = {p.wait.address for p in blocked if p.core is waiter.core and p.wait}
+        words = self._state.shadows[waiter.core.index].semaphores
+        return [
+            f"Is it the right semaphore? Nothing has waited for {word.name}, which was signalled."
+            for address, word in words.items()
+            if address not in awaited and word.is_unheeded
+        ][:2]
 
     def _explain(self, processor: Processor, wait: Wait) -> Blocked:
         if wait.reason == SEMAPHORE:
@@ -127,8 +141,15 @@ def _root_causes(blocked: dict[Processor, Blocked]) -> tuple[list[Processor], bo
     path = {next(iter(blocked)): None}
     while (following := next(s for s in blocked[next(reversed(path))].suppliers if s in blocked)) not in path:
         path[following] = None
-    cycle = list(path)
-    return cycle[cycle.index(following) :], True
+    cycle = list(path)[list(path).index(following) :]
+    # A kernel that has filled a buffer which only it can empty holds up the rest.
+    first = next((i for i, p in enumerate(cycle) if _fills_own_buffer(p, blocked[p])), 0)
+    return cycle[first:] + cycle[:first], True
+
+
+def _fills_own_buffer(processor: Processor, why: Blocked) -> bool:
+    is_full = processor.wait is not None and processor.wait.reason == SPACE
+    return is_full and all(supplier.kernel == processor.kernel for supplier in why.suppliers)
 
 
 def _sentence(group: list[Processor], why: Blocked) -> str:
@@ -155,7 +176,9 @@ def _state(suppliers: list[Processor], waiter: Processor) -> str:
 
 
 def _name(processor: Processor, seen_from: Processor | None = None) -> str:
-    name = "compute kernel" if processor.kernel == "compute" else processor.kernel
+    name = (
+        _STAGES.get(processor.role, "compute kernel") if processor.kernel == "compute" else processor.kernel
+    )
     return f"{name} on {processor.core.name}" if seen_from and seen_from.core is not processor.core else name
 
 

@@ -34,7 +34,10 @@ def race(earlier: Access, later: Access, place: str) -> KernelError:
     elif earlier.actor.base == later.actor.base:
         fix = "Hand the bytes over with a push and a wait, and take them back with a pop and a reserve."
     else:
-        fix = "Have one core signal a semaphore when it is done with them, and the other wait for it."
+        fix = (
+            "Have one core signal a semaphore when it is done with them, and the other wait for it. If they "
+            "do, see that the wait cannot pass on a value left by an earlier round or command."
+        )
     return fault("data_race", problem, later, [(f"The other {earlier.kind}", earlier)], fix)
 
 

@@ -95,6 +95,10 @@ class Word:
         self._exact_waits: dict[Actor, tuple[Access, int]] = {}
         self._trusts: deque[Trust] = deque(maxlen=_WAITS)
 
+    @property
+    def is_unheeded(self) -> bool:
+        return not self._trusts and any(signal.lane for signal in self.senders.values())
+
     def setting(self, store: Signal, value: int) -> None:
         """A kernel on the word's own core is about to change it."""
         if value != self.latest:

@@ -58,7 +58,8 @@ class Driver:
             yielded = coroutine.send(None)
         except StopIteration:
             self._retire()
-        except KernelError:
+        except KernelError as error:
+            _name_callers(error)
             raise
         except Exception as error:
             raise self._crash(error) from _without_simulator_frames(error)
@@ -146,6 +147,14 @@ class Driver:
             if _is_kernel(coroutine.cr_frame) and not is_simulator(coroutine.cr_code):
                 self.caller.site = coroutine.cr_code, coroutine.cr_frame.f_lasti
             coroutine = coroutine.cr_await
+
+
+def _name_callers(error: KernelError) -> None:
+    """A fault in a helper that several lines share says little without the line that called it."""
+    entries = [e for e in _entries(error.__traceback__) if not is_simulator(e.tb_frame.f_code)]
+    places = [f"{entry.tb_frame.f_code.co_filename}:{entry.tb_lineno}" for entry in reversed(entries)]
+    if len(places) > 1 and places[0] == f"{error.file}:{error.line}":
+        error.message += f"\nThe line at fault was called from {', from '.join(places[1:])}."
 
 
 def _is_kernel(frame: FrameType) -> bool:

@@ -80,6 +80,34 @@ def each_core_waits_for_the_other(b, bug):
     b.run(reader=reader, cores=2)
 
 
+@fault("deadlock", "Nothing has waited for semaphore 0")
+def waiting_on_the_wrong_semaphore(b, bug):
+    async def reader(k):
+        if k.group.rank:
+            await signal(k, 0, k.get_semaphore(0))
+        else:
+            await k.noc_semaphore_wait(k.get_semaphore(int(bug)), 1)  # here
+
+    b.run(reader=reader, cores=2)
+
+
+@fault("deadlock", "cycle of waits. The compute kernel's packer waits for room")
+def compute_forgets_to_pop_its_own_buffer(b, bug):
+    async def compute(k):
+        for _ in range(3):
+            await k.cb_reserve_back(AUX, 1)  # here
+            k.cb_push_back(AUX, 1)
+            await k.cb_reserve_back(OUT, 1)
+            k.cb_push_back(OUT, 1)
+            await k.cb_wait_front(AUX, 1)
+            await k.cb_wait_front(OUT, 1)  # and here
+            k.cb_pop_front(OUT, 1)
+            if not bug:
+                k.cb_pop_front(AUX, 1)
+
+    b.run(compute=compute)
+
+
 @fault("deadlock", "Command 1 (case) cannot start")
 def signal_from_a_command_that_is_held_back(b, bug):
     async def reader(k, sends):

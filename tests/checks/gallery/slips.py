@@ -44,6 +44,18 @@ def forgotten_await_on_a_helper(b, bug):
     b.run(reader=reader)
 
 
+@fault("request_too_large", "called from")
+def fault_in_a_helper_names_its_caller(b, bug):
+    async def helper(k, pages):
+        await k.cb_reserve_back(IN, pages)  # here
+
+    async def reader(k):
+        await helper(k, 1)
+        await helper(k, 3 if bug else 2)  # and here
+
+    b.run(reader=reader)
+
+
 @fault("not_a_kernel", "async def")
 def plain_function(b, bug):
     def plain(k):  # here
