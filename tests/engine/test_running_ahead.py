@@ -67,6 +67,19 @@ def test_a_flag_in_an_array_is_not_seen_before_it_is_stored():
     assert times["seen"] > times["stored"]
 
 
+def test_a_kernel_cannot_run_the_simulation_from_inside():
+    async def reader(k):
+        tensor.read()
+
+    with (
+        pytest.raises(ts.KernelError, match="only the host can") as raised,
+        ts.Session("wormhole") as session,
+    ):
+        tensor = session.tensor(np.ones((32, 32)))
+        run(session, cores=2, reader=reader)
+    assert (raised.value.file, raised.value.line) == (__file__, reader.__code__.co_firstlineno + 1)
+
+
 async def spends_for_ever(k):
     while True:
         k.spend(10)

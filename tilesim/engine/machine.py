@@ -68,6 +68,7 @@ class Machine:
         self._progress = progress
         self.deadline = NEVER
         self._awaited: Command | None = None
+        self._running = False
         if observer:
             observer.attached(self)
 
@@ -85,6 +86,15 @@ class Machine:
 
     def run(self, command: Command | None, deadline: int | None = None) -> None:
         """Run until the command has ended or, with None, until nothing is left to happen."""
+        if self._running:
+            raise RuntimeError("only the host can read or free a tensor, or wait for a command")
+        self._running = True
+        try:
+            self._run(command, deadline)
+        finally:
+            self._running = False
+
+    def _run(self, command: Command | None, deadline: int | None) -> None:
         self._awaited, self.deadline = command, NEVER if deadline is None else deadline
         environment, awake = self.clock.environment, self.awake
         countdown = _EVENTS_PER_REPORT
