@@ -23,7 +23,6 @@ COMPUTE_COSTS = Target(
         "compute.math_copy_cycles",
         "compute.matmul_issue_cycles",
         "compute.pack_tile_cycles",
-        "compute.buffer_cycles",
     ),
 )
 

@@ -64,16 +64,16 @@ dataflow:
   store_cycles: {value: 5, basis: guessed, source: as on Wormhole}
 
 compute:
-  buffer_cycles: {value: 5, basis: fitted, source: Komorebi's tile costs}
+  buffer_cycles: {value: 5, basis: guessed, source: between what Komorebi's loops and its page turns imply}
   unpacker_bytes_per_cycle: {value: 97, basis: measured, source: Komorebi's tile costs}
   both_unpackers_bytes_per_cycle: {value: 128, basis: measured, source: Komorebi's tile costs}
   unpack_tile_cycles: {value: 30, basis: measured, source: Komorebi's tile costs}
   unpack_copy_cycles: {value: 45, basis: measured, source: Komorebi's tile costs}
   unpack_to_dest_cycles: {value: 126, basis: measured, source: Komorebi's tile costs}
   unpack_reconfig_cycles: {value: 41, basis: measured, source: Komorebi's tile costs}
-  math_copy_cycles: {value: 28, basis: fitted, source: Komorebi's tile costs}
+  math_copy_cycles: {value: 30, basis: fitted, source: Komorebi's tile costs}
   matmul_phase_cycles: {value: 16, basis: documented, source: tt-isa-documentation}
-  matmul_issue_cycles: {value: 2.6, basis: fitted, source: Komorebi's tile costs}
+  matmul_issue_cycles: {value: 3.04, basis: fitted, source: Komorebi's tile costs}
   eltwise_phase_cycles: {value: 8, basis: guessed, source: as on Wormhole}
   reduce_column_cycles: {value: 50, basis: guessed, source: about a copy}
   reduce_row_cycles: {value: 100, basis: guessed, source: a transpose more than by column}
@@ -104,5 +104,5 @@ sfpu:
 launch:
   command_cycles: {value: 2150, basis: measured, source: Komorebi's lesson 5}
   processor_cycles: {value: 45, basis: measured, source: Metalium's dispatch benchmark}
-  core_cycles: {value: 25, basis: fitted, source: Komorebi's lessons}
+  core_cycles: {value: 9, basis: fitted, source: Komorebi's lessons}
   warm_up_cycles: {value: 600, basis: measured, source: Komorebi's lessons 5 and 43}

@@ -71,9 +71,9 @@ compute:
   unpack_copy_cycles: {value: 45, basis: guessed, source: as on Blackhole}
   unpack_to_dest_cycles: {value: 126, basis: guessed, source: as on Blackhole}
   unpack_reconfig_cycles: {value: 41, basis: guessed, source: as on Blackhole}
-  math_copy_cycles: {value: 28, basis: guessed, source: as on Blackhole}
+  math_copy_cycles: {value: 30, basis: guessed, source: as on Blackhole}
   matmul_phase_cycles: {value: 18.2, basis: fitted, source: Metalium's matmul timings}
-  matmul_issue_cycles: {value: 1.5, basis: fitted, source: Metalium's matmul timings}
+  matmul_issue_cycles: {value: 1.38, basis: fitted, source: Metalium's matmul timings}
   eltwise_phase_cycles: {value: 8, basis: documented, source: tt-isa-documentation}
   reduce_column_cycles: {value: 50, basis: guessed, source: about a copy}
   reduce_row_cycles: {value: 100, basis: guessed, source: a transpose more than by column}
