@@ -11,6 +11,7 @@ from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.commands import Job
 from tilesim.engine.driver import Driver
 from tilesim.engine.sites import Site
+from tilesim.engine.specialise import own_copies
 from tilesim.errors import KernelError
 from tilesim.program import Group
 
@@ -36,6 +37,9 @@ class Kernel:
 
     group: Group
     core: Coordinates
+
+    def __init_subclass__(cls) -> None:
+        own_copies(cls, "_enter", "_enter_buffer")
 
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -108,12 +112,12 @@ class Kernel:
         site = self._caller.site = frame.f_code, frame.f_lasti
         return site
 
-    def _enter_buffer(self, cb: int, pages: int) -> CircularBuffer:
+    def _enter_buffer(self, cb: int, pages: int, depth: int = 2) -> CircularBuffer:
         """`_enter` and `_buffer` in one, for the calls that kernels make most."""
         if self._unawaited:
             raise self._driver.missing_await()
         if not self._pinned:
-            frame = _getframe(2)
+            frame = _getframe(depth)
             self._caller.site = frame.f_code, frame.f_lasti
         buffer = self._buffers[cb] if cb in self._buffers else self._buffer(cb)
         if not 0 <= pages <= buffer.pages:

@@ -1,8 +1,9 @@
 """A compute kernel's calls on buffers, Dst and the packer. Each queues a step for one stage."""
 
 import operator
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from operator import index
+from sys import _getframe
 from types import CodeType
 from typing import Any
 
@@ -11,7 +12,7 @@ from tilesim.api.kernel import Kernel
 from tilesim.engine.commands import Job
 from tilesim.engine.driver import NO_STEPS, Steps
 from tilesim.engine.pipeline import BACKLOG, Pipeline
-from tilesim.engine.stages import MathUnit, Packer, Stage, Unpacker
+from tilesim.engine.stages import MathUnit, Packer, Stage, Step, Unpacker
 
 
 class StageCalls(Kernel):
@@ -24,6 +25,7 @@ class StageCalls(Kernel):
         self._dst = self._driver.dst_order
         self._dst_tiles = 4 if self._wide else 8
         self._pack_accumulates = False
+        self._last_steps: dict[int, tuple[Step, CodeType, int, int]] = {}  # by bytecode offset
         # A kernel that reads the clock must not run ahead of its stages, or it would read a stale time.
         self._in_step = _mentions(job.driver.caller.site[0], "now")
 
@@ -41,25 +43,21 @@ class StageCalls(Kernel):
 
     def cb_wait_front(self, cb: int, pages: int) -> Awaitable[None]:
         """Make the unpacker wait until the buffer holds that many pages, counted from its front."""
-        request = self._enter_buffer(cb, pages), index(pages)
-        self._unpack.queue.append((Unpacker.wait_front, self._caller.site, request))
+        self._unpack.queue.append(self._buffer_step(Unpacker.wait_front, cb, pages))
         return self._queued(self._unpack)
 
     def cb_pop_front(self, cb: int, pages: int) -> None:
         """Give pages back to the producer, once they are unpacked."""
-        request = self._enter_buffer(cb, pages), index(pages)
-        self._unpack.queue.append((Unpacker.pop_front, self._caller.site, request))
+        self._unpack.queue.append(self._buffer_step(Unpacker.pop_front, cb, pages))
 
     def cb_reserve_back(self, cb: int, pages: int) -> Awaitable[None]:
         """Make the packer wait until the buffer has room for that many pages."""
-        request = self._enter_buffer(cb, pages), index(pages)
-        self._pack.queue.append((Packer.reserve_back, self._caller.site, request))
+        self._pack.queue.append(self._buffer_step(Packer.reserve_back, cb, pages))
         return self._queued(self._pack)
 
     def cb_push_back(self, cb: int, pages: int) -> None:
         """Hand pages to the consumer, once they are packed."""
-        request = self._enter_buffer(cb, pages), index(pages)
-        self._pack.queue.append((Packer.push_back, self._caller.site, request))
+        self._pack.queue.append(self._buffer_step(Packer.push_back, cb, pages))
 
     def tile_regs_acquire(self) -> Awaitable[None]:
         """Make math wait for a zeroed half of Dst."""
@@ -122,6 +120,20 @@ class StageCalls(Kernel):
             return numerics.decode_elements(data, buffer.format).item()
 
         return self._awaitable(read())
+
+    def _buffer_step(self, action: Callable[..., bool | None], cb: int, pages: int) -> Step:
+        """The step for a call on a buffer. A loop's call reuses its last, which keeps long queues in cache."""
+        frame = _getframe(2)
+        code, offset = frame.f_code, frame.f_lasti
+        if offset in self._last_steps and not (self._unawaited or self._pinned):
+            step, last_code, last_cb, last_pages = self._last_steps[offset]
+            if last_code is code and last_cb is cb and last_pages is pages and step[0] is action:
+                self._caller.site = step[1]
+                return step
+        request = self._enter_buffer(cb, pages, 3), index(pages)
+        step = action, self._caller.site, request
+        self._last_steps[offset] = step, code, cb, pages
+        return step
 
     def _queued(self, stage: Stage) -> Awaitable[None]:
         if self._in_step:

@@ -56,16 +56,14 @@ class Pipeline(Driver):
         if kernel_moved:
             unpack.runnable = math.runnable = pack.runnable = True
         while True:
-            stage = unpack if unpack.runnable else math if math.runnable else pack
-            if not stage.runnable:
+            if unpack.runnable:
+                unpack.run()
+            if math.runnable:
+                math.run()
+            if pack.runnable:
+                pack.run()
+            if not (unpack.runnable or math.runnable):
                 return
-            queue = stage.queue
-            while queue:
-                step, stage.site, arguments = queue[0]
-                if step(stage, *arguments):
-                    break
-                queue.popleft()
-            stage.runnable = False
 
     def advance(self) -> None:
         """Run the stages, and the kernel if they have made room for it."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.nodes import Core
 from tilesim.engine.sites import NOWHERE, Site, line_of, source_of
+from tilesim.engine.specialise import own_copies
 from tilesim.errors import KernelError
 
 if TYPE_CHECKING:
@@ -42,6 +43,9 @@ class Processor:
     """`now` is the processor's own time, which may run ahead of the simulation's."""
 
     job: Job  # the one that it runs, or ran last
+
+    def __init_subclass__(cls) -> None:
+        own_copies(cls, "stall")
 
     def __init__(self, machine: Machine, core: Core, role: str) -> None:
         self.machine = machine

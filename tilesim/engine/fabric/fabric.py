@@ -15,7 +15,7 @@ from tilesim.engine.fabric.packets import read_packets, write_packets
 from tilesim.engine.fabric.rings import Rings, Route
 from tilesim.engine.transfer import Transfer
 
-_FORGET_EVERY = 2**14
+_FORGET_EVERY = 2**12
 _CACHED_ROUTES = 2**17
 _CACHED_SIZES = 1024
 _ATOMIC_FLITS = 2

@@ -12,6 +12,7 @@ from tilesim.engine.memory import Payload
 from tilesim.engine.nodes import Core
 from tilesim.engine.processor import PIPELINE, Processor, Wait
 from tilesim.engine.sites import Site
+from tilesim.engine.specialise import own_copies
 
 if TYPE_CHECKING:
     from tilesim.engine.machine import Machine
@@ -31,6 +32,10 @@ class Handovers:
 
 
 class Stage(Processor):
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        own_copies(cls, "run")
+
     def __init__(self, machine: Machine, core: Core, role: str, pipeline: Pipeline) -> None:
         super().__init__(machine, core, role)
         self.queue: deque[Step] = deque()
@@ -44,6 +49,20 @@ class Stage(Processor):
     @property
     def wait(self) -> Wait:
         return Wait(*self._blocked_on) if self.queue else Wait(PIPELINE)
+
+    def run(self) -> None:
+        """Take steps until one blocks."""
+        queue = self.queue
+        while queue:
+            step, self.site, arguments = queue[0]
+            if len(arguments) == 2:  # most steps; a call with * takes three times as long
+                first, second = arguments
+                if step(self, first, second):
+                    break
+            elif step(self, *arguments):
+                break
+            queue.popleft()
+        self.runnable = False
 
     def notify(self, time: int) -> None:
         self.runnable = True
