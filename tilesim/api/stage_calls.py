@@ -122,7 +122,7 @@ class StageCalls(Kernel):
         return self._awaitable(read())
 
     def _buffer_step(self, action: Callable[..., bool | None], cb: int, pages: int) -> Step:
-        """The step for a call on a buffer. A loop's call reuses its last, which keeps long queues in cache."""
+        """The step for a call on a buffer. In a loop it is reused, which keeps long queues in cache."""
         frame = _getframe(2)
         code, offset = frame.f_code, frame.f_lasti
         if offset in self._last_steps and not (self._unawaited or self._pinned):
