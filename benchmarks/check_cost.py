@@ -2,8 +2,9 @@
 
     python benchmarks/check_cost.py [--rounds N] [--large]
 
-Runs with and without checks take turns, with values, on the 8x8 wormhole; a time is the least CPU time
-of the rounds. Memory is the difference in peak resident size between two fresh processes.
+Runs with and without checks take turns, with values, on the 8x8 wormhole; a time is the median CPU time
+of the rounds, of which the short runs get three times as many.
+Memory is the difference in peak resident size between two fresh processes.
 """
 
 import os
@@ -61,7 +62,7 @@ def in_fresh_process(*case, **device):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--large", action="store_true", help="run the sparse product on 32x32 cores instead")
     options = parser.parse_args()
     if options.large:
@@ -72,12 +73,15 @@ def main():
 
     print("| workload | work | unchecked | checks add | that is | and in memory |\n|---|---|---|---|---|---|")
     for name, case in CASES.items():
+        seconds(*case(1), checks=True)
+        gc.freeze()  # what that run imported is no part of either side's cost
         for work in (1, 10):
             off, on = (in_fresh_process(*case(work), checks)[1] for checks in (False, True))
             rounds = [
-                [seconds(*case(work), checks) for checks in (False, True)] for _ in range(options.rounds)
+                [seconds(*case(work), checks) for checks in (False, True)]
+                for _ in range(options.rounds * (3 if work == 1 else 1))
             ]
-            plain, checked = np.min(rounds, axis=0)
+            plain, checked = np.median(rounds, axis=0)
             added = f"{checked - plain:.2f} s | {checked / plain - 1:.0%} | {on - off:.0f} MB"
             print(f"| {name} | {work}x | {plain:.2f} s | {added} |", flush=True)
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 import tilesim as ts
-from tilesim.kernels import expression, matmul, reduce, sparse_matmul, spmv
+from tilesim.kernels import expression, layer_norm, matmul, reduce, sparse_matmul, spmv, stencil
 
 
 def _collectives(session, params, rng):
@@ -86,6 +86,8 @@ CASES = [
     (reduce, {"cores": 4, "form": "tree"}, {}),
     (matmul, {"m": 128, "k": 96, "n": 128, "strategy": "naive"}, {}),
     (collectives, {}, {}),
+    (layer_norm, {"shape": [300, 70]}, {}),
+    (stencil, {"shape": [100, 100], "steps": 3}, {}),
     (matmul, {"m": 96, "k": 128, "n": 96, "in0": "l1", "out": "l1", **_BLOCKS}, {}),
     (sparse_matmul, _sparse([128, 256], 0.5, dense=64, parts=4), {}),
     (spmv, _sparse([100, 100], 0.1, storage="dia"), {}),
