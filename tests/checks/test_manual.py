@@ -22,7 +22,7 @@ def codes_raised():
 
 
 def test_every_code_has_a_row_and_an_example():
-    page = (ROOT / "docs" / "diagnostics.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "diagnostics.md").read_text(encoding="utf-8").partition("## Blind spots")[0]
     rows = {
         code
         for cell in re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
