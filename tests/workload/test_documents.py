@@ -117,7 +117,7 @@ def test_aliases_and_merges_expand(read):
             "bad_value",
             ":5: inputs.a.shape[1]: expected a whole",
         ),
-        ("inputs: {a: {shape: [1]}}", "bad_value", "inputs.a.shape: expected a longer list"),
+        ("inputs: {a: {shape: [1]}}", "bad_value", "inputs.a.shape: expected a list of 2 values"),
         ("placement: blok_group", "bad_value", "Did you mean 'block_group'?"),
         ("parts: many", "bad_value", "expected a whole number or 'auto', not 'many'"),
         ("size: 2.5", "bad_value", "expected a whole number, not 2.5"),

@@ -59,6 +59,12 @@ def choices(annotation: Any) -> list[Any]:
     return found
 
 
+def tuple_lengths(annotation: Any) -> list[int]:
+    """The lengths of the fixed tuples that an annotation allows."""
+    tuples = [get_args(kind) for kind in alternatives(annotation) if get_origin(kind) is tuple]
+    return [len(members) for members in tuples if Ellipsis not in members]
+
+
 def fields_of(annotation: Any) -> dict[str, Any]:
     """The keys, with their types, of the models that an annotation allows."""
     models = [kind for kind in alternatives(annotation) if _is_a(kind, BaseModel)]

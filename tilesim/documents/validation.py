@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from tilesim.documents.document import Document, KeyPath
-from tilesim.documents.spelling import Locate, choices, fields_of, type_under
+from tilesim.documents.spelling import Locate, choices, fields_of, tuple_lengths, type_under
 from tilesim.errors import InputError, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -73,10 +73,12 @@ def _explanation(model: type[BaseModel], keys: KeyPath, problems: list[ErrorDeta
         if cause := problem.get("ctx", {}).get("error"):
             return (cause.code if isinstance(cause, InputError) else "bad_value"), str(cause)
 
-    given = problems[0]["input"]
-    allowed = [str(choice) for choice in choices(functools.reduce(type_under, keys, model))]
+    given, annotation = problems[0]["input"], functools.reduce(type_under, keys, model)
+    allowed = [str(choice) for choice in choices(annotation)]
     others = [
-        _expectation(problem) for problem in problems if problem["type"] not in ("literal_error", "enum")
+        _expectation(problem, annotation)
+        for problem in problems
+        if problem["type"] not in ("literal_error", "enum")
     ]
     if allowed and not others and given is not None:
         return "bad_value", f"{_brief.repr(given)} is not a choice. {suggest(str(given).lower(), allowed)}"
@@ -85,13 +87,14 @@ def _explanation(model: type[BaseModel], keys: KeyPath, problems: list[ErrorDeta
     return "bad_value", f"expected {expected or 'another value'}, {found}."
 
 
-def _expectation(problem: ErrorDetails) -> str:
+def _expectation(problem: ErrorDetails, annotation: Any) -> str:
     kind, context = problem["type"], problem.get("ctx", {})
     for bound, words in _BOUNDS.items():
         if bound in context:
             return f"{words} {context[bound]:,}"
     if kind == "missing":
-        return "a longer list"
+        lengths = " or ".join(map(str, tuple_lengths(annotation)))
+        return f"a list of {lengths} values" if lengths else "a longer list"
     if kind == "too_long":
         return f"at most {context['max_length']} values"
     if kind == "too_short":
