@@ -100,3 +100,12 @@ def test_limits_are_named(text, limit):
 def test_the_deepest_expression_runs(session):
     done = expr.evaluate(session, expr.parse("abs(" * 99 + "a - b" + ")" * 99, INPUTS))
     assert (done.read() == abs(A - B)).all() and len(done.kernels) == 1
+
+
+def test_numpys_scalars_work_and_its_functions_point_to_those_of_expr():
+    a = expr.matrix(A, name="a")
+    assert repr(np.float32(2) * a - np.int64(1) / a) == repr(2 * a - 1 / a)
+    with pytest.raises(ts.InputError, match=r"NumPy's maximum .* expr\.maximum"):
+        np.maximum(a, 0)
+    with pytest.raises(ts.InputError, match=r"Wrap data in expr\.matrix"):
+        A @ a

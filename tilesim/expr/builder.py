@@ -1,6 +1,8 @@
 """`Matrix`: Python's operators, recorded as instructions of the IR."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -22,8 +24,6 @@ class Matrix:
 
     It has `+ - * / @ **`, unary minus, `abs()` and `.T`. Numbers, rows and columns broadcast as in NumPy.
     """
-
-    __array_ufunc__ = None  # so that NumPy's scalars leave `2 * a` to this class
 
     def __init__(self, instruction: Instruction, shape: Shape, text: str, depth: int) -> None:
         limits.EXPRESSION_DEPTH.check(depth, "The depth of the expression")
@@ -95,6 +95,16 @@ class Matrix:
     def __abs__(self) -> "Matrix":
         return unary("abs", self)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> "Matrix":
+        """NumPy sends its functions here, and its operators too, as in `np.float32(2) * a`."""
+        if method == "__call__" and not options and ufunc in _OPERATORS:
+            return _OPERATORS[ufunc](*inputs)
+        raise InputError(
+            "bad_expression",
+            f"NumPy's {ufunc.__name__} cannot take an expression, which has no values yet. "
+            "Use the functions of tilesim.expr, such as expr.maximum, expr.exp and expr.sum.",
+        )
+
     def __repr__(self) -> str:
         return f"<Matrix {self._text}: {self._shape}>"
 
@@ -156,6 +166,15 @@ def power(x: Matrix, exponent: Any) -> Matrix:
         return x
     squared = unary("square", power(x, whole // 2))
     return squared * x if whole % 2 else squared
+
+
+_OPERATORS: dict[np.ufunc, Callable[..., Matrix]] = {
+    np.add: partial(binary, "add"),
+    np.subtract: partial(binary, "sub"),
+    np.multiply: partial(binary, "mul"),
+    np.divide: partial(binary, "div"),
+    np.matmul: product,
+}
 
 
 def with_layout(x: Matrix, layout: str) -> Matrix:
