@@ -13,7 +13,7 @@ from tilesim.expr.ir import ROW_MAJOR, TILED, Instruction
 from tilesim.expr.kernel import Kernel, Memory
 from tilesim.expr.operations import Array
 from tilesim.host.result import Result
-from tilesim.host.session import Session
+from tilesim.host.session import Session, require_own
 from tilesim.numerics import TILE, format_named
 from tilesim.program import Tensor
 
@@ -37,7 +37,7 @@ def execute(session: Session, compiled: Compiled, *, stand_ins: bool = False) ->
             if node.source:
                 load = node.source.load
                 if isinstance(load.data, Tensor) and not stand_ins:
-                    session._tensors.stored(load.data)  # refuses one that is freed, or of another session
+                    require_own(session, load.data)
                     tensors[node] = load.data
                 else:
                     tensors[node] = owned[node] = _upload(session, node)

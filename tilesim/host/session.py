@@ -183,3 +183,13 @@ class Session:
                 # Its message says where it happened, which the simulator's own frames would only bury.
                 raise error.with_traceback(None) from error.__cause__
             raise
+
+
+def require_own(session: Session, tensor: Tensor) -> None:
+    """Refuse a tensor that has been freed, or that another session made."""
+    session._tensors.stored(tensor)
+
+
+def with_likely_causes(session: Session, problem: str) -> str:
+    """The account of a wrong result, and anything that the session saw which may lie behind it."""
+    return session._tensors.with_likely_causes(problem)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tilesim.errors import InputError
 from tilesim.host.result import Result
-from tilesim.host.session import Session
+from tilesim.host.session import Session, with_likely_causes
 from tilesim.limits import TENSOR_BYTES
 from tilesim.outputs import whole_file
 from tilesim.workload.job import Job
@@ -90,7 +90,7 @@ def run_job(
             reference = as_numbers(outcome.reference, "reference")
             verdict = verify(result, reference, as_numbers(outcome.tolerance, "tolerance"))
             if verdict.problem:
-                verdict = replace(verdict, problem=session._tensors.with_likely_causes(verdict.problem))
+                verdict = replace(verdict, problem=with_likely_causes(session, verdict.problem))
     return Finished(job, summary, outcome, result, verdict)
 
 
