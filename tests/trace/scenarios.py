@@ -120,6 +120,30 @@ def multiply(session, fidelity):
     launch(session, 1, args, reader=reader, compute=compute, buffers=buffers, math_fidelity=fidelity)
 
 
+def add(session, format, reads=1):
+    """Reads a tile `reads` times, with a barrier for each, and then adds it to itself again and again."""
+
+    async def reader(k, src):
+        await k.cb_reserve_back(IN, 1)
+        for _ in range(reads):
+            k.noc_async_read_page(0, src, k.get_write_ptr(IN))
+            await k.noc_async_read_barrier()
+        k.cb_push_back(IN, 1)
+
+    async def compute(k, src):
+        await k.cb_wait_front(IN, 1)
+        await k.tile_regs_acquire()
+        for _ in range(200):
+            k.add_tiles(IN, IN, 0, 0, 0)
+        k.tile_regs_commit()
+        await k.tile_regs_wait()
+        k.tile_regs_release()
+        k.cb_pop_front(IN, 1)
+
+    args, buffers = [session.tensor(np.zeros((32, 32)), format)], [ts.Buffer(IN, 1, format)]
+    launch(session, 1, args, reader=reader, compute=compute, buffers=buffers)
+
+
 def relay(session, cores=3, delays=(500, 0, 0), rounds=1):
     """A token goes from core to core, and the last core multicasts the end of each round."""
 

@@ -72,6 +72,7 @@ def test_the_path_crosses_cores(record):
             "2 of 64 cores",
             {"tiles": 32, "work": 8, "cores": 8},
         ),
+        (scenarios.add, {"format": "float32"}, "unpack", "use bfloat16", {"format": "bfloat16"}),
         (scenarios.copy, {"pages": 1}, "buffer", "has one page, so reading and writing never", {"pages": 2}),
         (
             scenarios.relu,
@@ -106,6 +107,18 @@ def test_it_names_the_cause_and_its_advice_helps(record, scenario, before, bound
 def test_it_does_not_blame_a_buffer_that_is_full_because_its_consumer_is_slow(record):
     found = explain(record(scenarios.relu, tiles=32, pages=2, work=8))
     assert "buffer" not in [found["bound"], *(each["cause"] for each in found["advice"])]
+
+
+def test_one_read_to_a_barrier_is_pointed_out_though_it_is_not_the_bound(record):
+    found = explain(record(scenarios.add, format="float32", reads=5))
+    parts = found["critical_path"]
+    assert parts["noc_transit"] + parts["dram"] < 0.2 * (found["cycles"] - parts["launch"])
+    assert any("Issue more before each barrier" in each["text"] for each in found["advice"])
+
+
+def test_a_file_in_a_package_is_named_with_it(record):
+    files = {line["file"] for line in explain(record(library("stencil"), values=False))["lines"]}
+    assert "stencil/kernels.py" in files and "kernels.py" not in files
 
 
 def test_rereading_is_counted(record):

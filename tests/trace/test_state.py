@@ -174,3 +174,15 @@ def test_freed_memory_leaves_the_map(record):
     history = History(record(scenario))
     labels = [[block.label for block in history.l1_blocks(0, event)] for event in range(4)]
     assert labels == [["brief"], [], ["buffer 3"], []]
+
+
+def test_at_a_deadlock_every_increment_has_landed_and_nothing_is_in_flight(record):
+    async def reader(k):
+        k.noc_semaphore_inc(k.get_noc_addr(1, 0, k.get_semaphore(0)), 1)
+        await k.noc_semaphore_wait(k.get_semaphore(1), 1)
+
+    trace = record(lambda session: scenarios.launch(session, 1, reader=reader, semaphores=[0, 0]))
+    history, cycle = History(trace), int(trace.end[trace.fault])
+    assert trace.transfers.done[0] > cycle  # its acknowledgement
+    assert [word.value for word in history.words(1, trace.fault)] == [1, 0]
+    assert history.in_flight(0, trace.fault, cycle) == history.in_flight(1, trace.fault, cycle) == []

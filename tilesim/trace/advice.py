@@ -12,6 +12,7 @@ from tilesim.trace.schema import NONE, READER, WRITER, Kind
 from tilesim.trace.traffic import link_name, sums
 
 _MATTERS = 0.2  # of the critical path
+_LATENCY_MATTERS = 0.1  # less, since batching removes nearly all of it
 _LOPSIDED = 0.8  # of the traffic
 _REREAD = 1.5  # times over
 _UNEVEN = 1.5  # times the mean
@@ -31,6 +32,8 @@ def advise(evidence: Evidence) -> list[dict[str, str]]:
         "buffer",
         *(name for name in others if limits[name] >= _MATTERS * evidence.running),
     ]
+    if limits["latency"] >= _LATENCY_MATTERS * evidence.running:
+        causes.append("latency")
     if limits["launch"] >= _MATTERS * evidence.trace.cycles:
         causes.append("launch")
     advice = {text: cause for cause in causes[::-1] for text in _ADVISERS[cause](evidence)}
@@ -204,13 +207,23 @@ def _on_sharing(evidence: Evidence) -> Advice:
 
 
 def _on_unpack(evidence: Evidence) -> Advice:
-    trace, (events, _) = evidence.trace, evidence.on_path("unpack")
+    trace, (events, cycles) = evidence.trace, evidence.on_path("unpack")
+    is_unpacking = trace.kind[events] == Kind.UNPACK
+    events, cycles = events[is_unpacking], cycles[is_unpacking]
     operations = {trace.texts[number] for number in np.unique(trace.a[events]).tolist()}
     if "matmul" in operations:
         yield (
             "The unpacker feeds matmul more slowly than it multiplies. Use matmul_block with more Dst tiles, "
             "which unpacks each operand once for several products, or a smaller format."
         )
+    elif len(events):
+        worst = _costliest(trace.site, events, cycles)
+        operands = [trace.buffer(number) for number in (trace.b[worst], trace.c[worst]) if number != NONE]
+        widest = max(operands, key=lambda buffer: buffer.page_bytes)
+        fix = "Keep values in Dst from one step to the next"
+        if widest.format == "float32":
+            fix += ", or use bfloat16 there if the result can bear it: it has half the bytes to unpack"
+        yield f"Most unpacking is of {widest.format} from {widest}, at {trace.site_of(worst)}. {fix}."
     yield from _on_sharing(evidence)
 
 

@@ -198,7 +198,9 @@ class History:
     # Transfers.
     def in_flight(self, core: int, event: int, cycle: int) -> list[int]:
         """The transfers that a core has issued, or that reach its L1, and that are not yet done."""
-        transfers = self.trace.transfers
+        transfers, error = self.trace.transfers, self.trace.ending.error
+        if event == self.trace.fault and error and error.code == "deadlock":
+            return []  # it lasts for ever, so even the last acknowledgements come back
         numbers = self.trace.a[np.unique(self._traffic.open_at(core, event))]
         in_flight: list[int] = numbers[transfers.done[numbers] > cycle].tolist()
         return in_flight

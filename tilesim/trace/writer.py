@@ -1,6 +1,7 @@
 """Gathers a trace's rows, and writes them out a chunk at a time."""
 
 import linecache
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +15,7 @@ from tilesim.trace.schema import DETAILS, NONE, TABLES
 
 _CELLS_PER_CHUNK = 2**17
 _VALUE_BYTES_PER_CHUNK = 2**20
+_LIBRARY = Path(__file__).parents[1] / "kernels"  # its modules are workloads in their own right
 _MOST_REMEMBERED = 2**13  # texts, sites and so on; one that is forgotten is simply written again
 
 
@@ -145,5 +147,7 @@ class TraceWriter:
 
 
 def _short_name(file: str) -> str:
+    """A file's name, after that of its package: many a workload has a kernels.py."""
     path = Path(file)
-    return f"{path.parent.name}/{path.name}" if path.stem == "__init__" else path.name
+    is_in_package = os.path.isfile(path.parent / "__init__.py") and path.parent != _LIBRARY
+    return f"{path.parent.name}/{path.name}" if is_in_package else path.name
