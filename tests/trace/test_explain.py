@@ -110,7 +110,7 @@ def test_it_does_not_blame_a_buffer_that_is_full_because_its_consumer_is_slow(re
 
 
 def test_one_read_to_a_barrier_is_pointed_out_though_it_is_not_the_bound(record):
-    found = explain(record(scenarios.add, format="float32", reads=8))
+    found = explain(record(scenarios.add, format="float32", reads=12))
     parts = found["critical_path"]
     assert parts["noc_transit"] + parts["dram"] < 0.2 * (found["cycles"] - parts["launch"])
     assert any("Issue more before each barrier" in each["text"] for each in found["advice"])
