@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from tilesim.cli.output import console
 from tilesim.cli.view import TraceArgument
 from tilesim.outputs import check_distinct, check_writable, whole_file
 
@@ -17,7 +18,6 @@ def export(
     ] = None,
 ) -> None:
     """Write a recorded run as Chrome trace-event JSON, for Perfetto."""
-    from tilesim.cli.output import console
     from tilesim.trace.chrome import write_chrome_trace
     from tilesim.trace.reading import open_trace
 

@@ -34,7 +34,7 @@ def inspect(
     """Show a matrix's structure, and its cost in each storage format."""
     from tilesim.chip import load_device
     from tilesim.cli.inspect_formats import Comparison
-    from tilesim.cli.inspect_report import print_report
+    from tilesim.cli.inspect_report import print_inspection
     from tilesim.cli.inspect_structure import structure_of
     from tilesim.cli.progress import progress_bar
     from tilesim.sparse.files import read_matrix
@@ -47,4 +47,4 @@ def inspect(
     if as_json:
         print_json(report)
     else:
-        print_report(matrix.name, loaded, report)
+        print_inspection(matrix.name, loaded, report)

@@ -16,7 +16,7 @@ from tilesim.cli.output import console
 _HEADINGS = ("bytes", "padding", "passes", "inspector", "cycles", "pays after")
 
 
-def print_report(name: str, matrix: csr_array, report: dict[str, Any]) -> None:
+def print_inspection(name: str, matrix: csr_array, report: dict[str, Any]) -> None:
     out = console()
     out.print(Text(name, "bold"))
     _print_structure(out, report)

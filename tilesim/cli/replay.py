@@ -27,13 +27,11 @@ def replay(
     """Predict a NoC trace that was recorded on a card, on that chip or another."""
     from tilesim.chip import load_device
     from tilesim.cli.progress import progress_bar
-    from tilesim.errors import InputError
     from tilesim.host.replay import replay_trace
-    from tilesim.outputs import check_writable
+    from tilesim.outputs import check_distinct, check_writable
 
     if trace:
-        if trace.resolve() == file.resolve():
-            raise InputError("cannot_write", f"--trace would overwrite {file}, the trace being replayed.")
+        check_distinct([trace], [file])
         check_writable(trace)
     with progress_bar() as show:
         result = replay_trace(

@@ -8,6 +8,7 @@ import typer
 from tilesim.cli.output import JsonOption, print_json, print_report
 from tilesim.errors import InputError, TilesimError
 from tilesim.outputs import check_distinct, check_writable
+from tilesim.workload.failures import error_json
 
 FileArgument = Annotated[Path, typer.Argument(help="A workload's YAML file.", show_default=False)]
 SetOption = Annotated[
@@ -67,7 +68,7 @@ def run(
             finished.save(save)
     except InputError as error:
         # The figures may have taken minutes, so they are shown all the same.
-        fields.setdefault("error", {"code": error.code, "message": error.message})
+        fields.setdefault("error", error_json(error))
         raise
     finally:
         print_json(fields) if as_json else print_report(report(fields))

@@ -12,7 +12,7 @@ from tilesim.trace.index import Index, Spans, Totals
 from tilesim.trace.model import Buffer, Trace
 from tilesim.trace.schema import LANES, NONE, Kind
 
-_WORD_STRIDE = 16
+_WORD_STRIDE = 16  # between semaphores; fixed by the file format, so not taken from the engine
 
 
 class Fill(NamedTuple):
