@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from tilesim.cli.explain_report import MOST_LINES, columns, sections
+from tilesim.cli.explain_report import MOST_LINES
 from tilesim.trace.explanation import Fields
 from tilesim.trace.reading import printable
+from tilesim.workload.sections import columns, sections
 from tilesim.workload.wording import label, shown
 
 _FIGURES = ("cycles", "microseconds", "cores_used", "dram_bytes", "noc_bytes", "l1_peak_bytes")

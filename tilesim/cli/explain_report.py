@@ -1,14 +1,13 @@
 """What `tilesim explain` prints, drawn from the same fields as its JSON."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from rich.console import Group, RenderableType
-from rich.padding import Padding
-from rich.table import Column, Table
+from rich.console import RenderableType
 from rich.text import Text
 
+from tilesim.quantities import byte_size, elapsed
 from tilesim.trace.explanation import Fields
-from tilesim.trace.narration import byte_size
+from tilesim.workload.sections import columns, sections
 from tilesim.workload.wording import label
 
 BOUNDS = {
@@ -32,7 +31,7 @@ def report(run: Fields) -> RenderableType:
     width, height = run["device"]["grid"]
     title = f"{run['trace']}: {run['cores_used']} of {run['device']['name']}'s {width * height} cores"
     headlines: list[tuple[RenderableType, ...]] = [
-        ("time", f"{run['cycles']:,} cycles, {run['microseconds']:,.2f} microseconds"),
+        ("time", elapsed(run["cycles"], run["microseconds"])),
         ("bound by", Text(BOUNDS[run["bound"]], "bold")),
     ]
     if run["outcome"] != "finished":
@@ -90,28 +89,3 @@ def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:
 
 def _bar(share: float) -> Text:
     return Text("#" * round(_BAR * min(share, 1)), "cyan")
-
-
-def sections(titled: Iterable[tuple[str, RenderableType]]) -> RenderableType:
-    parts: list[RenderableType] = []
-    for title, body in titled:
-        parts += [Text(), Text(title, "bold"), Padding(body, (0, 0, 0, 2), expand=False)]
-    return Group(*parts[1:])
-
-
-def columns(layout: str, rows: Iterable[tuple[RenderableType, ...]]) -> Table:
-    """A letter a column: aligned left or right, wrapped, or code that is cut to fit."""
-    table = Table.grid(
-        *(Column(justify="right" if how == "r" else "left", no_wrap=how in "lr") for how in layout),
-        padding=(0, 2),
-    )
-    for row in rows:
-        table.add_row(
-            *(
-                Text(cell, no_wrap=True, overflow="ellipsis")
-                if how == "c" and isinstance(cell, str)
-                else cell
-                for how, cell in zip(layout, row, strict=True)
-            )
-        )
-    return table

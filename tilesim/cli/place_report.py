@@ -9,6 +9,7 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from tilesim.quantities import counted, exact_size
 from tilesim.sparse import Estimate, Placement, Reordering
 from tilesim.sparse.placement.block_group import even_groups
 from tilesim.sparse.placement.product import Ints
@@ -66,25 +67,25 @@ def _summary(plan: Plan) -> Table:
     placement, product, order = plan.placement, plan.placement.product, plan.order
     (rows, columns), (m, k, n) = order.matrix.shape, product.shape
     work = _work(placement)
-    cut = f"split {placement.split}, {_count(placement.parts, 'part')}"
+    cut = f"split {placement.split}, {counted(placement.parts, 'part')}"
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    blocks = f"{_count(len(product.present), 'block')} of {plan.block[0]}x{plan.block[1]}"
+    blocks = f"{counted(len(product.present), 'block')} of {plan.block[0]}x{plan.block[1]}"
     table.add_row("Matrix", Text(f"{plan.name}: {rows:,} x {columns:,}, {blocks}"))
     if order.method != "none":
-        table.add_row("Reordered", f"by {order.method}, from {_count(order.blocks_before, 'block')}")
+        table.add_row("Reordered", f"by {order.method}, from {counted(order.blocks_before, 'block')}")
     table.add_row("Product", f"{product.mode}: ({m:,} x {k:,}) times ({k:,} x {n:,}) blocks")
     how = "" if placement.method == "partition" else f", {cut}"
-    table.add_row("Placement", f"{placement.method} on {_count(placement.cores, 'core')}{how}")
-    busy = _count(int(np.count_nonzero(work)), "core")
+    table.add_row("Placement", f"{placement.method} on {counted(placement.cores, 'core')}{how}")
+    busy = counted(int(np.count_nonzero(work)), "core")
     table.add_row(
-        "Work", f"{_count(product.product_count, 'block product')} on {busy}, at most {work.max():,} each"
+        "Work", f"{counted(product.product_count, 'block product')} on {busy}, at most {work.max():,} each"
     )
-    table.add_row("Peak", f"{_size(placement.peak_bytes)} on core {placement.core_bytes.argmax()}")
+    table.add_row("Peak", f"{exact_size(placement.peak_bytes)} on core {placement.core_bytes.argmax()}")
     whose = f" for block_group with {cut}" if placement.method == "partition" else ""
-    table.add_row("Estimate", _size(placement.estimated_bytes) + whose)
-    table.add_row("Traffic", f"{_size(placement.traffic_bytes)} between cores")
+    table.add_row("Estimate", exact_size(placement.estimated_bytes) + whose)
+    table.add_row("Traffic", f"{exact_size(placement.traffic_bytes)} between cores")
     return table
 
 
@@ -175,12 +176,3 @@ class _Map(NamedTuple):
 
 def _work(placement: Placement) -> Ints:
     return np.bincount(placement.product_core, minlength=placement.cores)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _size(amount: float) -> str:
-    unit, name = (2**20, "MiB") if amount >= 2**20 else (2**10, "KiB")
-    return f"{amount:,.0f} bytes ({amount / unit:,.1f} {name})"

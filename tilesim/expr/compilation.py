@@ -15,6 +15,7 @@ from tilesim.expr.simplification import simplify
 from tilesim.expr.target import Target
 from tilesim.numerics import fidelity_named, format_named
 from tilesim.program import Tensor
+from tilesim.quantities import counted
 
 PASSES = ("build", "propagate", "simplify", "fuse")
 
@@ -56,7 +57,7 @@ class Compiled:
     def schedule(self) -> str:
         lines = []
         for number, kernel in enumerate(self.kernels, 1):
-            cores = f"{len(kernel.cores)} core{'s' * (len(kernel.cores) > 1)}"
+            cores = counted(len(kernel.cores), "core")
             lines += [
                 f"kernel {number}, on {cores}: {summary(kernel)}",
                 *(f"  {line}" for line in kernel.schedule()),

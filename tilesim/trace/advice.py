@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from tilesim.quantities import byte_size, counted
 from tilesim.trace.container import Column
 from tilesim.trace.evidence import SATURATED, TURNS_MATTER, Evidence
 from tilesim.trace.model import WORK
-from tilesim.trace.narration import byte_size, counted
 from tilesim.trace.schema import NONE, READER, WRITER, Kind
 from tilesim.trace.traffic import link_name, sums
 

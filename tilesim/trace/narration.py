@@ -1,20 +1,10 @@
 """Events and waits in words."""
 
+from tilesim.quantities import byte_size, counted
 from tilesim.trace.causes import need_of
 from tilesim.trace.model import Trace
 from tilesim.trace.schema import BARRIERS, L1, LANES, MATH, NONE, ROLES, Kind
 from tilesim.trace.state import History
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def byte_size(count: float) -> str:
-    for power, unit in ((3, "GiB"), (2, "MiB"), (1, "KiB")):
-        if count >= 1024**power:
-            return f"{count / 1024**power:,.1f}".removesuffix(".0") + f" {unit}"
-    return f"{count:.0f} B"
 
 
 def lane_name(trace: Trace, lane: int) -> str:

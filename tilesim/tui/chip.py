@@ -8,9 +8,9 @@ import numpy as np
 from rich.text import Text
 
 from tilesim.chip.topology import Link
+from tilesim.quantities import byte_size
 from tilesim.trace.container import Column
 from tilesim.trace.model import ACTIVITIES, WORK
-from tilesim.trace.narration import byte_size
 from tilesim.trace.schema import L1, LANES, PACK, READER, UNPACK, WRITER
 from tilesim.trace.traffic import bank_bytes, link_bytes
 from tilesim.tui.palette import BACKGROUND, COLOURS, FAINT, LETTERS, MUTED, TEXT, heat

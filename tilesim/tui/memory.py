@@ -7,8 +7,9 @@ import numpy as np
 from rich.text import Text
 from textual import events
 
+from tilesim.quantities import byte_size
 from tilesim.trace.model import ACTIVITIES, WORK
-from tilesim.trace.narration import byte_size, route
+from tilesim.trace.narration import route
 from tilesim.trace.schema import ROLES, Kind
 from tilesim.trace.state import Fill
 from tilesim.tui.cursor import Cursor

@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rich.console import Group, RenderableType
-from rich.padding import Padding
+from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
 from tilesim.engine.processor import WORK
+from tilesim.quantities import elapsed, exact_size
 from tilesim.workload.heat_map import HeatMap
-from tilesim.workload.wording import label, shown, size
+from tilesim.workload.sections import sections
+from tilesim.workload.wording import label, shown
 
 Fields = dict[str, Any]
 
@@ -23,14 +24,12 @@ def report(run: Fields) -> RenderableType:
     device = run["device"]
     width, height = device["grid"]
     title = f"{run['workload']} on {device['name']} ({width}x{height} cores at {device['clock_ghz']:g} GHz)"
-    parts: list[RenderableType] = [Text(title, "bold"), _indented(_pairs(_headlines(run)))]
-    for heading, body in _sections(run):
-        parts += [Text(), Text(heading[:1].upper() + heading[1:], "bold"), _indented(body)]
-    return Group(*parts)
+    details = ((heading[:1].upper() + heading[1:], body) for heading, body in _details(run))
+    return sections([(title, _pairs(_headlines(run))), *details])
 
 
 def _headlines(run: Fields) -> Iterator[tuple[str, RenderableType]]:
-    yield "time", Text(f"{run['cycles']:,} cycles, {run['microseconds']:,.2f} microseconds", "bold")
+    yield "time", Text(elapsed(run["cycles"], run["microseconds"]), "bold")
     if run["verified"] is None:
         yield "result", Text("not checked (timing only)", "yellow")
     elif run["verified"]:
@@ -38,11 +37,11 @@ def _headlines(run: Fields) -> Iterator[tuple[str, RenderableType]]:
         yield "result", Text.assemble(("verified", "green"), f": {error if run['max_error'] else 'exact'}")
     else:
         yield "result", Text.assemble(("WRONG", "bold red"), f": {run['error']['message']}")
-    yield "DRAM", size(run["dram_bytes"])
-    yield "NoC", size(run["noc_bytes"])
+    yield "DRAM", exact_size(run["dram_bytes"])
+    yield "NoC", exact_size(run["noc_bytes"])
 
 
-def _sections(run: Fields) -> Iterator[tuple[str, RenderableType]]:
+def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:
     if run["facts"]:
         yield "From the workload", _pairs(_fact(name, value) for name, value in run["facts"].items())
     for name, rows in run["tables"].items():
@@ -60,7 +59,7 @@ def _sections(run: Fields) -> Iterator[tuple[str, RenderableType]]:
 
 def _fact(name: str, value: Any) -> tuple[str, str]:
     if name.endswith("_bytes") and isinstance(value, int | float):
-        return label(name.removesuffix("_bytes")), size(round(value))
+        return label(name.removesuffix("_bytes")), exact_size(round(value))
     return label(name), shown(value)
 
 
@@ -76,7 +75,10 @@ def _fullest_core(run: Fields) -> tuple[str, RenderableType]:
     )
     for name, amount in contents:
         table.add_row(name, f"{amount:,}", f"{amount / peak:.0%}")
-    return f"Fullest core, ({core['x']}, {core['y']}): {size(peak)}, {peak / free:.0%} of its free L1", table
+    return (
+        f"Fullest core, ({core['x']}, {core['y']}): {exact_size(peak)}, {peak / free:.0%} of its free L1",
+        table,
+    )
 
 
 def _time_shares(cores: list[Fields]) -> Table | None:
@@ -113,7 +115,3 @@ def _pairs(pairs: Iterable[tuple[str, RenderableType]]) -> Table:
     for name, value in pairs:
         table.add_row(name, value)
     return table
-
-
-def _indented(body: RenderableType) -> Padding:
-    return Padding(body, (0, 0, 0, 2), expand=False)

@@ -30,11 +30,3 @@ def shown(value: Any) -> str:
     if isinstance(value, int | float):
         return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
     return value if isinstance(value, str) else as_yaml(value)
-
-
-def size(count: int) -> str:
-    """A number of bytes, exactly and in a handy unit."""
-    for power, unit in ((3, "GiB"), (2, "MiB"), (1, "KiB")):
-        if count >= 1024**power:
-            return f"{count:,} bytes ({count / 1024**power:.1f} {unit})"
-    return f"{count:,} bytes"

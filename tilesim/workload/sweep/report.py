@@ -8,8 +8,9 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.table import Table
 from rich.text import Text
 
+from tilesim.quantities import elapsed, exact_size
 from tilesim.workload.sweep.dispatch import Row
-from tilesim.workload.wording import label, shown, size
+from tilesim.workload.wording import label, shown
 
 _PLOT_ROWS, _PLOT_COLUMNS = 10, 60
 
@@ -30,8 +31,8 @@ def _parts(rows: list[Row], figure: str, top: int, reused: int) -> Iterator[Rend
         yield _table(passed[:top], figure)
         yield from _remainder(len(passed) - top)
         yield Text.assemble((f"\nBest by {label(figure)}: ", "bold"), _settings(best))
-        time = f"{best['cycles']:,} cycles, {best['microseconds']:,.2f} microseconds"
-        yield f"  {time}, peak L1 {size(best['l1_peak_bytes'])}"
+        time = elapsed(best["cycles"], best["microseconds"])
+        yield f"  {time}, peak L1 {exact_size(best['l1_peak_bytes'])}"
         yield Text("\nPareto front of cycles against peak L1 (*)", "bold")
         yield _table(front[:top], "cycles")
         yield from _remainder(len(front) - top)
