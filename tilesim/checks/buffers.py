@@ -6,7 +6,7 @@ from tilesim.checks.clocks import CALL, FETCH, IN_FLIGHT, SEND, STORE, Access, A
 from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.ledger import End, Ledger
 from tilesim.checks.races import unfinished
-from tilesim.checks.report import count, fault, were
+from tilesim.checks.report import fault, were
 from tilesim.checks.segments import Segment
 from tilesim.checks.shadow import REPLACED
 from tilesim.checks.state import State
@@ -15,6 +15,7 @@ from tilesim.engine.commands import LoadedProgram
 from tilesim.engine.observer import Observer
 from tilesim.engine.processor import Processor
 from tilesim.errors import KernelError
+from tilesim.quantities import counted
 
 
 class BufferChecks(Observer):
@@ -128,7 +129,7 @@ class BufferChecks(Observer):
         wait = waits[0] if waits else None
         return fault(
             "pages_left",
-            f"The program stops with {count(buffer.pushed - buffer.popped, 'page')} left in "
+            f"The program stops with {counted(buffer.pushed - buffer.popped, 'page')} left in "
             f"{buffer.description}: {were(buffer.pushed)} pushed and {buffer.popped:,} popped.",
             wait or push,
             [("The last push", wait and push), ("The last pop", front.last_move())],
@@ -160,7 +161,7 @@ def _check_granted(actor: Actor, buffer: CircularBuffer, end: End, moved: int, p
     )
     raise fault(
         code,
-        f"This {verb} is of {count(pages, 'page')} of {buffer.description}, "
+        f"This {verb} is of {counted(pages, 'page')} of {buffer.description}, "
         f"and {were(max(end.granted[actor.slot] - moved, 0))} {granted}.",
         Access(actor, CALL),
         [(f"The last {call}", end.last_grant(actor))],

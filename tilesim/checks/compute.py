@@ -8,7 +8,7 @@ import numpy as np
 from tilesim.checks.clocks import LOAD, PACK, UNPACK, Access, Clock
 from tilesim.checks.garbage import Garbage, Mask, bytes_of, either, elements_of, garbage_in, results_of
 from tilesim.checks.ledger import End
-from tilesim.checks.report import count, fault, were
+from tilesim.checks.report import fault, were
 from tilesim.checks.state import State
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.nodes import Core
@@ -16,6 +16,7 @@ from tilesim.engine.observer import Observer
 from tilesim.engine.operations import Operand, Operation
 from tilesim.engine.processor import Processor
 from tilesim.numerics import TILE
+from tilesim.quantities import counted
 
 Tiles = dict[int, Garbage]  # those of a half of Dst that have bad elements
 
@@ -189,7 +190,7 @@ def _check_reserved(access: Access, buffer: CircularBuffer, back: End, start: in
         access,
         [("The last cb_reserve_back", back.last_grant(access.actor))],
         f"Reserve every page before packing into it, and see that a tile of "
-        f"{count(buffer.format.tile_bytes, 'byte')} fits a page.",
+        f"{counted(buffer.format.tile_bytes, 'byte')} fits a page.",
     )
 
 

@@ -5,11 +5,12 @@ from collections import defaultdict
 from types import CodeType
 from typing import NamedTuple
 
-from tilesim.checks.report import count, were
+from tilesim.checks.report import were
 from tilesim.checks.state import State
 from tilesim.engine.observer import Observer
 from tilesim.engine.processor import DST, INPUT, PIPELINE, SEMAPHORE, SPACE, Processor, Wait
 from tilesim.engine.sites import line_of
+from tilesim.quantities import counted
 
 _MOST_SHOWN = 8
 _STAGES = {"unpack": "compute kernel's unpacker", "pack": "compute kernel's packer"}
@@ -95,11 +96,11 @@ class DeadlockChecks(Observer):
         assert buffer
         ledger, held = self._ledgers[buffer], buffer.pushed - buffer.popped
         if wait.reason == INPUT:
-            wants = f"{count(wait.amount, 'page')} of {buffer.description}; it holds {held}"
+            wants = f"{counted(wait.amount, 'page')} of {buffer.description}; it holds {held}"
             end, role, calls = ledger.back, "pack", _PUSHES
         else:
             room = buffer.pages - held
-            wants = f"room for {count(wait.amount, 'page')} in {buffer.description}; it has room for {room}"
+            wants = f"room for {counted(wait.amount, 'page')} in {buffer.description}; it has room for {room}"
             end, role, calls = ledger.front, "unpack", _POPS
         wants += f" ({were(buffer.pushed)} pushed and {buffer.popped:,} popped)"
         core = self._on_core[processor.core.index]
@@ -161,7 +162,7 @@ def _sentence(group: list[Processor], why: Blocked) -> str:
     clauses = [_state(suppliers, processor) for suppliers in list(states.values())[:2]]
     sentence += f", and {' and '.join(clauses)}." if clauses else ", and no other kernel supplies that."
     if len(group) > 1:
-        sentence += f" The same line blocks {count(len(group) - 1, 'more core')}."
+        sentence += f" The same line blocks {counted(len(group) - 1, 'more core')}."
     return sentence
 
 

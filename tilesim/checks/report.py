@@ -26,10 +26,6 @@ def fault(code: str, problem: str, at: Access, others: Iterable[Party] = (), fix
     )
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def were(number: int) -> str:
     return f"{number:,} {'was' if number == 1 else 'were'}"
 

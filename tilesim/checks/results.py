@@ -12,11 +12,12 @@ import numpy as np
 
 from tilesim.checks.clocks import Access
 from tilesim.checks.garbage import Garbage, Mask, Origin, corner_bytes
-from tilesim.checks.report import count, fault
+from tilesim.checks.report import fault
 from tilesim.engine.commands import Command
 from tilesim.errors import KernelError
 from tilesim.numerics import TILE, format_named
 from tilesim.program import Tensor
+from tilesim.quantities import counted
 
 if TYPE_CHECKING:
     from tilesim.checks.segments import Region
@@ -96,7 +97,7 @@ class Results:
             if first < last:
                 real = _real_bytes(tensor, page)[first - address : last - address]
                 if spoilt := np.count_nonzero(real & mask[first - start : last - start]):
-                    return f"{count(int(spoilt), 'byte')} in page {page}"
+                    return f"{counted(int(spoilt), 'byte')} in page {page}"
         return ""
 
     def _pages_on(self, tensor: Tensor, node: int) -> list[tuple[int, int]]:

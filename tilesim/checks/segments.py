@@ -9,11 +9,12 @@ from typing import NamedTuple
 from tilesim.checks.clocks import LANES, Access
 from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.read_log import ReadLog
-from tilesim.checks.report import count, fault
+from tilesim.checks.report import fault
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.nodes import Node
 from tilesim.errors import KernelError
 from tilesim.program import Tensor
+from tilesim.quantities import counted
 
 
 class Region(NamedTuple):
@@ -93,7 +94,7 @@ class Segments:
     def describe(self, start: int, end: int) -> str:
         segment = self.segment_at(start)
         if segment is None:
-            return f"{count(end - start, 'byte')} at {start:#x} on {self.node.name}"
+            return f"{counted(end - start, 'byte')} at {start:#x} on {self.node.name}"
         region = segment.region
         place = f"bytes {start - region.start:,} to {end - 1 - region.start:,} of {region.label}"
         return f"{place} on {self.node.name} (address {start:#x})"
@@ -122,13 +123,13 @@ class Segments:
         del self._starts[first:last]
 
     def _out_of_bounds(self, access: Access, start: int, end: int, region: Region | None) -> KernelError:
-        what = f"This {access.kind} of {count(end - start, 'byte')} at {start:#x} on {self.node.name}"
+        what = f"This {access.kind} of {counted(end - start, 'byte')} at {start:#x} on {self.node.name}"
         if region is None:
             problem = f"{what} lies in no buffer, tensor or semaphore."
             fix = "Check the address, and that what it belongs to is on that node and has not been freed."
         else:
             problem = (
-                f"{what} runs {count(end - region.end, 'byte')} past the end of {region.label}, "
+                f"{what} runs {counted(end - region.end, 'byte')} past the end of {region.label}, "
                 f"which has {region.end - region.start:,} there."
             )
             fix = "Check the size and the offset. A transfer does not wrap round a buffer, or change banks."

@@ -9,7 +9,7 @@ import numpy as np
 from tilesim.checks.clocks import SLOTS, Access, Actor, Vector
 from tilesim.checks.ledger import Ledger
 from tilesim.checks.races import race, two_producers
-from tilesim.checks.report import count, fault
+from tilesim.checks.report import fault
 from tilesim.checks.results import Results
 from tilesim.checks.shadow import Shadow
 from tilesim.checks.trust import Trust
@@ -20,6 +20,7 @@ from tilesim.engine.machine import Machine
 from tilesim.engine.nodes import Node
 from tilesim.engine.processor import Processor
 from tilesim.errors import KernelError
+from tilesim.quantities import counted
 
 WORDS_BYTES = PROGRAM_WORDS * WORD_STRIDE
 _TRUSTS = 8  # the waits of a core that its accesses are still attributed to
@@ -72,7 +73,7 @@ class State:
         if not loaded or end > loaded.words_address + WORDS_BYTES:
             raise fault(
                 "out_of_bounds",
-                f"This {access.kind} of {count(end - start, 'byte')} at {start:#x} on {node.name} "
+                f"This {access.kind} of {counted(end - start, 'byte')} at {start:#x} on {node.name} "
                 f"lies in the firmware's first {self.firmware_bytes:,} bytes of L1.",
                 access,
                 fix="Take addresses from get_write_ptr, get_read_ptr or get_semaphore: an index is not one.",

@@ -20,7 +20,7 @@ from tilesim.checks.garbage import Garbage
 from tilesim.checks.polling import FLAG_BYTES
 from tilesim.checks.races import barrier_advice
 from tilesim.checks.read_log import ReadLog
-from tilesim.checks.report import count, fault
+from tilesim.checks.report import fault
 from tilesim.checks.shadow import Shadow
 from tilesim.checks.state import State
 from tilesim.engine.commands import Command
@@ -31,6 +31,7 @@ from tilesim.engine.port import FLUSH
 from tilesim.engine.processor import Processor
 from tilesim.engine.transfer import ATOMIC, MULTICAST, READ, WRITE, Transfer
 from tilesim.errors import KernelError
+from tilesim.quantities import counted
 
 _L1_ALIGNMENT = 16
 _FIRST_SWEEP = 256
@@ -280,7 +281,7 @@ def _seen_in(signal: Signal, command: Command) -> bool:
 def _in_flight(transfer: Access, number: int, returning: Access) -> KernelError:
     return fault(
         "in_flight",
-        f"The kernel returns with {count(number, 'transfer')} still in flight. The first was started at:",
+        f"The kernel returns with {counted(number, 'transfer')} still in flight. The first was started at:",
         transfer,
         [("It returns after", None if returning.site == transfer.site else returning)],
         barrier_advice(transfer).removesuffix(" To reuse the source, noc_async_writes_flushed() is enough."),
