@@ -11,6 +11,7 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
+import gc
 import statistics
 import subprocess
 import time
@@ -56,6 +57,7 @@ def floor(events, size):
 
 
 def seconds(action):
+    gc.collect()  # or a run would pay for the garbage of the one before
     began = time.process_time()
     action()
     return time.process_time() - began
