@@ -12,6 +12,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
 import gc
+import random
 import statistics
 import subprocess
 import time
@@ -66,9 +67,10 @@ def seconds(action):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("peer", help="the tt-lang-sim program")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
 
+    order = random.Random(0)
     command = [options.peer, str(Path(__file__).with_name("peer.py"))]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
 
@@ -80,10 +82,15 @@ def main():
         for strategy, size in CASES.items():
             peer_seconds(strategy)  # both sides warm up, which keeps late imports out of the times
             events = simulate(strategy)
-            actions = [partial(simulate, strategy, **mode) for mode in MODES.values()]
-            actions.append(partial(floor, events, size))
-            rounds = [[peer_seconds(strategy), *map(seconds, actions)] for _ in range(options.rounds)]
-            theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
+            turns = [partial(peer_seconds, strategy)]
+            turns += [partial(seconds, partial(simulate, strategy, **mode)) for mode in MODES.values()]
+            turns.append(partial(seconds, partial(floor, events, size)))
+            times = {turn: [] for turn in turns}
+            for _ in range(options.rounds):
+                # In a new order each round, since whatever follows the other process starts cold.
+                for turn in order.sample(turns, len(turns)):
+                    times[turn].append(turn())
+            theirs, *ours = map(statistics.median, times.values())
             cells = " | ".join(f"{time:.2f} s, {theirs / time:.1f}x" for time in ours)
             print(f"| {size}^3, {strategy} | {theirs:.2f} s | {cells} |", flush=True)
 
