@@ -161,8 +161,9 @@ def expectations(
     unbounded = ~bounded & (result != reference)
     cause = "rounding can lead to an overflow, a division by zero or the root of a negative number there"
     if unbounded.mean() > RARE:
-        tolerance = np.where(unbounded, 0, tolerance)
-        advice.append(f"{unbounded.sum():,} values cannot be vouched for: {cause}.")
+        tolerance = np.where(unbounded, np.nan, tolerance)
+        fixes = "A wider format, fused kernels or a narrower range of inputs may give them one."
+        advice.append(f"{unbounded.sum():,} values have no bound: {cause}. {fixes}")
     elif unbounded.any():
         reference = np.where(unbounded, result, reference)
         advice.append(f"{unbounded.sum():,} values were not checked: {cause}.")

@@ -73,6 +73,19 @@ def test_results_too_small_for_float32_verify(run):
 def test_an_overflow_is_not_verified(run):
     status, report = run(expr="exp(a)", inputs={"a": {"shape": [9, 9], "range": [0, 20]}}, format="float16")
     assert (status, report["verified"]) == (1, False) and "overflow" in report["advice"][-1]
+    assert report["error"]["code"] == "wrong_result"
+    assert "is inf" in report["error"]["message"] and "within" not in report["error"]["message"]
+
+
+def test_a_result_without_a_bound_is_not_called_wrong(run, capfd):
+    softmax = {"expr": "softmax(a)", "inputs": {"a": [40, 100]}, "compare": False}
+    assert run(**softmax, format="bfloat4_b")[0] == run(**softmax, format="bfloat8_b", fuse=False)[0] == 0
+    status, report = run(**softmax, format="bfloat4_b", fuse=False)
+    assert (status, report["verified"], report["error"]["code"]) == (1, False, "unverifiable_result")
+    assert report["error"]["message"] == "4,000 of 4,000 values cannot be verified: their error has no bound."
+    assert report["cycles"] > 0 and "A wider format" in report["advice"][-1]
+    assert main(["run", "job.yaml"]) == 1
+    assert "NOT VERIFIED" in capfd.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -24,10 +24,11 @@ def test_help_imports_nothing_heavy(python):
     assert not imported & {"numpy", "scipy", "pydantic", "simpy", "rich", "textual", "ruamel.yaml", "dask"}
 
 
-def test_a_closed_pipe_ends_with_one_line(python, project):
+@pytest.mark.parametrize("command", ["run job.yaml", "run job.yaml --json", "list"])
+def test_a_closed_pipe_ends_with_one_line(python, project, command):
     reader, writer = os.pipe()
     os.close(reader)
-    process = python("-m", "tilesim", "run", "job.yaml", stdout=writer)
+    process = python("-m", "tilesim", *command.split(), stdout=writer)
     os.close(writer)
     assert process.communicate()[1] == "error: The output was closed before all was written.\n"
     assert process.returncode == 141

@@ -15,7 +15,8 @@ class Outcome:
     """A run is verified when `abs(result - reference) <= tolerance` everywhere. NaN never passes.
 
     The first three may each be an array, a SciPy sparse matrix, or a function that returns one, which
-    a timing-only run never calls. `tolerance` is one absolute bound, or a bound for each element.
+    a timing-only run never calls. `tolerance` is one absolute bound, or a bound for each element,
+    with NaN where none is known.
 
     The rest appear in the report and its JSON. `facts` maps snake_case names to numbers or text,
     `tables` maps such names to rows that are themselves like `facts`, and `advice` holds sentences.

@@ -12,6 +12,7 @@ from tilesim.engine.processor import WORK
 from tilesim.quantities import elapsed, exact_size
 from tilesim.workload.heat_map import HeatMap
 from tilesim.workload.sections import sections
+from tilesim.workload.verification import WRONG
 from tilesim.workload.wording import label, shown
 
 Fields = dict[str, Any]
@@ -36,7 +37,8 @@ def _headlines(run: Fields) -> Iterator[tuple[str, RenderableType]]:
         error = f"largest error {run['max_error']:.3g}, at most {run['tolerance_used']:.0%} of the tolerance"
         yield "result", Text.assemble(("verified", "green"), f": {error if run['max_error'] else 'exact'}")
     else:
-        yield "result", Text.assemble(("WRONG", "bold red"), f": {run['error']['message']}")
+        verdict = "WRONG" if run["error"]["code"] == WRONG else "NOT VERIFIED"
+        yield "result", Text.assemble((verdict, "bold red"), f": {run['error']['message']}")
     yield "DRAM", exact_size(run["dram_bytes"])
     yield "NoC", exact_size(run["noc_bytes"])
 

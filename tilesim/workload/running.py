@@ -55,7 +55,7 @@ class Finished:
             "cores": cores,
         }
         if verdict and verdict.problem:
-            fields["error"] = {"code": "wrong_result", "message": verdict.problem}
+            fields["error"] = {"code": verdict.code, "message": verdict.problem}
         return dict(plain(fields))
 
     def save(self, path: Path) -> None:

@@ -14,6 +14,7 @@ from tilesim.errors import InputError
 
 _CHUNK = 2**18  # elements compared at a time, so that float64 copies stay small
 _MOST_RUNS = 4
+WRONG, UNVERIFIABLE = "wrong_result", "unverifiable_result"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Verdict:
     problem: str
     max_error: float = math.nan
     tolerance_used: float = math.nan  # the largest ratio of an error to its bound
+    code: str = WRONG  # of the problem
 
 
 def as_numbers(value: Any, name: str) -> Any:
@@ -73,7 +75,7 @@ def _compare(
     result: NDArray[Any], reference: NDArray[Any], tolerance: NDArray[Any], locate: Callable[[Any], Any]
 ) -> Verdict:
     """`locate` turns flat indices into the user's, one for each axis."""
-    wrong, worst, most_used, max_error = 0, 0, 0.0, 0.0
+    wrong, unbounded, worst, most_used, max_error = 0, 0, 0, 0.0, 0.0
     spoilt: defaultdict[int, set[int]] = defaultdict(set)  # for each axis, the indices of wrong values
     for start in range(0, result.size, _CHUNK):
         got, expected, bound = (
@@ -81,24 +83,30 @@ def _compare(
             for values in (result, reference, tolerance)
         )
         error = np.where(got == expected, 0.0, np.abs(got - expected))
-        within = (error <= bound) & np.isfinite(error)
-        used = np.where(within & (error == 0), 0.0, error / bound)
-        used[~within & ~(used > 1)] = np.inf  # NaNs and negative bounds
-        wrong += int(np.count_nonzero(~within))
-        for axis, indices in enumerate(locate(start + np.flatnonzero(~within))):
+        is_wrong = (error > bound) | ~np.isfinite(error)
+        is_unbounded = np.isnan(bound) & ~is_wrong
+        used = np.where(is_unbounded | (error == 0), 0.0, error / bound)
+        used[is_wrong & ~(used > 1)] = np.inf  # NaNs and negative bounds
+        wrong += int(np.count_nonzero(is_wrong))
+        unbounded += int(np.count_nonzero(is_unbounded))
+        for axis, indices in enumerate(locate(start + np.flatnonzero(is_wrong))):
             spoilt[axis].update(np.unique(indices).tolist())
         max_error = float(np.maximum(max_error, error.max()))
         if used.max() > most_used:
             worst, most_used = start + int(used.argmax()), float(used.max())
+    if unbounded and not wrong:
+        problem = f"{unbounded:,} of {result.size:,} values cannot be verified: their error has no bound."
+        return Verdict(problem, max_error, code=UNVERIFIABLE)
     if not wrong:
         return Verdict("", max_error, most_used)
     telling = wrong > 1 and 2 * math.prod(map(len, spoilt.values())) <= result.size
     where = f", all within [{', '.join(map(_as_slices, spoilt.values()))}]" if telling else ""
+    allowed = float(tolerance.flat[worst])
+    within = "" if math.isnan(allowed) else f" within {allowed:.3g}"
     problem = (
         f"{wrong:,} of {result.size:,} values are wrong{where}. "
         f"The worst, at {[int(index) for index in locate(worst)]}, is "
-        f"{float(result.flat[worst]):.7g} and should be {float(reference.flat[worst]):.7g} "
-        f"within {float(tolerance.flat[worst]):.3g}."
+        f"{float(result.flat[worst]):.7g} and should be {float(reference.flat[worst]):.7g}{within}."
     )
     return Verdict(problem, max_error, most_used)
 
