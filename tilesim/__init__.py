@@ -1,7 +1,8 @@
 """A discrete-event simulator of many-core accelerators, with kernels written in Python."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from tilesim.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from tilesim.api import Compute, Dataflow
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from tilesim.workload.params import FloatFormat, MathFidelity, NumberFormat, Params
     from tilesim.workload.progress import show_progress
 
-# A name's module is imported when the name is first used, so that `tilesim --help` starts quickly.
 _NAMES_BY_MODULE = {
     "api": ("Compute", "Dataflow"),
     "chip": ("DeviceSpec", "load_device"),
@@ -63,13 +63,4 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:  # or type checkers would accept any name
-
-    def __getattr__(name: str) -> object:
-        for module, names in _NAMES_BY_MODULE.items():
-            if name in names:
-                globals()[name] = getattr(import_module(f"tilesim.{module}"), name)
-                return globals()[name]
-        raise AttributeError(f"module 'tilesim' has no attribute '{name}'")
-
-    def __dir__() -> list[str]:
-        return __all__
+    __getattr__, __dir__ = imported_on_use(__name__, _NAMES_BY_MODULE)

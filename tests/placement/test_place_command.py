@@ -100,7 +100,7 @@ def test_too_many_parts_are_capped_with_a_note(place):
     [
         ("--method blockgroup", "unknown_method"),
         ("--mode dsd", "unknown_mode"),
-        ("--block 32x", "bad_block"),
+        ("--block 32x", "bad_value"),
         ("--format bfloat61", "unknown_format"),
         ("--format 0", "bad_value"),
         ("--cores 0", "usage"),

@@ -175,10 +175,11 @@ def test_a_bad_file_gets_a_message_that_names_the_cause(replay, content, words):
     assert words in error["message"]
 
 
-def test_the_report_for_people_and_the_trace_file(tmp_path, capsys):
+def test_the_report_for_people_and_the_trace_file(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     path = tmp_path / "noc.json"
     path.write_text(json.dumps([event(0, "READ"), event(30, "[bold]NEW"), *barrier(60, 1000)]))
-    assert main(["replay", str(path), "--trace", str(tmp_path / "out.trace")]) == 0
+    assert main(["replay", str(path), "--trace=~/out.trace"]) == 0
     report = capsys.readouterr().out
     assert "1,000 cycles on wormhole" in report
     assert "1 x [BOLD]NEW" in report

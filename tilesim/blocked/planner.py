@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cache
 from itertools import product
 
+from tilesim.arguments import two_sides, whole_number
 from tilesim.blocked.estimate import Estimator
 from tilesim.blocked.plan import Plan
 from tilesim.chip import DeviceSpec
 from tilesim.errors import InputError
 from tilesim.numerics import fidelity_named, format_named
-from tilesim.program.buffer import whole_number
 
 _LONGEST_SIDE = 64  # of a block that is chosen, in tiles
 _ALIGNMENT_SLACK = 512  # bytes that may be lost between buffers
@@ -40,8 +40,9 @@ def plan_product(
     tile in a block of in0, of in1 and of the output. A size larger than a core's share is cut down to it.
     """
     m, k, n = (whole_number(size, "A product's size in tiles") for size in tiles)
-    for size in (*(out_block or ()), *(subblock or ()), *([] if in0_block_w is None else [in0_block_w])):
-        whole_number(size, "A block's size")
+    out_block = None if out_block is None else two_sides(out_block, "out_block")
+    subblock = None if subblock is None else two_sides(subblock, "subblock")
+    in0_block_w = None if in0_block_w is None else whole_number(in0_block_w, "in0_block_w")
     dst_tiles = min(dst_tiles or 8, 4 if fp32_dest_acc_en else 8)
     if subblock:
         _check_subblock(subblock, out_block, dst_tiles)

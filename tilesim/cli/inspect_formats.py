@@ -8,7 +8,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tilesim.chip import DeviceSpec
-from tilesim.cli.progress import Show
 from tilesim.errors import InputError
 from tilesim.kernels.spmv.choice import CANNOT_HOLD, FORMATS, simulate, stored_bytes
 from tilesim.kernels.spmv.groups import LANES
@@ -20,6 +19,7 @@ from tilesim.sparse.formats.describe import describe
 from tilesim.sparse.formats.graph import inspector_graph
 from tilesim.sparse.formats.layout import lay_out
 from tilesim.sparse.formats.stored import composition_for
+from tilesim.workload.progress import Watcher
 
 # Unless all are asked for, a simulation stops at this many times CSR's cycles, and a large one is left out.
 _PATIENCE = 4
@@ -46,7 +46,7 @@ class Comparison:
         for storage in self.storages:
             compose(storage)
 
-    def of(self, matrix: csr_array, show: Show, *, graph: bool) -> dict[str, Any]:
+    def of(self, matrix: csr_array, show: Watcher, *, graph: bool) -> dict[str, Any]:
         # No cost depends on the values, and ones fit every number format.
         pattern = csr_array(
             (np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), shape=matrix.shape

@@ -13,7 +13,7 @@ _PICTURE_LINES = 20
 def structure_of(matrix: csr_array, block: int) -> dict[str, Any]:
     rows, columns = map(int, matrix.shape)
     lengths = np.diff(matrix.indptr)
-    blocks = to_blocks(matrix, (block, block), values=False)
+    blocks = to_blocks(matrix, block, values=False)
     count = len(blocks.rows)
     with np.errstate(over="ignore", invalid="ignore"):
         total = float(matrix.data.sum())

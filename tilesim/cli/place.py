@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tilesim.cli.output import JsonOption, console, print_json
+from tilesim.cli.output import JsonOption, console, print_json, print_report
 from tilesim.errors import InputError
 
 _FORMAT = "FORMAT|BYTES"
@@ -93,7 +93,7 @@ def place(
     if as_json:
         print_json(place_report.fields(plan, show_map))
     else:
-        console().print(place_report.report(plan, show_map))
+        print_report(place_report.report(plan, show_map))
 
 
 def _name(typed: str) -> str:
@@ -104,7 +104,7 @@ def _block_shape(typed: str) -> tuple[int, int]:
     match = re.fullmatch(r"\s*([1-9]\d{0,3})\s*(?:[xX,]\s*([1-9]\d{0,3})\s*)?", typed)
     if match is None:
         raise InputError(
-            "bad_block", f"--block takes sides from 1 to 9999, as in 32 or 64x32, not '{typed}'."
+            "bad_value", f"--block takes sides from 1 to 9999, as in 32 or 64x32, not '{typed}'."
         )
     return int(match[1]), int(match[2] or match[1])
 

@@ -1,22 +1,21 @@
 """A progress bar on standard error that appears only once the work has taken a while."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich import progress
 from rich.table import Column
 
 from tilesim.cli.output import console
+from tilesim.workload.progress import Watcher
 
 _PATIENCE_SECONDS = 1.0
 _SECONDS_BETWEEN_LINES = 10.0
 
-Show = Callable[[str, float, float | None], None]
-
 
 @contextmanager
-def progress_bar() -> Iterator[Show]:
+def progress_bar() -> Iterator[Watcher]:
     """Gives a function `show(label, done, total)`. A log or a pipe gets a plain line now and then."""
     terminal = console(stderr=True)
     bar = progress.Progress(

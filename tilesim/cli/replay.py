@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tilesim.cli.output import JsonOption, console, print_json
+from tilesim.cli.output import JsonOption, print_json, print_report
+from tilesim.quantities import elapsed
 
 if TYPE_CHECKING:
     from tilesim.host.replay import Replay
@@ -31,6 +32,7 @@ def replay(
     from tilesim.outputs import check_distinct, check_writable
 
     if trace:
+        trace = trace.expanduser()
         check_distinct([trace], [file])
         check_writable(trace)
     with progress_bar() as show:
@@ -57,7 +59,7 @@ def _report(result: "Replay", trace: Path | None) -> None:
     from rich.table import Table
 
     device, (width, height) = result.device, result.device.grid
-    predicted = f"{result.cycles:,} cycles ({device.microseconds(result.cycles):,.2f} us)"
+    predicted = elapsed(result.cycles, device.microseconds(result.cycles))
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_row("Predicted", f"{predicted} on {device.name}, {width}x{height} cores")
@@ -72,4 +74,4 @@ def _report(result: "Replay", trace: Path | None) -> None:
             table.add_row(title, "\n".join(f"{count:,} x {name}" for name, count in counts.items()))
     if trace:
         table.add_row("Trace", str(trace))
-    console().print(table)
+    print_report(table)

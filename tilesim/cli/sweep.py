@@ -37,7 +37,9 @@ def sweep(
     results: Annotated[
         Path | None, typer.Option(help="Where results are kept.  [default: FILE as .results.jsonl]")
     ] = None,
-    output: Annotated[Path | None, typer.Option(help="Write every row to this .csv or .jsonl file.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write every row to this .csv or .jsonl file.")
+    ] = None,
     sort: Annotated[Figure, typer.Option(help="What the best point has least of.")] = Figure.MICROSECONDS,
     top: Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show; 0 for all.")] = 20,
     as_json: JsonOption = False,

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tilesim import limits
+from tilesim.arguments import two_sides
 from tilesim.errors import InputError, suggest
 from tilesim.expr.builder import Matrix
 from tilesim.expr.ir import COLUMN_MAJOR, LAYOUTS, ROW_MAJOR, TILED, Instruction, Shape
 from tilesim.expr.operations import Array
 from tilesim.numerics import format_named
 from tilesim.program import Tensor
-from tilesim.program.buffer import whole_number
 
 
 def matrix(
@@ -29,7 +29,7 @@ def matrix(
     tiles; `layout="tile"` uploads it as tiles instead. A flat vector is one row, unless `shape` says what
     it holds: then whatever else its length has room for is padding after each row or column.
     """
-    sides = None if shape is None else _sides(shape)
+    sides = None if shape is None else two_sides(shape, "shape")
     if layout is not None:
         layout = layout_named(layout)
     stored: Array | Tensor
@@ -73,12 +73,6 @@ def _check_shape(shape: tuple[int, ...], subject: str) -> None:
         raise InputError(
             "bad_tensor", f"{subject} has shape {list(shape)}; a matrix has two sides, of at least 1 each."
         )
-
-
-def _sides(shape: Any) -> tuple[int, int]:
-    if np.ndim(shape) != 1 or len(shape) != 2:
-        raise InputError("bad_tensor", f"A shape is (rows, columns), not {shape!r}.")
-    return whole_number(shape[0], "The number of rows"), whole_number(shape[1], "The number of columns")
 
 
 def _of_array(array: Array, sides: tuple[int, int] | None, layout: str | None) -> tuple[Array, Shape]:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesim import numerics
+from tilesim.arguments import whole_number
 from tilesim.errors import InputError, suggest
 from tilesim.numerics import TILE, Format
-from tilesim.program.buffer import whole_number
 
 LAYOUTS = ("tile", "row_major")
 

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tilesim.arguments import whole_number
 from tilesim.chip import DeviceLike, DeviceSpec, load_device
 from tilesim.engine.commands import Command
 from tilesim.engine.machine import Machine, Progress
@@ -21,7 +22,6 @@ from tilesim.host.run import Run
 from tilesim.host.tensors import Shards, Tensors
 from tilesim.numerics import format_named
 from tilesim.program import Program, Tensor
-from tilesim.program.buffer import whole_number
 
 
 class Session:

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
 
+from tilesim.arguments import whole_number
 from tilesim.chip import Coordinates
 from tilesim.errors import InputError
 from tilesim.numerics import format_named
@@ -73,11 +72,3 @@ class Arrival:
     def __post_init__(self) -> None:
         whole_number(self.pages, "An arrival's page count", least=0)
         whole_number(self.tiles, "An arrival's tile count")
-
-
-def whole_number(value: Any, subject: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(
-            "bad_number", f"{subject} must be a whole number of at least {least}, not {value!r}."
-        )
-    return int(value)

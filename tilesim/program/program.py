@@ -3,9 +3,10 @@
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
+from tilesim.arguments import whole_number
 from tilesim.errors import InputError
 from tilesim.numerics import fidelity_named
-from tilesim.program.buffer import Buffer, whole_number
+from tilesim.program.buffer import Buffer
 
 KernelFunction = Callable[..., Coroutine[Any, Any, Any]]
 

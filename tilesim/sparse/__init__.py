@@ -1,7 +1,8 @@
 """Matrix files, storage formats and placements. Nothing here needs the simulator."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from tilesim.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from tilesim.sparse.files import read_dense, read_matrix
@@ -12,6 +13,17 @@ if TYPE_CHECKING:
     from tilesim.sparse.placement.plan import Placement
     from tilesim.sparse.placement.product import BlockProduct
     from tilesim.sparse.reorder import Reordering, reorder_matrix
+
+_NAMES_BY_MODULE = {
+    "files": ("read_dense", "read_matrix"),
+    "formats": ("Blocks", "StoredMatrix", "Subscript", "convert", "to_blocks"),
+    "patterns": ("generate",),
+    "placement": ("place",),
+    "placement.estimate": ("Estimate", "estimate_memory"),
+    "placement.plan": ("Placement",),
+    "placement.product": ("BlockProduct",),
+    "reorder": ("Reordering", "reorder_matrix"),
+}
 
 __all__ = [
     "BlockProduct",
@@ -31,31 +43,5 @@ __all__ = [
     "to_blocks",
 ]
 
-# Each name is imported on first use, because SciPy is slow to load.
-_MODULES = {
-    "BlockProduct": "placement.product",
-    "Blocks": "formats",
-    "Estimate": "placement.estimate",
-    "Placement": "placement.plan",
-    "Reordering": "reorder",
-    "StoredMatrix": "formats",
-    "Subscript": "formats",
-    "convert": "formats",
-    "estimate_memory": "placement.estimate",
-    "generate": "patterns",
-    "place": "placement",
-    "read_dense": "files",
-    "read_matrix": "files",
-    "reorder_matrix": "reorder",
-    "to_blocks": "formats",
-}
-
-if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
-
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return list(__all__)
+if not TYPE_CHECKING:  # or type checkers would accept any name
+    __getattr__, __dir__ = imported_on_use(__name__, _NAMES_BY_MODULE)

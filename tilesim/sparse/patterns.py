@@ -3,12 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import bsr_array, csr_array
 
+from tilesim.arguments import block_sides, two_sides
 from tilesim.errors import InputError, suggest
 from tilesim.limits import MATRIX_DIMENSION, MATRIX_ENTRIES
 
@@ -31,12 +31,10 @@ def generate(
     a generator or a seed. Any density above zero gives at least one block.
     """
     choose = _PATTERNS[pattern_named(pattern)]
-    rows, columns = _pair("shape", shape)
-    height, width = _pair("block", [block, block] if np.ndim(block) == 0 else block)
+    rows, columns = two_sides(shape, "shape")
+    height, width = block_sides(block)
     if not 0 <= density <= 1:
-        raise InputError(
-            "bad_pattern", f"density is the share of blocks present, from 0 to 1, not {density}."
-        )
+        raise InputError("bad_value", f"density is the share of blocks present, from 0 to 1, not {density}.")
     MATRIX_DIMENSION.check(max(rows, columns), "The generated matrix's longer side")
     height, width = min(height, rows), min(width, columns)
     down, across = -(-rows // height), -(-columns // width)
@@ -62,13 +60,6 @@ def pattern_named(name: str) -> str:
     if spelling not in _PATTERNS:
         raise InputError("unknown_pattern", f"There is no pattern '{name}'. {suggest(spelling, _PATTERNS)}")
     return spelling
-
-
-def _pair(name: str, sides: object) -> tuple[int, int]:
-    pair = list(sides) if isinstance(sides, Sequence | np.ndarray) else []
-    if len(pair) != 2 or not all(isinstance(side, Integral) and int(side) > 0 for side in pair):
-        raise InputError("bad_pattern", f"{name} must be two whole numbers above zero, not {sides}.")
-    return int(pair[0]), int(pair[1])
 
 
 def _scattered(down: int, across: int, count: int, rng: np.random.Generator, *, skew: float) -> _Indices:

@@ -31,7 +31,7 @@ class Reordering:
     blocks_after: int
 
 
-def reorder_matrix(matrix: Any, method: str = "auto", *, block: tuple[int, int] = (32, 32)) -> Reordering:
+def reorder_matrix(matrix: Any, method: str = "auto", *, block: int | tuple[int, int] = 32) -> Reordering:
     """Reorder by reverse Cuthill-McKee (`rcm`), not at all (`none`), or only if it saves blocks (`auto`)."""
     if method not in METHODS:
         raise InputError("unknown_reorder", f"There is no reordering '{method}'. {suggest(method, METHODS)}")

@@ -81,15 +81,15 @@ def _open_file(path: Path, stack: ExitStack) -> Source:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
-            raise InputError("unreadable_file", f"{path} is {kind}, not a file.")
+            raise InputError("cannot_read", f"{path} is {kind}, not a file.")
         source = Source(str(path), stack.enter_context(path.open("rb")), status.st_size)
     except FileNotFoundError:
-        raise InputError("file_not_found", f"There is no file {path}.{_nearest_file(path)}") from None
+        raise InputError("cannot_read", f"There is no file {path}.{_nearest_file(path)}") from None
     except InputError:
         raise
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise InputError("unreadable_file", f"{path} cannot be read: {cause}.") from None
+        raise InputError("cannot_read", f"{path} cannot be read: {cause}.") from None
     source.check(DECOMPRESSED_BYTES, source.size, "its size in bytes")
     return source
 

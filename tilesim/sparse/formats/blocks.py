@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tilesim.arguments import block_sides
 from tilesim.limits import TENSOR_BYTES
 from tilesim.sparse.formats.compositions import compose
 from tilesim.sparse.formats.graph import inspector_graph
@@ -28,9 +29,12 @@ class Blocks(NamedTuple):
     values: NDArray[Any] | None
 
 
-def to_blocks(matrix: "csr_array", block_shape: tuple[int, int], *, values: bool = True) -> Blocks:
-    """Find the blocks that hold an entry, padding the edges with zeros. `values=False` only locates them."""
-    height, width = map(int, block_shape)
+def to_blocks(matrix: "csr_array", block: int | tuple[int, int] = 32, *, values: bool = True) -> Blocks:
+    """Find the blocks that hold an entry, padding the edges with zeros.
+
+    `block` is a side or a (height, width). `values=False` only locates them.
+    """
+    height, width = block_sides(block)
     matrix = canonical(matrix)
     layout = lay_out(compose(f"bcsr({height}, {width})"))
     subject = f"The size in bytes of the matrix's {height}x{width} blocks"

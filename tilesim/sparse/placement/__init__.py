@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
+from tilesim.arguments import check_choice
 from tilesim.sparse.placement.block_group import place_by_block_group, place_by_round_robin
 from tilesim.sparse.placement.cuts import require_mtkahypar
 from tilesim.sparse.placement.estimate import check_request
 from tilesim.sparse.placement.partition import place_by_partition
 from tilesim.sparse.placement.plan import Placement
-from tilesim.sparse.placement.product import BlockProduct, check_choice
+from tilesim.sparse.placement.product import BlockProduct
 
 METHODS = ("block_group", "round_robin", "partition")
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilesim import limits
-from tilesim.sparse.placement.product import BlockProduct, check_choice, check_count, is_transposed
+from tilesim.arguments import check_choice, whole_number
+from tilesim.sparse.placement.product import BlockProduct, is_transposed
 
 SPLITS = ("col", "row")
 TIE = 1e-9  # the splits often cost exactly the same, and rounding must not choose between them
@@ -52,12 +53,12 @@ def estimate_memory(
 
 
 def check_request(cores: int, split: str | None, parts: int | None) -> None:
-    check_count("cores", cores)
+    whole_number(cores, "cores")
     limits.CORES.check(cores, "The number of cores")
     if split is not None:
         check_choice("split", split, SPLITS)
     if parts is not None:
-        check_count("parts", parts)
+        whole_number(parts, "parts")
 
 
 class MemoryModel:

@@ -2,30 +2,20 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilesim import limits
-from tilesim.errors import InputError, suggest
+from tilesim.arguments import check_choice, whole_number
+from tilesim.errors import InputError
 from tilesim.sparse.formats import Blocks
 
 Ints = NDArray[np.int64]
 
 MODES = ("sparse_x_dense", "dense_x_sparse", "sampled")
 MOST_BLOCK_BYTES = 2**30  # keeps every sum of bytes inside int64
-
-
-def check_choice(name: str, value: str, valid: tuple[str, ...]) -> None:
-    if value not in valid:
-        raise InputError(f"unknown_{name}", f"There is no {name} '{value}'. {suggest(value, valid)}")
-
-
-def check_count(name: str, value: int, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-        raise InputError("bad_value", f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +70,10 @@ class BlockProduct:
 
     def __post_init__(self) -> None:
         check_choice("mode", self.mode, MODES)
-        check_count("free", self.free)
+        whole_number(self.free, "free")
         sizes = ("a_bytes", "b_bytes", "c_bytes", "partial_bytes")
         for name in (*sizes, "multiply_overhead", "reduce_overhead"):
-            check_count(name, getattr(self, name), least=int(name in sizes))
+            whole_number(getattr(self, name), name, least=int(name in sizes))
             if getattr(self, name) > MOST_BLOCK_BYTES:
                 raise InputError("bad_value", f"{name} is {getattr(self, name):,}, which is more than 1 GiB.")
         limits.BLOCK_PRODUCTS.check(self.product_count, "The number of block products")
@@ -97,7 +87,7 @@ class BlockProduct:
         else:
             pattern = self.pattern if hasattr(self.pattern, "tocsr") else np.asarray(self.pattern)
             if pattern.ndim != 2:
-                raise InputError("bad_pattern", f"A block pattern has two dimensions, not {pattern.ndim}.")
+                raise InputError("bad_matrix", f"A block pattern has two dimensions, not {pattern.ndim}.")
             (rows, columns), (height, width) = pattern.nonzero(), map(int, pattern.shape)
         positions = np.unique(rows.astype(np.int64) * width + columns)
         return BlockPositions((height, width), *np.divmod(positions, max(width, 1)))
