@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and it leaves out no kernel call."""
+"""The manual's examples run, its links lead somewhere, and it leaves out no kernel call or error."""
 
 import re
 import runpy
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import tilesim as ts
+from tests.surface.codes import error_codes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,3 +40,8 @@ def test_every_kernel_call_is_in_the_manual():
     documented = set(re.findall(r"k\.(\w+)", (ROOT / "docs" / "kernel-api.md").read_text(encoding="utf-8")))
     calls = {name for name in dir(ts.Dataflow) + dir(ts.Compute) if not name.startswith("_")}
     assert calls | {"group", "core"} == documented
+
+
+def test_every_error_code_is_in_the_manual():
+    first_cells = re.findall(r"^\| (`[^|]*)", (ROOT / "docs" / "errors.md").read_text(encoding="utf-8"), re.M)
+    assert set(re.findall(r"\w+", " ".join(first_cells))) == error_codes()

@@ -78,7 +78,7 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
         lambda: out.read().reshape(params.shape),
         lambda: expected()[0],
         lambda: expected()[1],
-        facts={"busy_cores": group[1], "reads_of_input": 1 if resident else 3},
+        facts={"cores_used": group[1], "reads_of_input": 1 if resident else 3},
     )
 
 

@@ -33,7 +33,7 @@ def facts(plan: Plan, summary: ts.Result, result: Blocks | None) -> dict[str, An
     busy = {core for each in plan.passes for core in np.unique(each.placement.vertex_core).tolist()}
     found: dict[str, Any] = {
         "product": f"{m} x {k} times {k} x {n}",
-        "non_zeros": problem.order.matrix.nnz,
+        "nnz": problem.order.matrix.nnz,
         "blocks": len(product.present),
         "block_density": _block_density(plan),
         "block_fill": _block_fill(plan),

@@ -61,7 +61,7 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
 
     expected = cache(lambda: _exact_and_bound(field.read().astype(float), params))
     largest = max(len(block.pages) for block in blocks.values())
-    facts = {"busy_cores": len(blocks), "most_tiles_on_a_core": largest}
+    facts = {"cores_used": len(blocks), "most_tiles_on_a_core": largest}
     return ts.Outcome(out.read, lambda: expected()[0], lambda: expected()[1], facts=facts)
 
 

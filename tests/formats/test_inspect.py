@@ -29,7 +29,7 @@ def by_storage(report):
 def test_the_structure_and_bytes_of_the_slides_matrix(inspect):
     status, report = inspect(SLIDES, "--json", "--block", "2")
     assert status == 0
-    expected = {"shape": [4, 4], "nnz": 7, "sum": 28, "blocks": 2, "fill": 7 / 8, "longest_row": 2}
+    expected = {"shape": [4, 4], "nnz": 7, "sum": 28, "blocks": 2, "block_fill": 7 / 8, "longest_row": 2}
     assert {key: report[key] for key in expected} == expected
     formats = by_storage(report)
     assert formats["csr"]["stored_bytes"] == 7 * 2 + 7 * 4 + 5 * 4

@@ -39,7 +39,7 @@ def _print_structure(out: Console, report: dict[str, Any]) -> None:
     )
     side = "{}x{}".format(*report["block"])
     table.add_row("blocks", f"{report['blocks']:,} of {side} ({_percent(report['block_density'])} of all)")
-    table.add_row("fill", f"{_percent(report['fill'])} of those blocks' values")
+    table.add_row("fill", f"{_percent(report['block_fill'])} of those blocks' values")
     out.print(table)
 
 

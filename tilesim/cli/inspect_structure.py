@@ -27,7 +27,7 @@ def structure_of(matrix: csr_array, block: int) -> dict[str, Any]:
         "block": [block, block],
         "blocks": count,
         "block_density": _share(count, blocks.grid[0] * blocks.grid[1]),
-        "fill": _share(matrix.nnz, count * block * block),
+        "block_fill": _share(matrix.nnz, count * block * block),
     }
 
 
