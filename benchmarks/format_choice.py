@@ -37,7 +37,7 @@ def cycles_of(sparse: Any, storage: str, device: str, values: bool) -> int | Non
             if error.code != "padding_explodes":
                 raise
             return None
-        if values and not (abs(outcome.result() - outcome.reference()) <= outcome.tolerance()).all():
+        if values and not outcome.verified():
             sys.exit(f"{sparse} as {storage} does not verify")
         return session.summary().cycles
 

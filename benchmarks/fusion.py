@@ -17,7 +17,7 @@ def simulate(device: str, workload: Any, verify: bool = False, **params: Any) ->
     """The session's figures, the workload's facts and, if asked for, whether the result is right."""
     with ts.Session(device, values=verify, checks=verify) as session:
         outcome = workload.run(session, workload.Params(**params), np.random.default_rng(0))
-        right = verify and bool((np.abs(outcome.result - outcome.reference) <= outcome.tolerance).all())
+        right = verify and outcome.verified()
         return session.summary(), outcome.facts, right and not outcome.advice
 
 

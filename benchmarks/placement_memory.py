@@ -9,17 +9,15 @@ on 64 and 130 cores. Prints a Markdown table, and exits with status 1 if `partit
 import argparse
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
 import numpy as np
+from sparse_runs import LEAST_BLOCKS, print_head, print_row, readable_matrices
 
-from tilesim.errors import InputError
-from tilesim.sparse import BlockProduct, place, read_matrix, to_blocks
+from tilesim.sparse import BlockProduct, place
 
-LEAST_BLOCKS = 500
 DENSE_BLOCKS = 256 // 32
 CORE_COUNTS = (64, 130)
 PEAK_TARGET, TRAFFIC_TARGET = 0.78, 0.65
@@ -32,17 +30,6 @@ class Ratios(NamedTuple):
     partition_traffic: float
     partition_work: float  # the busiest core's products, over the mean
     partition_seconds: float
-
-
-def products(folder: Path) -> Iterator[tuple[str, BlockProduct]]:
-    for path in sorted(folder.glob("*.*mtx"), key=lambda path: path.name.lower()):
-        try:
-            blocks = to_blocks(read_matrix(path), (32, 32), values=False)
-        except InputError as error:
-            print(f"skipped: {error}", file=sys.stderr)
-            continue
-        if len(blocks.rows) >= LEAST_BLOCKS:
-            yield path.stem, BlockProduct(blocks, DENSE_BLOCKS)
 
 
 def measure(name: str, product: BlockProduct, cores: int) -> Ratios:
@@ -59,7 +46,7 @@ def measure(name: str, product: BlockProduct, cores: int) -> Ratios:
         seconds,
     )
     sizes = f"{baseline.peak_bytes / 2**10:,.0f}", f"{baseline.traffic_bytes / 2**20:.1f}"
-    print_row(name, f"{len(product.present):,}", cores, *sizes, *cells(ratios))
+    print_row(name, len(product.present), cores, *sizes, *cells(ratios))
     return ratios
 
 
@@ -67,20 +54,16 @@ def cells(ratios: Ratios) -> list[str]:
     return [f"{ratio:.2f}" for ratio in ratios[:-1]] + [f"{ratios.partition_seconds:.1f}"]
 
 
-def print_row(*columns: object) -> None:
-    print("|", " | ".join(map(str, columns)), "|", flush=True)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    found = list(products(parser.parse_args().folder))
+    matrices = readable_matrices(parser.parse_args().folder, LEAST_BLOCKS)
+    found = [(path.stem, BlockProduct(blocks, DENSE_BLOCKS)) for path, blocks in matrices]
     if not found:
         parser.error(f"the folder has no matrix of {LEAST_BLOCKS} blocks or more")
     header = ["matrix", "blocks", "cores", "block-group peak, KiB", "traffic, MiB", "round-robin peak"]
     header += ["traffic", "partition peak", "traffic", "work", "seconds"]
-    print_row(*header)
-    print_row("---", *["--:"] * (len(header) - 1))
+    print_head(*header)
     rows = [measure(name, product, cores) for name, product in found for cores in CORE_COUNTS]
     means = Ratios(*map(geometric_mean, zip(*rows, strict=True)))
     print_row("geometric mean", "", "", "", "", *cells(means))

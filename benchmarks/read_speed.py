@@ -9,7 +9,7 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from tilesim.sparse.files import read_matrix
+from tilesim.sparse import read_matrix
 
 SIDE, ENTRIES, ROUNDS = 100_000, 1_000_000, 3
 

@@ -30,7 +30,9 @@ def main() -> int:
         ]
         verdicts += [run["verified"] for run in runs]
         cycles = (run["cycles"] if run["verified"] else "WRONG" for run in runs)
-        print_row(path.stem, blocks, *cycles, f"{max(run['facts']['relative_error'] for run in runs):.1e}")
+        print_row(
+            path.stem, len(blocks.rows), *cycles, f"{max(run['facts']['relative_error'] for run in runs):.1e}"
+        )
     print(f"\n{sum(verdicts)} of {len(verdicts)} runs verified.")
     return 0 if verdicts and all(verdicts) else 1
 

@@ -12,9 +12,8 @@ import time
 from pathlib import Path
 from statistics import geometric_mean
 
-from sparse_runs import DEVICES, print_head, print_row, readable_matrices, simulate
+from sparse_runs import DEVICES, LEAST_BLOCKS, print_head, print_row, readable_matrices, simulate
 
-LEAST_BLOCKS = 500
 SHARE_TARGET, SPEEDUP_TARGET = 0.5, 2.5
 SIDE, COLUMNS, DENSITY = 4096, 1024, 0.1
 
@@ -22,8 +21,8 @@ SIDE, COLUMNS, DENSITY = 4096, 1024, 0.1
 def against_block_group(folder: Path) -> bool:
     print_head("matrix", "blocks", "device", "block-group", "auto", "share", "plan", "passes", "seconds")
     shares, verified = [], True
-    for path, blocks in readable_matrices(folder):
-        for device in DEVICES if blocks >= LEAST_BLOCKS else ():
+    for path, blocks in readable_matrices(folder, LEAST_BLOCKS):
+        for device in DEVICES:
             start = time.process_time()
             run = simulate("sparse_matmul", device, sparse=str(path), placement="auto")
             seconds = time.process_time() - start
@@ -32,7 +31,16 @@ def against_block_group(folder: Path) -> bool:
             verified &= run["verified"]
             cycles = run["cycles"] if run["verified"] else "WRONG"
             plan = run["facts"]["placement"], run["facts"]["passes"]
-            print_row(path.stem, blocks, device, baseline, cycles, f"{shares[-1]:.2f}", *plan, round(seconds))
+            print_row(
+                path.stem,
+                len(blocks.rows),
+                device,
+                baseline,
+                cycles,
+                f"{shares[-1]:.2f}",
+                *plan,
+                round(seconds),
+            )
     if not shares:
         print(f"{folder} has no matrix of {LEAST_BLOCKS} blocks.")
         return False

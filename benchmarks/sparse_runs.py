@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from tilesim import InputError, cli
-from tilesim.sparse import read_matrix, to_blocks
+from tilesim.sparse import Blocks, read_matrix, to_blocks
 
 DEVICES = ("wormhole", "blackhole")
+LEAST_BLOCKS = 500  # for a matrix to be worth comparing plans on
 
 
 def simulate(workload: str, device: str, *flags: str, **params: Any) -> dict[str, Any]:
@@ -27,13 +28,16 @@ def simulate(workload: str, device: str, *flags: str, **params: Any) -> dict[str
     return run
 
 
-def readable_matrices(folder: Path) -> Iterator[tuple[Path, int]]:
-    """Each real-valued .mtx and .smtx file, with its count of 32x32 blocks."""
+def readable_matrices(folder: Path, least_blocks: int = 0) -> Iterator[tuple[Path, Blocks]]:
+    """Each real-valued .mtx and .smtx file that has that many 32x32 blocks, with their positions."""
     for path in sorted(folder.resolve().glob("*.*mtx"), key=lambda path: path.name.lower()):
         try:
-            yield path, len(to_blocks(read_matrix(path), (32, 32), values=False).rows)
+            blocks = to_blocks(read_matrix(path), values=False)
         except InputError as error:
             print(f"skipped: {error}", file=sys.stderr)
+            continue
+        if len(blocks.rows) >= least_blocks:
+            yield path, blocks
 
 
 def print_head(*names: str) -> None:
