@@ -14,6 +14,7 @@ from tilesim import expr, sparse
 
 Layout = Literal["tile", "row_major", "column_major"]
 Side = Annotated[int, Field(ge=1, le=2**24)]
+Value = Annotated[float, Field(ge=-1e38, le=1e38)]
 
 RARE = 0.01  # the share of a result that may go unchecked, where rounding leaves it without a bound
 NEEDS_POSITIVE = re.compile(r"sqrt\s*\(|\blog\s*\(|\*\*[\s(-]*0?\.5")
@@ -24,7 +25,7 @@ class Input(ts.Params):
     file: Path | None = None
     layout: Layout | None = None
     pad: int = Field(0, ge=0, le=2**24)
-    range: tuple[float, float] | None = None
+    range: tuple[Value, Value] | None = None
 
     @model_validator(mode="before")
     @classmethod

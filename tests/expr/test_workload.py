@@ -96,6 +96,7 @@ def test_a_result_without_a_bound_is_not_called_wrong(run, capfd):
         ("a", {"a": [2**24, 2**24]}, "limit_exceeded"),
         ("a", {"a": {"shape": [2**12, 1], "pad": 2**24}}, "limit_exceeded"),
         ("a @ a.T", {"a": [100_000, 1]}, "limit_exceeded"),
+        ("a", {"a": {"shape": [3, 4], "range": [-1e308, 1e308]}}, "bad_value"),
         ("log(a - 9)", {"a": [3, 4]}, "undefined_result"),
     ],
 )

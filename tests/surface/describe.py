@@ -3,23 +3,20 @@
 After adding to it on purpose, run `python -m tests.surface.describe`. It refuses to drop a line.
 """
 
-import contextlib
 import importlib
 import inspect
-import io
-import json
 import re
-import tempfile
 from pathlib import Path
 
 import typer
 from pydantic import BaseModel
 
+import tilesim
 from tests.surface.codes import error_codes
-from tilesim import DenseOperand, DeviceSpec, SparseOperand, cli
+from tests.surface.json_keys import json_lines
+from tilesim import DenseOperand, DeviceSpec, SparseOperand
 from tilesim.cli.app import app
 from tilesim.documents.spelling import alternatives, choices, fields_of, type_under
-from tilesim.expr.compilation import PASSES
 from tilesim.sparse.placement.product import BlockPositions, Products
 from tilesim.workload.loader import library
 
@@ -33,40 +30,8 @@ GIVEN = {
 }
 # Nobody imports these, but users read the fields of the ones that they are given.
 REACHED = {"tilesim.sparse.BlockProduct.a": BlockPositions, "tilesim.sparse.Placement.products": Products}
+SHARED_TYPES = {name: getattr(tilesim, name) for name in ("FloatFormat", "MathFidelity", "NumberFormat")}
 SPECIAL_METHODS = re.compile(r"__(enter|exit|r?(add|sub|mul|truediv|matmul)|pow|neg|pos|abs)__")
-# JSON whose keys are the user's own, or are pinned elsewhere.
-NOT_OPENED = {
-    "diff": {"a", "b"},
-    "explain": {"kernels"},
-    "list": {"workloads.params.default", "workloads.params.example"},
-    "replay": {"not_predicted", "unknown_types"},
-    "run": {"cores.kernels", "cores.l1_contents", "params"},
-    "sweep": {"best", "rows.facts", "rows.point"},
-}
-SPARSE = {"pattern": "uniform", "shape": [64, 64], "density": 0.5}
-# Parameters with which each workload reports all its facts and tables.
-REPORTING = {
-    "expression": [{"expr": "a @ a @ a", "inputs": {"a": [8, 8]}, "show": [*PASSES, "schedule"]}],
-    "layer_norm": [{"shape": [8, 8]}],
-    "matmul": [{"m": 8, "k": 8, "n": 8}],
-    "reduce": [{"cores": 2}],
-    "sparse_matmul": [
-        {"sparse": SPARSE, "dense": 8, "placement": placement, "reorder": "rcm"}
-        for placement in ("block_group", "multicast", "auto")
-    ],
-    "spmv": [{"sparse": SPARSE, "storage": "auto"}],
-    "stencil": [{"shape": [8, 8]}],
-}
-FAULTY = """
-import tilesim as ts
-
-async def reader(k):
-    1 / 0
-
-def run(session, params, rng):
-    loaded = session.load(ts.Program("faulty", reader=reader))
-    loaded.wait(loaded.submit("faulty", group=(0, 1)))
-"""
 
 
 def public_objects():
@@ -133,6 +98,8 @@ def command_lines():
 
 
 def file_lines():
+    for name, kind in SHARED_TYPES.items():
+        yield from (f"tilesim.{name} may be {choice}" for choice in choices(kind))
     yield from field_paths("device: ", DeviceSpec)
     for name in library():
         yield from field_paths(
@@ -144,60 +111,11 @@ def field_paths(prefix, annotation):
     """The keys of a model, at any depth. Those of the two operands are listed with their classes."""
     for key, kind in fields_of(annotation).items():
         yield prefix + key
-        yield from (f"{prefix}{key} may be {choice}" for choice in choices(kind))
+        if choices(kind) not in map(choices, SHARED_TYPES.values()):
+            yield from (f"{prefix}{key} may be {choice}" for choice in choices(kind))
         if not {DenseOperand, SparseOperand}.intersection(alternatives(kind)):
             yield from field_paths(f"{prefix}{key}.", kind)
             yield from field_paths(f"{prefix}{key}.*.", type_under(kind, "any name"))
-
-
-def json_lines():
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for name in library():
-            job = {"device": {"preset": "wormhole", "grid": [2, 2]}, "workload": name}
-            for params in REPORTING[name]:
-                Path(f"{name}.yaml").write_text(json.dumps(job | {"params": params}))
-                report = output_of(f"run {name}.yaml")
-                for key in ("facts", "tables"):
-                    yield from (f"json run, {name}: {key}.{path}" for path in key_paths(report[key], ()))
-        Path("faulty.py").write_text(FAULTY)
-        Path("m.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 1\n")
-        read = {"proc": "NCRISC", "sx": 1, "sy": 1, "noc": "NOC_0", "type": "READ", "dx": 2, "dy": 2}
-        Path("noc.json").write_text(json.dumps([read | {"num_bytes": 64, "timestamp": 0}]))
-        for command in [
-            "run reduce.yaml --trace t",
-            "run reduce.yaml --trace other --set device=blackhole",
-            "run reduce.yaml --trace faulted --set workload=faulty.py --set params={}",
-            "explain t",
-            "explain faulted",
-            "diff t other",
-            "place m.mtx --cores 2 --map",
-            "inspect m.mtx --graph",
-            "replay noc.json --device wormhole",
-            "sweep reduce.yaml --vary params.cores=2,5 --workers 1",
-            "list",
-            "new reduce",
-        ]:
-            name = command.split()[0]
-            yield from (
-                f"json {name}: {path}" for path in key_paths(output_of(command), NOT_OPENED.get(name, ()))
-            )
-
-
-def output_of(command):
-    with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(io.StringIO()):
-        cli.main([*command.split(), "--json"])
-    return json.loads(output.getvalue())
-
-
-def key_paths(value, not_opened, prefix=""):
-    if isinstance(value, list):
-        for item in value:
-            yield from key_paths(item, not_opened, prefix)
-    elif isinstance(value, dict):
-        for key, inner in value.items():
-            yield prefix + key
-            if prefix + key not in not_opened:
-                yield from key_paths(inner, not_opened, f"{prefix}{key}.")
 
 
 def surface():

@@ -9,6 +9,7 @@ import typer
 
 from tilesim.cli.output import JsonOption, console, print_json, print_report
 from tilesim.errors import InputError
+from tilesim.quantities import counted
 
 _FORMAT = "FORMAT|BYTES"
 
@@ -83,7 +84,8 @@ def place(
             progress=lambda stage, done: show(stage, 100 * done, 100),
         )
     if parts is not None and placement.parts < parts:
-        note = f"note: K has {product.shape[1]:,} blocks, so --parts {parts} became {placement.parts}."
+        depth = counted(product.shape[1], "block")
+        note = f"note: K has {depth}, so --parts {parts} became {placement.parts}."
         console(stderr=True).print(note, soft_wrap=True)
     forced = None if parts is None else placement.parts
     estimates = [

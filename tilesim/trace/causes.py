@@ -73,10 +73,6 @@ class _Finder:
         stalls: Column = self._stalls[self.trace.a[self._stalls] == WAITS.index(reason)]
         return stalls
 
-    def _by(self, keys: Column, *kinds: Kind) -> Index:
-        events = self.trace.where(*kinds)
-        return Index(events, keys[events])
-
     def _link(self, effects: Column, candidates: Column) -> Column:
         """Accept the candidates that came in the very cycle of their effect, and give the effects left."""
         fits = (candidates != NONE) & (self.trace.end[candidates] == self.trace.end[effects])
@@ -92,7 +88,7 @@ class _Finder:
     def link_buffers(self) -> None:
         for reason, kind in (("input", Kind.PUSH), ("space", Kind.POP)):
             stalls = self._waits(reason)
-            self._link(stalls, self._by(self.trace.a, kind).latest(self._subjects(stalls), stalls))
+            self._link(stalls, self.trace.index_by(self.trace.a, kind).latest(self._subjects(stalls), stalls))
 
     def link_transfers(self) -> None:
         trace, transfers = self.trace, self.trace.transfers
@@ -120,10 +116,10 @@ class _Finder:
         words = word_key(self._core[stalls], self._subjects(stalls))
         inside_larger_writes = self._link(stalls, word_changes(trace).latest(words, stalls))
         changes = trace.where(Kind.CHANGE_WORD)
-        by_setter = self._by(trace.lane, Kind.SET_SEMAPHORE, Kind.BARRIER)
+        by_setter = trace.index_by(trace.lane, Kind.SET_SEMAPHORE, Kind.BARRIER)
         by_writes = self._link(changes, by_setter.latest(trace.c[changes], changes))
         left = np.concatenate([inside_larger_writes, by_writes])
-        self._link(left, self._by(self._core, Kind.LAND, Kind.STORE).latest(self._core[left], left))
+        self._link(left, trace.index_by(self._core, Kind.LAND, Kind.STORE).latest(self._core[left], left))
 
     def link_stages(self) -> None:
         trace, role = self.trace, self.trace.lane % LANES
@@ -135,7 +131,7 @@ class _Finder:
         ):
             stalls = self._waits(reason)
             stalls = stalls[role[stalls] == waiter]
-            self._link(stalls, self._by(self._core, kind).latest(self._core[stalls], stalls))
+            self._link(stalls, trace.index_by(self._core, kind).latest(self._core[stalls], stalls))
         # The rest held a stage level with the others, for `tensix_sync` or a value read from a tile.
         held = self._waits("pipeline")
         held = held[self.causes[held] == NONE]
@@ -145,8 +141,8 @@ class _Finder:
     def link_commands(self) -> None:
         trace = self.trace
         starts, launches, ends = (trace.where(kind) for kind in (Kind.START, Kind.LAUNCH, Kind.END))
-        queued = self._link(starts, self._by(trace.a, Kind.LAUNCH).latest(trace.a[starts], starts))
+        queued = self._link(starts, trace.index_by(trace.a, Kind.LAUNCH).latest(trace.a[starts], starts))
         self.causes[queued] = trace.previous[queued]
-        self.causes[ends] = self._by(trace.a, Kind.RETURN, Kind.LAUNCH).latest(trace.a[ends], ends)
+        self.causes[ends] = trace.index_by(trace.a, Kind.RETURN, Kind.LAUNCH).latest(trace.a[ends], ends)
         before_release = np.searchsorted(trace.end[ends], trace.c[launches], "right") - 1
         self.causes[launches] = np.append(ends, NONE)[before_release]

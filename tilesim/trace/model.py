@@ -119,6 +119,11 @@ class Trace:
         wanted[list(kinds)] = True
         return wanted[self.kind]
 
+    def index_by(self, keys: Column, *kinds: Kind) -> Index:
+        """The events of those kinds, grouped by `keys`, which has an entry for every event."""
+        events = self.where(*kinds)
+        return Index(events, keys[events])
+
     def event_at(self, cycle: int) -> int:
         """The last event that has ended by that cycle, or NONE."""
         return int(np.searchsorted(self.end, cycle, "right")) - 1

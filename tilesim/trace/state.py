@@ -53,22 +53,18 @@ class History:
         self.trace = trace
         a, core = trace.a, trace.lane // LANES
 
-        def index(keys: Column, *kinds: Kind) -> Index:
-            events = trace.where(*kinds)
-            return Index(events, keys[events])
-
         pushes, pops = trace.where(Kind.PUSH), trace.where(Kind.POP)
         self._pushes, self._pops = Totals(pushes, a[pushes], trace.b), Totals(pops, a[pops], trace.b)
-        self._reserves = index(a, Kind.RESERVE)
+        self._reserves = trace.index_by(a, Kind.RESERVE)
         self._words = word_changes(trace)
-        self._dst = {kind: index(core, kind) for kind in _DST_TURNS}
-        self._dst_writes = index(core, Kind.ACQUIRE_DST, Kind.COMPUTE, Kind.FUNCTION)
-        self._allocations, self._frees = index(a, Kind.ALLOCATE), index(a, Kind.FREE)
+        self._dst = {kind: trace.index_by(core, kind) for kind in _DST_TURNS}
+        self._dst_writes = trace.index_by(core, Kind.ACQUIRE_DST, Kind.COMPUTE, Kind.FUNCTION)
+        self._allocations, self._frees = trace.index_by(a, Kind.ALLOCATE), trace.index_by(a, Kind.FREE)
         self._blocks = _rows_by(trace.tables["blocks"]["core"])
         self._buffers = _rows_by(
             trace.tables["buffers"]["program"] * trace.host + trace.tables["buffers"]["core"]
         )
-        self._zone_marks = index(trace.lane, Kind.ENTER_ZONE, Kind.LEAVE_ZONE)
+        self._zone_marks = trace.index_by(trace.lane, Kind.ENTER_ZONE, Kind.LEAVE_ZONE)
         self._zone_after = self._nest_zones()
         self._traffic = self._index_traffic()
 

@@ -38,11 +38,10 @@ class Cursor:
         self.trace = trace
         self.history = History(trace)
         self._causes = find_causes(trace)
-        stalls = trace.where(Kind.STALL)
-        self._stalls = Index(stalls, trace.lane[stalls])
+        self._stalls = trace.index_by(trace.lane, Kind.STALL)
         self._lane_shown = _lanes_shown(trace)
         self._trail: list[Position] = []
-        self._query, self._matches = "", stalls[:0]
+        self._query, self._matches = "", np.empty(0, np.int64)
 
         first = next(iter(trace.where(Kind.START).tolist()), 0)
         self.position = self._at(first if trace.fault is None else trace.fault)
