@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from tilesim.api import Compute, Dataflow
     from tilesim.chip import DeviceSpec, load_device
     from tilesim.errors import InputError, KernelError, TilesimError
+    from tilesim.host.banded import Banded
     from tilesim.host.result import CoreResult, Result
     from tilesim.host.run import Handle, Run
     from tilesim.host.session import Session
@@ -21,6 +22,7 @@ _NAMES_BY_MODULE = {
     "api": ("Compute", "Dataflow"),
     "chip": ("DeviceSpec", "load_device"),
     "errors": ("InputError", "KernelError", "TilesimError"),
+    "host.banded": ("Banded",),
     "host.result": ("CoreResult", "Result"),
     "host.run": ("Handle", "Run"),
     "host.session": ("Session",),
@@ -33,6 +35,7 @@ _NAMES_BY_MODULE = {
 
 __all__ = [
     "Arrival",
+    "Banded",
     "Buffer",
     "Compute",
     "CoreResult",

@@ -1,6 +1,5 @@
 """A dense product C = A @ B: a tile at a time, in blocks, or in blocks shared by multicast."""
 
-from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -10,9 +9,11 @@ import tilesim as ts
 from tilesim.blocked import Plan, Product, plan_product
 
 from . import naive
-from .reference import expect
+from .reference import TILE, Expectation
 
 Size = Annotated[int, Field(ge=1, le=2**24)]
+
+_SURELY_VERIFIED_K = 8192  # beyond it, a 16-bit Dst's rounding can hide a dropped tile product
 
 
 class Params(ts.Params):
@@ -51,11 +52,9 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
     plan, blocked = _plan(session.device, params), params.strategy != "naive"
 
     def operand(name: str, shape: tuple[int, int], shards: Any = None) -> ts.Tensor:
-        values = np.broadcast_to(np.float32(0), shape)
-        if session.values:
-            # A matrix that is too large is refused here, before any memory goes to its values.
-            session.empty(shape, params.format, shards=shards, name=name).free()
-            values = rng.standard_normal(shape, np.float32)
+        values = ts.Banded(
+            shape, lambda rows: rng.standard_normal((rows.stop - rows.start, shape[1]), np.float32)
+        )
         return session.tensor(values, params.format, shards=shards, name=name)
 
     out_shards = plan.out_shards() if plan.out_sharded else None
@@ -75,9 +74,22 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
         naive.multiply(session, a, b, c, params.math_fidelity)
     facts["tflops"] = round(2e-6 * params.m * params.k * params.n / session.summary().microseconds, 2)
 
-    steps = plan.steps if blocked else [range(plan.k)]
-    expected = cache(lambda: expect(a, b, params.math_fidelity, steps))
-    return ts.Outcome(c.read, lambda: expected()[0], lambda: expected()[1], facts=facts)
+    expected = Expectation(a, b, params.math_fidelity, plan.steps if blocked else [range(plan.k)])
+    result, reference, tolerance = (
+        ts.Banded(c.shape, band) for band in (c.read, expected.reference, expected.tolerance)
+    )
+    return ts.Outcome(
+        result, reference, tolerance, facts=facts, advice=_advice(params) if session.values else []
+    )
+
+
+def _advice(params: Params) -> list[str]:
+    if params.k <= _SURELY_VERIFIED_K or params.format == "float32":
+        return []
+    return [
+        f"Beyond k = {_SURELY_VERIFIED_K:,}, rounding in a 16-bit Dst can be as large as one tile product, "
+        "so verification may miss a dropped one. `format: float32` has no such limit."
+    ]
 
 
 def _plan(device: ts.DeviceSpec, params: Params) -> Plan:
@@ -85,7 +97,7 @@ def _plan(device: ts.DeviceSpec, params: Params) -> Plan:
     one_tile = params.strategy == "naive"
     return plan_product(
         device,
-        (-(-params.m // 32), -(-params.k // 32), -(-params.n // 32)),
+        (-(-params.m // TILE), -(-params.k // TILE), -(-params.n // TILE)),
         format=params.format,
         math_fidelity=params.math_fidelity,
         fp32_dest_acc_en=params.format == "float32",

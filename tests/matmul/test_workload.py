@@ -67,6 +67,27 @@ def test_one_dropped_tile_product_fails_verification(monkeypatch, format, strate
     assert multiply(checks=False, **params)[0] > 1
 
 
+@pytest.mark.parametrize(
+    ("k", "format", "warns"), [(8192, "bfloat16", False), (8193, "bfloat16", True), (8193, "float32", False)]
+)
+def test_the_report_says_when_k_is_too_long_to_be_sure(k, format, warns):
+    with ts.Session(SMALL, checks=False) as session:
+        outcome = matmul.run(session, matmul.Params(m=1, k=k, n=1, format=format), np.random.default_rng(0))
+    assert any("may miss a dropped" in sentence for sentence in outcome.advice) == warns
+
+
+def test_the_operands_are_numpys_normal_values_and_the_reference_is_their_product():
+    m, k, n = 600, 300, 530
+    rng = np.random.default_rng(0)
+    a, b = (rng.standard_normal(shape, np.float32) for shape in ((m, k), (k, n)))
+    with ts.Session(SMALL, checks=False) as session:
+        outcome = matmul.run(
+            session, matmul.Params(m=m, k=k, n=n, format="float32"), np.random.default_rng(0)
+        )
+    np.testing.assert_allclose(outcome.reference(), a @ b, atol=1e-4)
+    assert outcome.verified()
+
+
 def test_each_strategy_reads_what_it_should():
     tile, shape = 2048, {"m": 128, "k": 192, "n": 256}  # 4 x 6 x 8 tiles, on 2 x 2 cores
 

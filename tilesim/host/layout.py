@@ -1,6 +1,7 @@
-"""An array as the bytes of a tensor's pages, and back."""
+"""An array as the bytes of a tensor's pages, and back, a piece at a time."""
 
 import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 from tilesim import numerics
 from tilesim.arguments import whole_number
 from tilesim.errors import InputError, suggest
+from tilesim.host.banded import Banded, band_of, bands
 from tilesim.numerics import TILE, Format
 
 LAYOUTS = ("tile", "row_major")
 
-_TILES_AT_ONCE = 1024  # bounds the temporary arrays of a conversion
+_VALUES_IN_A_PIECE = 2**16  # so that a conversion's temporary arrays stay in the processor's cache
 
 
 class Layout:
@@ -25,58 +27,81 @@ class Layout:
         if name not in LAYOUTS:
             raise InputError("bad_tensor", f"There is no layout {name!r}. {suggest(name, LAYOUTS)}")
         self.shape, self.format, self.name = shape, number_format, name
-        *batch, self._rows, self._columns = (1, 1, *shape)
-        self._matrices = math.prod(batch)
         if name == "tile":
-            unit = natural = number_format.tile_bytes
-            self._tiles_across = -(-self._columns // TILE)
-            self.size = self._matrices * -(-self._rows // TILE) * self._tiles_across * unit
+            self._unit_bytes = natural = number_format.tile_bytes
         elif number_format.element_bytes:
-            unit = number_format.element_bytes
-            natural = max(1, self._columns) * unit
-            self.size = math.prod(shape) * unit
+            self._unit_bytes = number_format.element_bytes
+            natural = max((1, *shape[-1:])) * self._unit_bytes
         else:
             raise InputError("bad_tensor", f"{number_format.name} exists only in the tile layout.")
         self.page_bytes = natural if page_bytes is None else whole_number(page_bytes, "A tensor's page size")
-        if self.page_bytes % unit:
-            what = "tile" if name == "tile" else "element"
-            raise InputError("bad_tensor", f"A page of {page_bytes} bytes would cut a {unit}-byte {what}.")
-        self.pages = -(-self.size // self.page_bytes)
+        if self.page_bytes % self._unit_bytes:
+            unit = f"{self._unit_bytes}-byte {'tile' if name == 'tile' else 'element'}"
+            raise InputError("bad_tensor", f"A page of {page_bytes} bytes would cut a {unit}.")
+        self.pages = -(-self._bytes_of(shape) // self.page_bytes)
 
-    def encode(self, array: NDArray[Any]) -> NDArray[np.uint8]:
-        """One row for each page, padded with zeros."""
-        data = np.zeros(self.pages * self.page_bytes, np.uint8)
-        if self.name == "row_major":
-            data[: self.size] = numerics.encode_elements(array, self.format)
-        else:
-            matrices = array.reshape(self._matrices, self._rows, self._columns)
-            for matrix, rows, span in self._bands():
-                data[span] = numerics.encode_tiles(
-                    numerics.to_tiles(matrices[matrix, rows]), self.format
-                ).ravel()
-        return data.reshape(self.pages, self.page_bytes)
+    def encode(self, array: NDArray[Any] | Banded) -> Iterator[bytearray]:
+        """The array's bytes, in order."""
+        for piece in _pieces(array):
+            require_real(piece)
+            if self.name == "tile":
+                yield bytearray(numerics.encode_tiles(_to_tiles(piece), self.format).data)
+            else:
+                yield bytearray(numerics.encode_elements(piece, self.format).data)
 
-    def decode(self, pages: NDArray[np.uint8]) -> NDArray[Any]:
-        data = pages.reshape(-1)
-        if self.name == "row_major":
-            return numerics.decode_elements(data[: self.size].data, self.format).reshape(self.shape)
-        dtype = self.format.dtype if self.format.is_integer else np.float32
-        matrices = np.empty((self._matrices, self._rows, self._columns), dtype)
-        for matrix, rows, span in self._bands():
-            band = matrices[matrix, rows]
-            band[...] = numerics.from_tiles(numerics.decode_tiles(data[span].data, self.format), band.shape)
-        return matrices.reshape(self.shape)
+    def decode(self, read: Callable[[int, int], bytes], rows: range) -> NDArray[Any]:
+        """Those rows of the first axis, from the bytes that `read(start, size)` gives. A number has one."""
+        length, *others = self.shape or (1,)
+        together = TILE if self.name == "tile" and len(others) < 2 else 1
+        top, bottom = rows.start // together * together, min(-(-rows.stop // together) * together, length)
+        array = np.empty((bottom - top, *others), self.format.dtype if self.format.is_integer else np.float32)
+        start = self._bytes_of((top, *others))
+        for piece in _pieces(array):
+            data = read(start, self._bytes_of(piece.shape))
+            start += len(data)
+            if self.name == "tile":
+                piece[...] = _from_tiles(numerics.decode_tiles(data, self.format), piece.shape)
+            else:
+                piece[...] = numerics.decode_elements(data, self.format).reshape(piece.shape)
+        return array[rows.start - top : rows.stop - top]
 
-    def _bands(self) -> list[tuple[int, slice, slice]]:
-        """Runs of whole tile rows: the matrix, its rows, and their bytes."""
-        if not self.size:
-            return []
-        height = max(1, _TILES_AT_ONCE // self._tiles_across) * TILE
-        bands, start = [], 0
-        for matrix in range(self._matrices):
-            for row in range(0, self._rows, height):
-                tiles = -(-min(height, self._rows - row) // TILE) * self._tiles_across
-                end = start + tiles * self.format.tile_bytes
-                bands.append((matrix, slice(row, row + height), slice(start, end)))
-                start = end
-        return bands
+    def _bytes_of(self, shape: tuple[int, ...]) -> int:
+        if self.name == "tile":
+            matrices, rows, columns = _as_stack(shape)
+            shape = matrices, -(-rows // TILE), -(-columns // TILE)
+        return math.prod(shape) * self._unit_bytes
+
+
+def require_real(array: NDArray[Any]) -> None:
+    if array.dtype.kind in "cOSUMm":
+        raise InputError(
+            "bad_tensor", f"A tensor is made from a dense array of real numbers, not {array.dtype}."
+        )
+
+
+def _pieces(array: NDArray[Any] | Banded) -> Iterator[NDArray[Any]]:
+    """Views of the array whose bytes follow one another on the device."""
+    if not isinstance(array, Banded):
+        array = np.atleast_1d(array)
+    for rows in bands(array.shape, _VALUES_IN_A_PIECE) if all(array.shape) else ():
+        band = band_of(array, rows)
+        yield from _pieces(band[0]) if band.ndim > 2 and len(band) == 1 else [band]
+
+
+def _as_stack(shape: tuple[int, ...]) -> tuple[int, int, int]:
+    *batch, rows, columns = (1, 1, *shape)
+    return math.prod(batch), rows, columns
+
+
+def _to_tiles(array: NDArray[Any]) -> NDArray[Any]:
+    matrices, rows, columns = _as_stack(array.shape)
+    stack = array.reshape(matrices, rows, columns)
+    if matrices > 1 and rows % TILE:  # each is padded by itself
+        stack = np.pad(stack, [(0, 0), (0, -rows % TILE), (0, 0)])
+    return numerics.to_tiles(stack.reshape(-1, columns))
+
+
+def _from_tiles(tiles: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    matrices, rows, columns = _as_stack(shape)
+    padded = numerics.from_tiles(tiles, (matrices * (rows + -rows % TILE), columns))
+    return padded.reshape(matrices, -1, columns)[:, :rows].reshape(shape)

@@ -47,11 +47,8 @@ def _pages_by_core(machine: Machine, tensors: Tensors, buffer: Buffer) -> dict[i
         listed = list_cores(list(buffer.pages), spec, subject) if buffer.pages else []
         pages = {machine.core_at[core].index: buffer.pages[core] for core in listed}
     elif buffer.tensor:
-        stored = tensors.stored(buffer.tensor)
-        fitting = {
-            core: len(held) * stored.stride // buffer.page_bytes for core, held in stored.pages.items()
-        }
-        pages = {core: buffer.pages or most for core, most in fitting.items()}
+        sizes = tensors.storage(buffer.tensor).sizes
+        pages = {core: buffer.pages or size // buffer.page_bytes for core, size in sizes.items()}
     else:
         pages = dict.fromkeys(range(spec.core_count), buffer.pages or 0)
     if buffer.cores is not None:
@@ -85,7 +82,7 @@ def _owners(machine: Machine, pages: dict[Buffer, dict[int, int]]) -> dict[tuple
 def _under(machine: Machine, tensors: Tensors, buffer: Buffer, sizes: dict[int, int]) -> l1.Blocks:
     """The blocks of the tensor that a buffer lies over, once they are known to be large enough."""
     assert buffer.tensor
-    blocks = tensors.stored(buffer.tensor).blocks
+    blocks = tensors.storage(buffer.tensor).blocks
     for core, size in sizes.items():
         held = blocks[core].size if core in blocks else 0
         if size > held:

@@ -95,5 +95,5 @@ class Run:
         listed = list(args)
         for arg in listed:
             if isinstance(arg, Tensor):
-                self._session._tensors.stored(arg)
+                self._session._tensors.storage(arg)
         return [arg._by_rank(cores) if isinstance(arg, PerCore) else [arg] * len(cores) for arg in listed]

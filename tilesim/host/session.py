@@ -16,7 +16,8 @@ from tilesim.engine.machine import Machine, Progress
 from tilesim.engine.observer import Observer, combine
 from tilesim.errors import InputError, KernelError
 from tilesim.host import loader
-from tilesim.host.layout import Layout
+from tilesim.host.banded import Banded
+from tilesim.host.layout import Layout, require_real
 from tilesim.host.result import Result, of_session
 from tilesim.host.run import Run
 from tilesim.host.tensors import Shards, Tensors
@@ -70,7 +71,7 @@ class Session:
 
     def tensor(
         self,
-        array: ArrayLike,
+        array: ArrayLike | Banded,
         format: str = "bfloat16",
         layout: str = "tile",
         *,
@@ -86,13 +87,12 @@ class Session:
         maps cores to the pages that they hold in L1. `name` labels the tensor in reports and errors.
         """
         self._require_open()
-        values = np.asarray(array)
-        if values.dtype.kind in "cOSUMm":
-            raise InputError(
-                "bad_tensor", f"A tensor is made from a dense array of real numbers, not {values.dtype}."
-            )
-        shaped = Layout(values.shape, format_named(format), layout, page_bytes)
-        return self._tensors.make(shaped, values, memory, shards, name)
+        if not isinstance(array, Banded):
+            array = np.asarray(array)
+            require_real(array)
+        return self._tensors.make(
+            Layout(array.shape, format_named(format), layout, page_bytes), array, memory, shards, name
+        )
 
     def empty(
         self,
@@ -187,7 +187,7 @@ class Session:
 
 def require_own(session: Session, tensor: Tensor) -> None:
     """Refuse a tensor that has been freed, or that another session made."""
-    session._tensors.stored(tensor)
+    session._tensors.storage(tensor)
 
 
 def with_likely_causes(session: Session, problem: str) -> str:

@@ -1,7 +1,7 @@
-"""Putting tensors in a device's memory, and reading them back."""
+"""A session's tensors: finding them room, and making, reading and freeing them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,11 @@ from tilesim import limits
 from tilesim.chip import Coordinates
 from tilesim.engine.allocator import Allocator, Block, find_room
 from tilesim.engine.machine import Machine
-from tilesim.engine.memory import ALL_SKIPPED, Skipped
 from tilesim.errors import InputError, suggest
 from tilesim.host import l1
+from tilesim.host.banded import Banded
 from tilesim.host.layout import Layout
+from tilesim.host.storage import Pages, SkippedError, Storage
 from tilesim.program import Tensor, list_cores
 
 MEMORIES = ("dram", "l1")
@@ -22,24 +23,23 @@ L1_ALIGNMENT = 16
 Shards = Mapping[Coordinates, Iterable[int]]
 
 
-class Stored(NamedTuple):
-    layout: Layout
-    stride: int  # from one page to the next on a node
-    pages: Mapping[int, NDArray[np.intp]]  # that each node holds, in order
-    blocks: l1.Blocks
-
-
 class Tensors:
     def __init__(self, machine: Machine, finish_commands: Callable[[], None]) -> None:
         self._machine = machine
         self._finish_commands = finish_commands
         # Every bank gives a tensor the same addresses, and a NoC address has 32 bits for them.
         self._dram = Allocator(0, min(machine.spec.dram_bank_bytes, 2**32))
-        self._stored: dict[Tensor, Stored] = {}
+        self._storages: dict[Tensor, Storage] = {}
+        self._last_read: dict[Tensor, int] = {}  # how many commands had been submitted by then
         self._made = 0
 
     def make(
-        self, layout: Layout, array: NDArray[Any] | None, memory: str, shards: Shards | None, name: str | None
+        self,
+        layout: Layout,
+        array: NDArray[Any] | Banded | None,
+        memory: str,
+        shards: Shards | None,
+        name: str | None,
     ) -> Tensor:
         if memory not in MEMORIES:
             raise InputError("bad_tensor", f"There is no memory {memory!r}. {suggest(memory, MEMORIES)}")
@@ -49,22 +49,26 @@ class Tensors:
         alignment = machine.spec.dram_read_alignment if memory == "dram" else L1_ALIGNMENT
         stride = -(-layout.page_bytes // alignment) * alignment
         limits.TENSOR_BYTES.check(layout.pages * stride, f"The size in bytes of {name}")
-        skipped = not (machine.values or layout.format.is_integer)
-        data = None if array is None or skipped else layout.encode(array)
 
         pages = self._deal(layout.pages, memory) if shards is None else self._shard(layout.pages, shards)
+        most = max(map(len, pages.values()), default=0)
         if memory == "dram":
-            blocks = self._allocate_dram(name, max(map(len, pages.values()), default=0) * stride)
+            blocks = self._allocate_dram(name, most * stride)
         else:
             # Interleaved pages lie at one address, so every core that holds any keeps room for the most.
-            most = max(map(len, pages.values()), default=0)
             sizes = {core: (most if shards is None else len(held)) * stride for core, held in pages.items()}
             [blocks] = l1.allocate(machine, [l1.Request(name, sizes)], from_top=True)
 
-        homes = [(0, 0)] * layout.pages
-        for node, held in pages.items():
-            for slot, page in enumerate(held.tolist()):
-                homes[page] = node, blocks[node].address + slot * stride
+        storage = Storage(machine.nodes, layout, stride, pages, blocks)
+        skipped = not (machine.values or layout.format.is_integer)
+        storage.clear(skipped=skipped)
+        if array is not None and not skipped:
+            try:
+                storage.write(array)
+            except BaseException:
+                self._release(memory, blocks)
+                raise
+
         addresses = {block.address for block in blocks.values()}
         tensor = Tensor(
             self,
@@ -75,45 +79,42 @@ class Tensors:
             memory=memory,
             page_bytes=layout.page_bytes,
             address=addresses.pop() if len(addresses) == 1 else None,
-            homes=homes,
+            homes=storage.homes,
         )
         self._made += 1
-        self._stored[tensor] = stored = Stored(layout, stride, pages, blocks)
-        self._fill(stored, data, skipped)
+        self._storages[tensor] = storage
         if machine.observer:
             machine.observer.tensor_made(tensor, blocks, array is not None)
         return tensor
 
-    def stored(self, tensor: Tensor) -> Stored:
-        if tensor not in self._stored:
+    def storage(self, tensor: Tensor) -> Storage:
+        if tensor not in self._storages:
             raise InputError("bad_tensor", f"{tensor.name} has been freed, or belongs to another session.")
-        return self._stored[tensor]
+        return self._storages[tensor]
 
     def with_likely_causes(self, message: str) -> str:
         """The message of a fault or a wrong result, and any mismatch of formats that may lie behind it."""
-        causes = [tensor._mismatch for tensor in self._stored if tensor._mismatch not in message]
+        causes = [tensor._mismatch for tensor in self._storages if tensor._mismatch not in message]
         return "\n".join([message, *causes[:1]])
 
-    def read(self, tensor: Tensor) -> NDArray[Any]:
-        layout, stride, pages, blocks = self.stored(tensor)
+    def read(self, tensor: Tensor, rows: slice | None) -> NDArray[Any]:
+        storage, wanted = self.storage(tensor), _rows_of(tensor, rows)
         self._finish_commands()
-        if self._machine.observer:
+        # An observer goes over the whole tensor, which would be slow to repeat for every band.
+        submitted = self._machine.dispatcher.submitted
+        if self._machine.observer and self._last_read.get(tensor) != submitted:
             self._machine.observer.tensor_read(tensor)
-        data = np.empty((layout.pages, layout.page_bytes), np.uint8)
-        for node, held in pages.items():
-            payload = self._machine.nodes[node].memory.read(blocks[node].address, len(held) * stride)
-            if isinstance(payload, Skipped):
-                if layout.format.is_integer:
-                    raise InputError(
-                        "skipped_value",
-                        f"{tensor.name} came from floating-point data, which timing only skips.",
-                    )
-                return np.full(layout.shape, np.nan, np.float32)
-            data[held] = np.frombuffer(payload, np.uint8).reshape(len(held), stride)[:, : layout.page_bytes]
-        return layout.decode(data)
+            self._last_read[tensor] = submitted
+        try:
+            array = storage.read(wanted)
+        except SkippedError:
+            raise InputError(
+                "skipped_value", f"{tensor.name} came from floating-point data, which timing only skips."
+            ) from None
+        return array if tensor.shape else array.reshape(())
 
     def free(self, tensor: Tensor) -> None:
-        blocks = self.stored(tensor).blocks
+        blocks = self.storage(tensor).blocks
         for loaded in self._machine.programs:
             if any(buffer.tensor is tensor for buffer in loaded.program.buffers):
                 raise InputError(
@@ -122,19 +123,16 @@ class Tensors:
         self._finish_commands()
         if self._machine.observer:
             self._machine.observer.tensor_freed(tensor, blocks)
-        if tensor.memory == "l1":
-            l1.release(self._machine, blocks)
-        else:
-            for block in set(blocks.values()):
-                self._dram.release(block)
-        del self._stored[tensor]
+        self._release(tensor.memory, blocks)
+        del self._storages[tensor]
+        self._last_read.pop(tensor, None)
         tensor._homes = ()
 
-    def _deal(self, pages: int, memory: str) -> dict[int, NDArray[np.intp]]:
+    def _deal(self, pages: int, memory: str) -> Pages:
         nodes = self._machine.banks if memory == "dram" else self._machine.cores
-        return {node.index: np.arange(first, pages, len(nodes)) for first, node in enumerate(nodes[:pages])}
+        return {node.index: range(first, pages, len(nodes)) for first, node in enumerate(nodes[:pages])}
 
-    def _shard(self, pages: int, shards: Shards) -> dict[int, NDArray[np.intp]]:
+    def _shard(self, pages: int, shards: Shards) -> Pages:
         if not isinstance(shards, Mapping) or not all(isinstance(s, Iterable) for s in shards.values()):
             raise InputError("bad_tensor", "`shards` maps each core to its pages, as in {(0, 0): [0, 1]}.")
         cores = list_cores(list(shards), self._machine.spec, "`shards`") if shards else []
@@ -143,7 +141,8 @@ class Tensors:
             raise InputError(
                 "bad_tensor", f"`shards` must name each of the tensor's {pages} pages exactly once."
             )
-        return {self._machine.core_at[core].index: h for core, h in zip(cores, held, strict=True) if len(h)}
+        core_at = self._machine.core_at
+        return {core_at[core].index: own.tolist() for core, own in zip(cores, held, strict=True) if len(own)}
 
     def _allocate_dram(self, name: str, size: int) -> l1.Blocks:
         if not size:
@@ -160,14 +159,20 @@ class Tensors:
             bank.memory.grow(address + size)
         return {bank.index: block for bank in self._machine.banks}
 
-    def _fill(self, stored: Stored, data: NDArray[np.uint8] | None, skipped: bool) -> None:
-        for node, held in stored.pages.items():
-            memory, address = self._machine.nodes[node].memory, stored.blocks[node].address
-            size = len(held) * stored.stride
-            if skipped:
-                memory.write(address, size, ALL_SKIPPED)
-                continue
-            padded = np.zeros((len(held), stored.stride), np.uint8)
-            if data is not None:
-                padded[:, : data.shape[1]] = data[held]
-            memory.write(address, size, padded.tobytes())
+    def _release(self, memory: str, blocks: l1.Blocks) -> None:
+        if memory == "l1":
+            l1.release(self._machine, blocks)
+        else:
+            for block in set(blocks.values()):
+                self._dram.release(block)
+
+
+def _rows_of(tensor: Tensor, rows: slice | None) -> range:
+    if rows is None:
+        return range(tensor.shape[0] if tensor.shape else 1)
+    if not (tensor.shape and isinstance(rows, slice) and rows.step in (None, 1)):
+        raise InputError(
+            "bad_tensor", f"`read` takes a slice of {tensor.name}'s first axis, with no step, not {rows!r}."
+        )
+    start, stop, _ = rows.indices(tensor.shape[0])
+    return range(start, max(start, stop))

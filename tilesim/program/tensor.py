@@ -11,7 +11,7 @@ Home = tuple[int, int]  # a node, and an address in its memory
 
 
 class TensorStore(Protocol):
-    def read(self, tensor: "Tensor") -> NDArray[Any]: ...
+    def read(self, tensor: "Tensor", rows: slice | None) -> NDArray[Any]: ...
     def free(self, tensor: "Tensor") -> None: ...
 
 
@@ -57,12 +57,13 @@ class Tensor:
             )
         return self._address
 
-    def read(self) -> NDArray[Any]:
+    def read(self, rows: slice | None = None) -> NDArray[Any]:
         """Let every submitted command end, then copy the tensor to the host, without its padding.
 
-        Floating-point formats give float32, which is NaN where a timing-only session skipped the values.
+        `rows` takes only that slice of the first axis. Floating-point formats give float32, which is NaN
+        where a timing-only session skipped the values.
         """
-        return self._store.read(self)
+        return self._store.read(self, rows)
 
     def free(self) -> None:
         """Let every submitted command end, then give the tensor's memory back."""

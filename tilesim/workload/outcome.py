@@ -7,15 +7,16 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from tilesim.errors import InputError
-from tilesim.workload.verification import as_numbers, verify
+from tilesim.host.banded import Banded
+from tilesim.workload.verification import Verdict, as_numbers, verify
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """A run is verified when `abs(result - reference) <= tolerance` everywhere. NaN never passes.
 
-    The first three may each be an array, a SciPy sparse matrix, or a function that returns one, which
-    a timing-only run never calls. `tolerance` is one absolute bound, or a bound for each element,
+    The first three may each be an array, a SciPy sparse matrix, a function that returns one, or a `Banded`;
+    a timing-only run calls neither. `tolerance` is one absolute bound, or a bound for each element,
     with NaN where none is known.
 
     The rest appear in the report and its JSON. `facts` maps snake_case names to numbers or text,
@@ -42,8 +43,16 @@ class Outcome:
 
     def verified(self) -> bool:
         """Whether the result is within the tolerance of the reference, as `tilesim run` judges it."""
-        values = (as_numbers(getattr(self, name), name) for name in ("result", "reference", "tolerance"))
-        return not verify(*values).problem
+        return not judge(self)[1].problem
+
+
+def judge(outcome: Outcome) -> tuple[Any, Verdict]:
+    """The result, which is left in bands if it came so, and the verdict on it."""
+    given = {name: getattr(outcome, name) for name in ("result", "reference", "tolerance")}
+    values = [
+        value if isinstance(value, Banded) else as_numbers(value, name) for name, value in given.items()
+    ]
+    return values[0], verify(*values)
 
 
 def _holds(items: object, kind: type) -> bool:

@@ -13,10 +13,10 @@ from tilesim.host.session import Session, with_likely_causes
 from tilesim.limits import TENSOR_BYTES
 from tilesim.outputs import whole_file
 from tilesim.workload.job import Job
-from tilesim.workload.outcome import Outcome
+from tilesim.workload.outcome import Outcome, judge
 from tilesim.workload.plain import plain
 from tilesim.workload.progress import show_progress
-from tilesim.workload.verification import Verdict, as_numbers, is_sparse, verify
+from tilesim.workload.verification import Verdict, as_numbers, is_sparse
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Finished:
             4 * math.prod(self.result.shape), "The size in bytes of the result as a dense array"
         )
         with np.errstate(over="ignore"):
-            result = self.result.astype(np.float32)
+            result = as_numbers(self.result, "result").astype(np.float32, copy=False)
         with whole_file(path) as file:
             np.savez(file, result=result.toarray() if is_sparse(result) else result)
 
@@ -86,9 +86,7 @@ def run_job(
             raise InputError("bad_workload", f"{job.workload.source.path}: {message}")
         summary = session.summary()
         if values:
-            result = as_numbers(outcome.result, "result")
-            reference = as_numbers(outcome.reference, "reference")
-            verdict = verify(result, reference, as_numbers(outcome.tolerance, "tolerance"))
+            result, verdict = judge(outcome)
             if verdict.problem:
                 verdict = replace(verdict, problem=with_likely_causes(session, verdict.problem))
     return Finished(job, summary, outcome, result, verdict)

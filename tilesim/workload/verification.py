@@ -2,17 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.errors import InputError
+from tilesim.host.banded import Banded, band_of, bands
 
-_CHUNK = 2**18  # elements compared at a time, so that float64 copies stay small
+_CHUNK = 2**15  # elements compared at a time, so that float64 copies stay in the processor's cache
 _MOST_RUNS = 4
 WRONG, UNVERIFIABLE = "wrong_result", "unverifiable_result"
 
@@ -25,6 +26,14 @@ class Verdict:
     max_error: float = math.nan
     tolerance_used: float = math.nan  # the largest ratio of an error to its bound
     code: str = WRONG  # of the problem
+
+
+class _Chunk(NamedTuple):
+    """Consecutive elements of each, in float64."""
+
+    result: NDArray[np.float64]
+    reference: NDArray[np.float64]
+    tolerance: NDArray[np.float64]
 
 
 def as_numbers(value: Any, name: str) -> Any:
@@ -45,12 +54,13 @@ def is_sparse(value: Any) -> bool:
 
 
 def verify(result: Any, reference: Any, tolerance: Any) -> Verdict:
-    """Judge every element of `result`. Each argument is an array or a sparse matrix."""
+    """Judge every element of `result`. Each argument is an array, a sparse matrix or a `Banded`."""
     shape = reference.shape
     if result.shape != shape:
         return Verdict(f"The result has shape {result.shape}, but the reference has {shape}.")
     with suppress(ValueError):
-        tolerance = tolerance if is_sparse(tolerance) else np.broadcast_to(tolerance, shape)
+        if not (is_sparse(tolerance) or isinstance(tolerance, Banded)):
+            tolerance = np.broadcast_to(tolerance, shape)
     if tolerance.shape != shape:
         raise InputError(
             "bad_workload", f"A tolerance of shape {tolerance.shape} does not fit a {shape} result."
@@ -58,57 +68,72 @@ def verify(result: Any, reference: Any, tolerance: Any) -> Verdict:
 
     if is_sparse(result) and is_sparse(reference):
         stored = (result.astype(bool) + reference.astype(bool)).nonzero()
-        got, expected, bound = (_at(values, stored) for values in (result, reference, tolerance))
-        return _compare(got, expected, bound, lambda flat: [axis[flat] for axis in stored])
-    got, expected, bound = (v.toarray() if is_sparse(v) else v for v in (result, reference, tolerance))
-    return _compare(got, expected, bound, lambda flat: np.unravel_index(flat, shape) if shape else ())
+        entries = [_at(values, stored) for values in (result, reference, tolerance)]
+        return _compare(_chunks(*entries), lambda flat: [axis[flat] for axis in stored])
+    chunks = _chunks(result, reference, tolerance)
+    return _compare(chunks, lambda flat: np.unravel_index(flat, shape) if shape else ())
 
 
 def _at(values: Any, positions: tuple[NDArray[Any], ...]) -> NDArray[Any]:
     if not len(positions[0]):
         return np.zeros(0)
+    values = as_numbers(values, "tolerance")  # which alone can still be banded
     return np.asarray((values.tocsr() if is_sparse(values) else values)[positions]).ravel()
 
 
-@np.errstate(all="ignore")
-def _compare(
-    result: NDArray[Any], reference: NDArray[Any], tolerance: NDArray[Any], locate: Callable[[Any], Any]
-) -> Verdict:
+def _chunks(*arrays: Any) -> Iterator[_Chunk]:
+    """Every element of the result, the reference and the tolerance, in order."""
+    shape = arrays[0].shape
+    arrays = tuple(a.tocsr() if is_sparse(a) else a if shape else a.reshape(1) for a in arrays)
+    for rows in bands(shape or (1,)):
+        flat = [
+            as_numbers(array[rows].toarray() if is_sparse(array) else band_of(array, rows), name).ravel()
+            for array, name in zip(arrays, _Chunk._fields, strict=True)
+        ]
+        for start in range(0, len(flat[0]), _CHUNK):
+            yield _Chunk(*(values[start : start + _CHUNK].astype(np.float64) for values in flat))
+
+
+def _compare(chunks: Iterable[_Chunk], locate: Callable[[Any], Any]) -> Verdict:
     """`locate` turns flat indices into the user's, one for each axis."""
-    wrong, unbounded, worst, most_used, max_error = 0, 0, 0, 0.0, 0.0
+    size, wrong, unbounded, most_used, max_error, worst = 0, 0, 0, 0.0, 0.0, ""
     spoilt: defaultdict[int, set[int]] = defaultdict(set)  # for each axis, the indices of wrong values
-    for start in range(0, result.size, _CHUNK):
-        got, expected, bound = (
-            values.flat[start : start + _CHUNK].astype(np.float64)
-            for values in (result, reference, tolerance)
-        )
-        error = np.where(got == expected, 0.0, np.abs(got - expected))
-        is_wrong = (error > bound) | ~np.isfinite(error)
-        is_unbounded = np.isnan(bound) & ~is_wrong
-        used = np.where(is_unbounded | (error == 0), 0.0, error / bound)
-        used[is_wrong & ~(used > 1)] = np.inf  # NaNs and negative bounds
-        wrong += int(np.count_nonzero(is_wrong))
-        unbounded += int(np.count_nonzero(is_unbounded))
-        for axis, indices in enumerate(locate(start + np.flatnonzero(is_wrong))):
-            spoilt[axis].update(np.unique(indices).tolist())
+    for chunk in chunks:
+        error, used, is_wrong = _errors(chunk)
         max_error = float(np.maximum(max_error, error.max()))
-        if used.max() > most_used:
-            worst, most_used = start + int(used.argmax()), float(used.max())
+        unbounded += int(np.count_nonzero(np.isnan(chunk.tolerance) & ~is_wrong))
+        if is_wrong.any():
+            wrong += int(np.count_nonzero(is_wrong))
+            for axis, indices in enumerate(locate(size + np.flatnonzero(is_wrong))):
+                spoilt[axis].update(np.unique(indices).tolist())
+        if used[at := int(used.argmax())] > most_used:
+            most_used, allowed = float(used[at]), chunk.tolerance[at]
+            within = "" if math.isnan(allowed) else f" within {allowed:.3g}"
+            worst = (
+                f"at {[int(index) for index in locate(size + at)]}, is {chunk.result[at]:.7g} "
+                f"and should be {chunk.reference[at]:.7g}{within}"
+            )
+        size += len(error)
     if unbounded and not wrong:
-        problem = f"{unbounded:,} of {result.size:,} values cannot be verified: their error has no bound."
+        problem = f"{unbounded:,} of {size:,} values cannot be verified: their error has no bound."
         return Verdict(problem, max_error, code=UNVERIFIABLE)
     if not wrong:
         return Verdict("", max_error, most_used)
-    telling = wrong > 1 and 2 * math.prod(map(len, spoilt.values())) <= result.size
+    telling = wrong > 1 and 2 * math.prod(map(len, spoilt.values())) <= size
     where = f", all within [{', '.join(map(_as_slices, spoilt.values()))}]" if telling else ""
-    allowed = float(tolerance.flat[worst])
-    within = "" if math.isnan(allowed) else f" within {allowed:.3g}"
-    problem = (
-        f"{wrong:,} of {result.size:,} values are wrong{where}. "
-        f"The worst, at {[int(index) for index in locate(worst)]}, is "
-        f"{float(result.flat[worst]):.7g} and should be {float(reference.flat[worst]):.7g}{within}."
+    return Verdict(
+        f"{wrong:,} of {size:,} values are wrong{where}. The worst, {worst}.", max_error, most_used
     )
-    return Verdict(problem, max_error, most_used)
+
+
+@np.errstate(all="ignore")
+def _errors(chunk: _Chunk) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
+    """Each element's error, the share of its tolerance that this uses, and whether it is too much."""
+    error = np.where(chunk.result == chunk.reference, 0.0, np.abs(chunk.result - chunk.reference))
+    is_wrong = (error > chunk.tolerance) | ~np.isfinite(error)
+    used = np.where(np.isnan(chunk.tolerance) | (error == 0), 0.0, error / chunk.tolerance)
+    used[is_wrong & ~(used > 1)] = np.inf  # NaNs and negative bounds
+    return error, used, is_wrong
 
 
 def _as_slices(indices: set[int]) -> str:
