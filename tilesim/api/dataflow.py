@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from tilesim.api.kernel import Kernel
 from tilesim.engine.commands import WORD_STRIDE, Job
 from tilesim.engine.dataflow import DataflowProcessor
-from tilesim.engine.driver import Steps
+from tilesim.engine.driver import NO_STEPS, Steps
 from tilesim.engine.memory import Addresses
 from tilesim.numerics import format_named
 
@@ -25,7 +25,11 @@ class LocalCalls(Kernel):
 
     def cb_reserve_back(self, cb: int, pages: int) -> Awaitable[None]:
         """Wait until the buffer has room for that many pages."""
-        self._unawaited.append(self._caller.reserve_back(self._enter_buffer(cb, pages), index(pages)))
+        caller, buffer, pages = self._caller, self._enter_buffer(cb, pages), index(pages)
+        blocked = caller.reserve_back(buffer, pages)
+        self._unawaited.append(caller.retry(caller.reserve_back, buffer, pages) if blocked else NO_STEPS)
+        if caller.now > self._machine.deadline:
+            self._machine.check_deadline(caller)
         return self._pending
 
     def cb_push_back(self, cb: int, pages: int) -> None:
@@ -34,7 +38,11 @@ class LocalCalls(Kernel):
 
     def cb_wait_front(self, cb: int, pages: int) -> Awaitable[None]:
         """Wait until the buffer holds that many pages, counted from its front."""
-        self._unawaited.append(self._caller.wait_front(self._enter_buffer(cb, pages), index(pages)))
+        caller, buffer, pages = self._caller, self._enter_buffer(cb, pages), index(pages)
+        blocked = caller.wait_front(buffer, pages)
+        self._unawaited.append(caller.retry(caller.wait_front, buffer, pages) if blocked else NO_STEPS)
+        if caller.now > self._machine.deadline:
+            self._machine.check_deadline(caller)
         return self._pending
 
     def cb_pop_front(self, cb: int, pages: int) -> None:

@@ -119,8 +119,8 @@ class Kernel:
         if not self._pinned:
             frame = _getframe(depth)
             self._caller.site = frame.f_code, frame.f_lasti
-        buffer = self._buffers[cb] if cb in self._buffers else self._buffer(cb)
-        if not 0 <= pages <= buffer.pages:
+        buffer = self._buffers.get(cb) or self._buffer(cb)
+        if pages > buffer.pages or pages < 0:
             raise self._fault(
                 "request_too_large",
                 f"The call asks for {pages} pages of {buffer.description}, which has {buffer.pages}.",

@@ -24,7 +24,7 @@ class MatrixCalls(StageCalls):
         super().__init__(job)
         self._phases = FIDELITY_PHASES[job.command.loaded.program.math_fidelity]
         self._operations: dict[tuple[Any, ...], Operation] = {}
-        self._last_matmul: tuple[object, ...] = (None, None, None)  # what it was, and its two steps
+        self._last_matmul: tuple[Any, ...] = (None,) * 5  # its site, key, Dst tile and two steps
         self._streak: Streak | None = None
 
     def copy_tile(self, cb: int, tile: int, dst: int) -> None:
@@ -136,25 +136,35 @@ class MatrixCalls(StageCalls):
 
     def _multiply(self, site: Site, key: tuple[Any, ...], first: int, second: int, dst: int) -> None:
         """Queue a matmul call, or lengthen a streak if it follows straight on from the last."""
-        unpack, math, streak = self._unpack.queue, self._math.queue, self._streak
-        call, unpacking, computing = self._last_matmul
-        follows = unpack and unpack[-1] is unpacking and math[-1] is computing and call == (site, key, dst)
-        if follows and streak and streak.is_continued_by(first, second):
-            streak.calls += 1
-            if streak.calls > SHORTEST:
-                return
-            if len(unpack) >= SHORTEST - 1:  # its first calls are still queued, so replace them
-                for _ in range(SHORTEST - 1):
-                    del unpack[-1], math[-1]
-                unpack.append((Unpacker.unpack_streak, site, (streak,)))
-                math.append((MathUnit.compute_streak, site, (streak, index(dst))))
-                self._last_matmul = call, unpack[-1], math[-1]
-                return
-        self._streak = None
-        if follows and self._machine.streaks and unpack[-1][0] is Unpacker.unpack:
-            self._streak = begin_streak(unpack[-1][2], index(first), index(second))
+        unpack, math = self._unpack.queue, self._math.queue
+        last_site, last_key, last_dst, unpacking, computing = self._last_matmul
+        follows = unpack and unpack[-1] is unpacking and math[-1] is computing
+        if follows and dst == last_dst and key == last_key and site == last_site:
+            streak = self._streak
+            if streak and first == streak.next_first and second == streak.next_second:
+                streak.calls += 1
+                streak.next_first += 1
+                streak.next_second += streak.stride
+                if streak.calls > SHORTEST or self._fuse(streak, site, key, dst):
+                    return
+            may_begin = self._machine.streaks and unpacking[0] is Unpacker.unpack
+            self._streak = begin_streak(unpacking[2], index(first), index(second)) if may_begin else None
+        else:
+            self._streak = None
         self._run(site, key, first, second, dst)
-        self._last_matmul = (site, key, dst), unpack[-1], math[-1]
+        self._last_matmul = site, key, dst, unpack[-1], math[-1]
+
+    def _fuse(self, streak: Streak, site: Site, key: tuple[Any, ...], dst: int) -> bool:
+        """Put the streak in place of its first calls, if they are still queued."""
+        unpack, math = self._unpack.queue, self._math.queue
+        if len(unpack) < SHORTEST - 1:
+            return False
+        for _ in range(SHORTEST - 1):
+            del unpack[-1], math[-1]
+        unpack.append((Unpacker.unpack_streak, site, (streak,)))
+        math.append((MathUnit.compute_streak, site, (streak, index(dst))))
+        self._last_matmul = site, key, dst, unpack[-1], math[-1]
+        return True
 
     def _run(self, site: Site, key: tuple[Any, ...], first: int, second: int, dst: int) -> None:
         operation = self._operations.get(key) or self._operations.setdefault(key, self._operation(*key))

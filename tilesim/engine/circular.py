@@ -28,41 +28,29 @@ class CircularBuffer:
         self.front = address  # where the consumer reads
         self.packed = 0  # tiles packed in order since the last push
         self.waiters: list[Waiter] = []
-        self._filled_at = [0] * pages
-        self._freed_at = [0] * pages
-
-    def filled_at(self, pages: int) -> int | None:
-        """When that many pages were at the front, or None if they are not yet."""
-        last = self.popped + pages
-        if last > self.pushed:
-            return None
-        return self._filled_at[(last - 1) % self.pages] if pages else 0
-
-    def freed_at(self, pages: int) -> int | None:
-        """When there was room for that many pages at the back, or None if there is not yet."""
-        last = self.pushed + pages
-        if last - self.popped > self.pages:
-            return None
-        return self._freed_at[(last - 1) % self.pages] if pages else 0
+        self.filled_at = [0] * pages  # for each slot
+        self.freed_at = [0] * pages
 
     def push(self, pages: int, time: int) -> None:
+        pushed = self.pushed
         if pages == 1:
-            self._filled_at[self.pushed % self.pages] = time
+            self.filled_at[pushed % self.pages] = time
         else:
-            _stamp(self._filled_at, self.pushed, pages, time)
-        self.pushed += pages
-        self.back = self.address + self.pushed % self.pages * self.page_bytes
+            _stamp(self.filled_at, pushed, pages, time)
+        self.pushed = pushed = pushed + pages
+        self.back = self.address + pushed % self.pages * self.page_bytes
         self.packed = 0
         while self.waiters:
             self.waiters.pop().notify(time)
 
     def pop(self, pages: int, time: int) -> None:
+        popped = self.popped
         if pages == 1:
-            self._freed_at[self.popped % self.pages] = time
+            self.freed_at[popped % self.pages] = time
         else:
-            _stamp(self._freed_at, self.popped, pages, time)
-        self.popped += pages
-        self.front = self.address + self.popped % self.pages * self.page_bytes
+            _stamp(self.freed_at, popped, pages, time)
+        self.popped = popped = popped + pages
+        self.front = self.address + popped % self.pages * self.page_bytes
         while self.waiters:
             self.waiters.pop().notify(time)
 

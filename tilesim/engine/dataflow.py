@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.clock import MEMORY
-from tilesim.engine.driver import NO_STEPS, SUSPEND, Driver, Steps
+from tilesim.engine.driver import SUSPEND, Driver, Steps
 from tilesim.engine.memory import Addresses, Skipped
 from tilesim.engine.nodes import Core
 from tilesim.engine.port import Port
-from tilesim.engine.processor import INPUT, SEMAPHORE, SPACE, Processor, Wait
+from tilesim.engine.processor import SEMAPHORE, Processor, Wait
 
 if TYPE_CHECKING:
     from tilesim.engine.commands import Job
@@ -46,32 +46,6 @@ class DataflowProcessor(Processor):
     def wait(self) -> Wait | None:
         return Wait(*self._blocked_on) if self._blocked_on else None
 
-    def reserve_back(self, buffer: CircularBuffer, pages: int) -> Iterator[object]:
-        time = buffer.freed_at(pages)
-        if time is None:
-            return self._block(SPACE, pages, buffer, self.reserve_back)
-        if time > self.now:
-            self.stall(time, SPACE)
-        self.now += self._buffer_cycles
-        if self.observer:
-            self.observer.reserved(self, buffer, pages)
-        if self.now > self.machine.deadline:
-            self.machine.check_deadline(self)
-        return NO_STEPS
-
-    def wait_front(self, buffer: CircularBuffer, pages: int) -> Iterator[object]:
-        time = buffer.filled_at(pages)
-        if time is None:
-            return self._block(INPUT, pages, buffer, self.wait_front)
-        if time > self.now:
-            self.stall(time, INPUT)
-        self.now += self._buffer_cycles
-        if self.observer:
-            self.observer.waited(self, buffer, pages)
-        if self.now > self.machine.deadline:
-            self.machine.check_deadline(self)
-        return NO_STEPS
-
     def push_back(self, buffer: CircularBuffer, pages: int) -> None:
         if self._sets:
             self._hasten_sets(buffer.address, buffer.pages * buffer.page_bytes)
@@ -88,19 +62,21 @@ class DataflowProcessor(Processor):
             self.observer.popping(self, buffer, pages)
         buffer.pop(pages, self.now)
 
-    def _block(
-        self, reason: str, pages: int, buffer: CircularBuffer, retry: Callable[[CircularBuffer, int], object]
-    ) -> Steps[None]:
-        while True:
-            self._blocked_on = reason, pages, buffer
-            buffer.waiters.append(self)
+    def _block_on(self, reason: str, pages: int, buffer: CircularBuffer) -> bool:
+        self._blocked_on = reason, pages, buffer
+        buffer.waiters.append(self)
+        return True
+
+    def retry(self, call: Callable[[CircularBuffer, int], bool], buffer: CircularBuffer, pages: int) -> Steps[None]:
+        """Sleep through a `reserve_back` or `wait_front` that has blocked."""
+        yield SUSPEND
+        while call(buffer, pages):
             yield SUSPEND
-            if retry(buffer, pages) is NO_STEPS:
-                return
+        self.machine.check_deadline(self)
 
     def notify(self, time: int) -> None:
         self._blocked_on = None
-        self.alarm.set(max(time, self.now))
+        self.alarm.set(time if time > self.now else self.now)
 
     def spend(self, cycles: int) -> None:
         super().spend(cycles)

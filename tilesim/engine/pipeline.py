@@ -69,7 +69,7 @@ class Pipeline(Driver):
         """Run the stages, and the kernel if they have made room for it."""
         self.run_stages()
         self.awake = False
-        if self._resume_when and self._resume_when():
+        if (may_resume := self._resume_when) and may_resume():
             self._resume_when = None
             self._check_deadline()
             self.resume()

@@ -46,7 +46,7 @@ class Port:
         self._last_start = 0
         self._stream = -1  # the first receiver of the last transfer, if that was a multicast
         self._ready = [0, 0]  # these, and the times below, are for each NoC
-        self._reads: tuple[list[Transfer], list[Transfer]] = ([], [])
+        self._reads: list[list[Transfer]] = [[], []]
         self._done = {WRITE: [0, 0], FLUSH: [0, 0], ATOMIC: [0, 0]}
 
     def issue(self, transfer: Transfer, cost: int) -> None:
@@ -68,9 +68,11 @@ class Port:
         owner = self._owner
         if self.queue:
             yield from self.drain()
-        reads: list[Transfer] = []
         if kind is READ:
-            reads = self._take_reads(noc, trid)
+            reads, self._reads[noc] = self._reads[noc], []
+            if trid is not None:
+                self._reads[noc] = [read for read in reads if read.trid != trid]
+                reads = [read for read in reads if read.trid == trid]
             done = 0
             for read in reads:
                 if read.done > done:
@@ -83,7 +85,8 @@ class Port:
         owner.now += self._barrier_cycles
         owner.alarm.set(owner.now)
         yield SUSPEND
-        self._deliver(reads)
+        if kind is READ:
+            self._deliver(reads)
         if owner.observer:
             owner.observer.barrier_passed(owner, kind, noc, trid)
 
@@ -102,20 +105,11 @@ class Port:
                 self._deliver([read for read in reads if read.done <= owner.now])
                 reads[:] = [read for read in reads if read.done > owner.now]
 
-    def _take_reads(self, noc: int, trid: int | None) -> list[Transfer]:
-        reads = self._reads[noc]
-        if trid is None:
-            taken = reads.copy()
-            reads.clear()
-        else:
-            taken = [read for read in reads if read.trid == trid]
-            reads[:] = [read for read in reads if read.trid != trid]
-        return taken
-
     def _deliver(self, reads: list[Transfer]) -> None:
-        nodes, write = self._machine.nodes, self._owner.core.memory.write
+        nodes, l1 = self._machine.nodes, self._owner.core.memory
         for read in reads:
-            write(read.local_address, read.size, nodes[read.peer].memory.read(read.remote_address, read.size))
+            size = read.size
+            l1.write(read.local_address, size, nodes[read.peer].memory.read(read.remote_address, size))
 
     def _book_queued(self) -> None:
         while self.queue:

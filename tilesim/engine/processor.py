@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from tilesim.engine.circular import CircularBuffer
@@ -27,6 +26,7 @@ PORT = "port"  # for the NoC port to take earlier commands
 SEMAPHORE = "semaphore"
 DST = "dst"  # for a half of Dst to be handed over
 PIPELINE = "pipeline"  # for another compute stage
+_WAITS = INPUT, SPACE, READS, WRITES, PORT, SEMAPHORE, DST, PIPELINE
 
 
 class Wait(NamedTuple):
@@ -38,14 +38,24 @@ class Wait(NamedTuple):
     address: int = 0
     at_least: bool = False
 
+    @property
+    def is_met(self) -> bool:
+        """Whether the pages are there, and the processor has yet to notice."""
+        if not self.buffer:
+            return False
+        held = self.buffer.pushed - self.buffer.popped
+        return self.amount <= (held if self.reason == INPUT else self.buffer.pages - held)
+
 
 class Processor:
     """`now` is the processor's own time, which may run ahead of the simulation's."""
 
+    __slots__ = ("_began", "_buffer_cycles", "_waits", "activity", "busy", "core", "index", "job", "kernel", "machine", "now", "observer", "role", "site")
     job: Job  # the one that it runs, or ran last
+    _buffer_cycles: int
 
     def __init_subclass__(cls) -> None:
-        own_copies(cls, "stall")
+        own_copies(cls, "stall", "reserve_back", "wait_front")
 
     def __init__(self, machine: Machine, core: Core, role: str) -> None:
         self.machine = machine
@@ -57,9 +67,9 @@ class Processor:
         self.now = 0
         self.site: Site = NOWHERE  # the call that it is making, or made last
         self.busy = False
-        self.activity: Counter[str] = Counter()  # over all its finished jobs
+        self.activity: dict[str, int] = {}  # over all its finished jobs
         self._began = 0
-        self._waits: dict[str, int] = {}
+        self._waits = dict.fromkeys(_WAITS, 0)
 
     @property
     def wait(self) -> Wait | None:
@@ -70,7 +80,6 @@ class Processor:
         self.job = job
         self.busy = True
         self.now = self._began = max(self.now, job.command.start)
-        self._waits = {}
         if self.observer:
             self.observer.kernel_started(self)
 
@@ -79,17 +88,49 @@ class Processor:
             self.observer.kernel_returned(self)
         self.busy = False
         command = self.job.command
-        activity = {WORK: self.now - self._began - sum(self._waits.values()), **self._waits}
+        waits = {reason: cycles for reason, cycles in self._waits.items() if cycles}
+        activity = {WORK: self.now - self._began - sum(waits.values()), **waits}
+        self._waits = dict.fromkeys(_WAITS, 0)
         command.activity.setdefault(self.core.index, {})[self.role] = activity
-        self.activity.update(activity)
+        for kind, cycles in activity.items():
+            self.activity[kind] = self.activity.get(kind, 0) + cycles
         self.machine.dispatcher.finished(command, self.now)
 
     def stall(self, until: int, reason: str) -> None:
         if until > self.now:
-            self._waits[reason] = self._waits.get(reason, 0) + until - self.now
+            self._waits[reason] += until - self.now
             self.now = until
             if self.observer:
                 self.observer.stalled(self, reason)
+
+    def reserve_back(self, buffer: CircularBuffer, pages: int) -> bool:
+        """Return True if it is blocked. It is then told when the buffer changes, and must call again."""
+        last = buffer.pushed + pages
+        if last - buffer.popped > buffer.pages:
+            return self._block_on(SPACE, pages, buffer)
+        time = buffer.freed_at[(last - 1) % buffer.pages]
+        if time > self.now and pages:
+            self.stall(time, SPACE)
+        self.now += self._buffer_cycles
+        if self.observer:
+            self.observer.reserved(self, buffer, pages)
+        return False
+
+    def wait_front(self, buffer: CircularBuffer, pages: int) -> bool:
+        """As `reserve_back`, at the other end."""
+        last = buffer.popped + pages
+        if last > buffer.pushed:
+            return self._block_on(INPUT, pages, buffer)
+        time = buffer.filled_at[(last - 1) % buffer.pages]
+        if time > self.now and pages:
+            self.stall(time, INPUT)
+        self.now += self._buffer_cycles
+        if self.observer:
+            self.observer.waited(self, buffer, pages)
+        return False
+
+    def _block_on(self, reason: str, pages: int, buffer: CircularBuffer) -> bool:
+        raise NotImplementedError
 
     def spend(self, cycles: int) -> None:
         self.now += cycles

@@ -22,11 +22,9 @@ class Streak:
     second_tile: int
     stride: int
     calls: int
+    next_first: int  # the tiles of a call that would continue it
+    next_second: int
     math_waits: int = 0  # cycles between its calls, which the unpacker works out
-
-    def is_continued_by(self, first_tile: int, second_tile: int) -> bool:
-        calls = self.calls
-        return first_tile == self.first_tile + calls and second_tile == self.second_tile + calls * self.stride
 
 
 def begin_streak(call: tuple[Any, ...], next_first: int, next_second: int) -> Streak | None:
@@ -41,7 +39,7 @@ def begin_streak(call: tuple[Any, ...], next_first: int, next_second: int) -> St
         and first.step == first.buffer.format.tile_bytes
         and second.step == second.buffer.format.tile_bytes
     ):
-        return Streak(operation, first_tile, second_tile, stride, calls=2)
+        return Streak(operation, first_tile, second_tile, stride, 2, next_first + 1, next_second + stride)
     return None
 
 

@@ -169,12 +169,8 @@ class Recorder(Observer):
 
     def _record_block(self, processor: Processor, until: int) -> bool:
         wait = processor.wait
-        if wait is None:
+        if wait is None or wait.is_met:
             return False
-        if wait.buffer:
-            met_at = wait.buffer.filled_at if wait.reason == "input" else wait.buffer.freed_at
-            if met_at(wait.amount) is not None:  # the run stopped before it could notice
-                return False
         lane, (code, offset) = self._lanes[processor.index], processor.site
         site = self._writer.new_site(code, offset, line_of(processor.site))
         buffer = self._buffers[wait.buffer] if wait.buffer else NONE

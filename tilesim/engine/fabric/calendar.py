@@ -24,32 +24,32 @@ class Calendar:
         what is waited for holds a link in `exempt`.
         """
         times, taken = self._times, self._taken
-        after = bisect_right(times, time)
-        busy = taken[after - 1]
-        if not busy & links and times[after - 1] != time:
-            times.insert(after, time)
-            taken.insert(after, busy)
-            after += 1
-        while True:
+        at = bisect_right(times, time) - 1
+        busy = taken[at]
+        if not busy & links and times[at] != time:
+            at += 1
+            times.insert(at, time)
+            taken.insert(at, busy)
+        while True:  # over the stretch that begins at `times[at]`
             if busy & links:
                 if penalty and not busy & exempt:
                     cycles += penalty
                     penalty = 0
+                at += 1
             else:
-                end = times[after - 1] + cycles
-                cycles = end - times[after]
-                if taken[after - 2] == busy | links:  # a stream of packets becomes one long booking
-                    after -= 1
-                    del times[after], taken[after]
+                end = times[at] + cycles
+                if taken[at - 1] == busy | links:  # a stream of packets becomes one long booking
+                    del times[at], taken[at]
                 else:
-                    taken[after - 1] = busy | links
+                    taken[at] = busy | links
+                    at += 1
+                cycles = end - times[at]
                 if cycles <= 0:
                     if cycles:
-                        times.insert(after, end)
-                        taken.insert(after, busy)
+                        times.insert(at, end)
+                        taken.insert(at, busy)
                     return end
-            busy = taken[after]
-            after += 1
+            busy = taken[at]
 
     def forget(self, time: int) -> None:
         """Drop the bookings that ended by `time`."""

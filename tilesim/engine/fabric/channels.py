@@ -4,8 +4,9 @@ A packet takes its route's channels one by one, and keeps those that it has whil
 Each router serves its inputs in turn, so a sender's share halves wherever other traffic joins its own.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 
 from tilesim.chip import Topology
 from tilesim.engine.clock import MEMORY, Alarm, Clock
@@ -62,20 +63,23 @@ class Channels:
     def __init__(self, topology: Topology, clock: Clock) -> None:
         self._topology = topology
         self._clock = clock
-        self._channels: dict[Hashable, Channel] = {}
+        self._ends: defaultdict[Hashable, Channel] = defaultdict(partial(Channel, clock))
+        self._rings: dict[tuple[int, int, int], list[Channel]] = {}
 
     def path(self, noc: int, source: int, target: int) -> Path:
-        """A packet changes to a twin channel where a ring wraps round, so that no ring can deadlock."""
-        names: list[Hashable] = [("in", noc, source)]
+        channels = [self._ends["in", noc, source]]
         wrapped = False
         for axis, line, origin, hops in self._topology.legs(noc, source, target):
-            size = self._topology.ring_size(axis)
-            start = size - 1 - origin if noc else origin  # NoC 1 counts from the other end
-            for place in range(start, start + hops):
-                wrapped = place >= size - 1
-                names.append((noc, axis, line, place % size, wrapped))
-        names.append(("out", noc, target, wrapped))
-        for name in names:
-            if name not in self._channels:
-                self._channels[name] = Channel(self._clock)
-        return Path(tuple(self._channels[name] for name in names), self._clock)
+            if hops:
+                size = self._topology.ring_size(axis)
+                start = size - 1 - origin if noc else origin  # NoC 1 counts from the other end
+                channels += self._ring(noc, axis, line)[start : start + hops]
+                wrapped = start + hops >= size
+        return Path((*channels, self._ends["out", noc, target, wrapped]), self._clock)
+
+    def _ring(self, noc: int, axis: int, line: int) -> list[Channel]:
+        """Nearly two laps: a packet changes to twin channels where a ring wraps, so that none can deadlock."""
+        if (noc, axis, line) not in self._rings:
+            laps = range(2 * self._topology.ring_size(axis) - 2)
+            self._rings[noc, axis, line] = [Channel(self._clock) for _ in laps]
+        return self._rings[noc, axis, line]

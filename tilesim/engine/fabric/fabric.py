@@ -37,7 +37,6 @@ class Fabric:
         self._cores = topology.core_count
         self._rings = Rings(topology)
         self._multicasts = Multicasts(spec, topology, self._rings)
-        self._bank_backlog = spec.dram.request_backlog_packets
         self._dram_read_cycles = spec.dram.read_cycles
         self._dram_write_cycles = spec.dram.write_cycles
         self._full_write_bytes = spec.dram.full_write_bytes
@@ -57,34 +56,32 @@ class Fabric:
         self.forget_at = _FORGET_EVERY
 
     def read_dram(self, transfer: Transfer) -> None:
-        noc, peer = transfer.noc, transfer.peer
+        noc, issuer, peer = transfer.noc, transfer.issuer, transfer.peer
         ready = time = start = transfer.start
-        route = self._route(noc, peer, transfer.issuer)
-        written = self._last_landed[noc][transfer.issuer].get(peer, 0)
-        if written > time:  # the request follows the issuer's writes to this peer
-            time = max(time, written - route.round_trip + route.latency)
+        route, written = self._route(noc, peer, issuer), self._last_landed[noc][issuer]
+        if peer in written:  # the request follows the issuer's writes to this bank
+            time = max(time, written[peer] - route.round_trip + route.latency)
         replies_free, bank_free = self._replies_free[noc], self._memory_free
-        at_bank = end = 0
+        dram_cycles, end = self._dram_read_cycles, 0
         for packet in self._read_packets(transfer.size, True):
-            flits, bank_cycles = packet.flits, packet.bank_cycles
-            leaves = replies_free[peer]
-            free = leaves - self._dram_queue_cycles  # a bank cannot run far ahead of its replies
-            if bank_free[peer] > free:
-                free = bank_free[peer]
-            bank_free[peer] = fetched = (free if free > start else start) + bank_cycles
-            if fetched - flits > time:
-                at_bank += fetched - flits - time
-                time = fetched - flits
+            leaves, free = replies_free[peer], bank_free[peer]
+            if start > free:
+                free = start
+            if leaves - self._dram_queue_cycles > free:  # a bank cannot run far ahead of its replies
+                free = leaves - self._dram_queue_cycles
+            bank_free[peer] = fetched = free + packet.bank_cycles
+            if (streams := fetched - packet.flits) > time:
+                dram_cycles += streams - time
+                time = streams
             if time > leaves:
                 leaves = time
-            admitted = leaves - self._bank_backlog * (bank_cycles if bank_cycles > flits else flits)
-            if admitted > ready:
+            if (admitted := leaves - packet.requests) > ready:
                 ready = admitted
             replies_free[peer], end = route.carry_reply(leaves, packet, admitted > start)
-            time += flits
+            time += packet.flits
         transfer.ready = ready
         transfer.contention = end - time
-        transfer.dram_cycles = at_bank + self._dram_read_cycles
+        transfer.dram_cycles = dram_cycles
         transfer.done = end + route.round_trip + self._dram_read_cycles
 
     def read_l1(self, transfer: Transfer) -> Journey:
@@ -96,7 +93,7 @@ class Fabric:
         for packet in self._read_packets(transfer.size, False):
             yield from request.take()
             leaves = max(clock.now, written, replies_free[peer])
-            admitted = max(clock.now, leaves - self._noc.request_backlog_packets * packet.send_cycles)
+            admitted = max(clock.now, leaves - packet.requests)
             request.release(admitted)
             replies_free[peer], end = route.carry_reply(leaves, packet, admitted > transfer.start)
             alone += packet.send_cycles
@@ -163,7 +160,11 @@ class Fabric:
 
     def _make_route(self, noc: int, source: int, target: int) -> Route:
         timing, topology = self._noc, self._topology
-        first, last = legs = topology.legs(noc, source, target)
-        latency = timing.port_cycles + timing.hop_cycles * (first.hops + last.hops)
-        back = timing.port_cycles + timing.hop_cycles * topology.hops(noc, target, source)
-        return Route(self._rings, noc, legs, latency, latency + back)
+        legs = topology.legs(noc, source, target)
+        out = round_trip = 0
+        for axis, _, _, hops in legs:
+            if hops:  # the way back is the rest of the ring
+                out += hops
+                round_trip += topology.ring_size(axis)
+        port, hop = timing.port_cycles, timing.hop_cycles
+        return Route(self._rings, noc, legs, port + hop * out, 2 * port + hop * round_trip)

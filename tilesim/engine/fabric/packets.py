@@ -1,17 +1,19 @@
 """Cuts a transfer into packets, and prices each."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from tilesim.chip import DeviceSpec
 
 
-class Packet(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Packet:
     flits: int  # the cycles for which it takes each link: one for its header, and one for each flit
     send_cycles: int  # how long its sender takes to put it on the NoC
     bank_cycles: int  # how long it holds a DRAM bank, or 0 between cores
     backlog: int  # how long it can wait without holding up its sender: in routers, or in a bank's queue
     blocking: int = 0  # link time that a reply loses on its last leg, waiting for a packet bound elsewhere
     jam: int = 0  # and on its first leg, if it waits there while requests are backed up
+    requests: int = 0  # how long its request can wait at the far end without holding up its issuer
 
 
 def read_packets(spec: DeviceSpec, size: int, from_dram: bool) -> tuple[Packet, ...]:
@@ -23,7 +25,11 @@ def read_packets(spec: DeviceSpec, size: int, from_dram: bool) -> tuple[Packet, 
         # A bank supplies flits more slowly than a link takes them, so its packets are in the way for longer.
         passing = max(flits, part / spec.dram.bytes_per_cycle) if from_dram else flits
         blocking, jam = round(passing * noc.read_blocking), round(passing * noc.request_blocking)
-        packets.append(Packet(flits, send, bank, flits * noc.read_backlog_packets, blocking, jam))
+        if from_dram:
+            requests = spec.dram.request_backlog_packets * max(bank, flits)
+        else:
+            requests = noc.request_backlog_packets * send
+        packets.append(Packet(flits, send, bank, flits * noc.read_backlog_packets, blocking, jam, requests))
     return tuple(packets)
 
 

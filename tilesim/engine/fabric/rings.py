@@ -19,18 +19,14 @@ class Rings:
         self._topology = topology
         self.calendars: defaultdict[tuple[int, int, int], Calendar] = defaultdict(Calendar)
 
-    def calendar(self, noc: int, leg: Leg) -> Calendar:
-        return self.calendars[noc, leg.axis, leg.line]
-
-    def links(self, noc: int, leg: Leg) -> int:
-        size = self._topology.ring_size(leg.axis)
-        lowest = (leg.origin - leg.hops + 1) % size if noc else leg.origin
-        unwrapped = ((1 << leg.hops) - 1) << lowest
-        return (unwrapped | unwrapped >> size) & ((1 << size) - 1)
-
-    def exit(self, noc: int, leg: Leg) -> int:
-        size = self._topology.ring_size(leg.axis)
-        return 1 << size + (leg.origin + (-leg.hops if noc else leg.hops)) % size
+    def stretch(self, noc: int, leg: Leg) -> tuple[Calendar, int, int]:
+        """The ring that a leg runs along, the leg's links in it, and the exit where it ends."""
+        axis, line, origin, hops = leg
+        size = self._topology.ring_size(axis)
+        lowest, end = ((origin - hops + 1) % size, origin - hops) if noc else (origin, origin + hops)
+        unwrapped = ((1 << hops) - 1) << lowest
+        links = (unwrapped | unwrapped >> size) & ((1 << size) - 1)
+        return self.calendars[noc, axis, line], links, 1 << size + end % size
 
 
 class Route:
@@ -39,27 +35,26 @@ class Route:
     __slots__ = ("_exit", "_first", "_first_links", "_last", "_last_links", "latency", "round_trip")
 
     def __init__(self, rings: Rings, noc: int, legs: tuple[Leg, Leg], latency: int, round_trip: int) -> None:
-        first, last = legs
         self.latency = latency
         self.round_trip = round_trip
-        self._first, self._first_links = rings.calendar(noc, first), rings.links(noc, first)
-        self._exit = rings.exit(noc, last)
-        self._last, self._last_links = rings.calendar(noc, last), rings.links(noc, last) | self._exit
+        self._first, self._first_links, _ = rings.stretch(noc, legs[0])
+        self._last, links, self._exit = rings.stretch(noc, legs[1])
+        self._last_links = links | self._exit
 
     def carry_reply(self, time: int, packet: Packet, jammed: bool) -> tuple[int, int]:
         """Book a reply that is ready at `time`. It waits in the routers, where others can overtake it.
 
         Returns when its last flit has left the sender and when it is through, latency aside.
         """
-        flits, send_cycles, _, backlog, blocking, jam = packet
-        left = time + send_cycles
+        flits, left = packet.flits, time + packet.send_cycles
         if self._first_links:
-            time = self._first.book(time, flits, self._first_links, jam if jammed else 0) - flits
-            if time + flits > left:
-                left = time + flits
-        end = self._last.book(time, flits, self._last_links, blocking, self._exit)
-        if end - backlog > left:  # the routers' buffers are full
-            return end - backlog, end
+            cornered = self._first.book(time, flits, self._first_links, packet.jam if jammed else 0)
+            time = cornered - flits
+            if cornered > left:
+                left = cornered
+        end = self._last.book(time, flits, self._last_links, packet.blocking, self._exit)
+        if end - packet.backlog > left:  # the routers' buffers are full
+            return end - packet.backlog, end
         return left, end if end > left else left
 
     def carry_write(self, time: int, packet: Packet, accepted: int) -> int:

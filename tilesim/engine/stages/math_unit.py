@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from tilesim.engine.dst import DstHalf, Tile
 from tilesim.engine.nodes import Core
 from tilesim.engine.operations import Operation
 from tilesim.engine.processor import DST, PIPELINE
-from tilesim.engine.products import Multiplier
 from tilesim.engine.stages.stage import Stage
 from tilesim.engine.streaks import Streak, widened
 
@@ -18,16 +16,15 @@ if TYPE_CHECKING:
     from tilesim.engine.machine import Machine
     from tilesim.engine.pipeline import Pipeline
 
-_MULTIPLIERS: WeakKeyDictionary[Machine, Multiplier] = WeakKeyDictionary()  # a device's cores share one
-
 
 class MathUnit(Stage):
+    __slots__ = ("_mode", "_multiplier", "half")
     half: DstHalf
 
     def __init__(self, machine: Machine, core: Core, pipeline: Pipeline) -> None:
         super().__init__(machine, core, "math", pipeline)
         self._mode = ""
-        self._multiplier = _MULTIPLIERS.setdefault(machine, Multiplier())
+        self._multiplier = machine.multiplier
 
     def acquire(self, wide: bool) -> bool:
         if not self._handovers.empty_halves:

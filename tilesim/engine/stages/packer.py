@@ -10,7 +10,7 @@ from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.dst import DstHalf, write_tiles
 from tilesim.engine.memory import ALL_SKIPPED
 from tilesim.engine.nodes import Core
-from tilesim.engine.processor import DST, SPACE
+from tilesim.engine.processor import DST
 from tilesim.engine.stages.stage import Stage
 from tilesim.numerics import TILE, Format
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 class Packer(Stage):
+    __slots__ = ("_accumulate", "_format", "_tile_cycles", "_unwritten", "half")
     half: DstHalf
 
     def __init__(self, machine: Machine, core: Core, pipeline: Pipeline) -> None:
@@ -29,16 +30,6 @@ class Packer(Stage):
         self._tile_cycles = 0
         # Dst tiles by address. They are encoded together, before anything could look at them.
         self._unwritten: dict[int, int] = {}
-
-    def reserve_back(self, buffer: CircularBuffer, pages: int) -> bool:
-        time = buffer.freed_at(pages)
-        if time is None:
-            return self._block_on_buffer(SPACE, pages, buffer)
-        self.stall(time, SPACE)
-        self.now += self._buffer_cycles
-        if self.observer:
-            self.observer.reserved(self, buffer, pages)
-        return False
 
     def push_back(self, buffer: CircularBuffer, pages: int) -> None:
         self._write()

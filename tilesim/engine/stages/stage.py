@@ -32,6 +32,8 @@ class Handovers:
 
 
 class Stage(Processor):
+    __slots__ = ("_blocked_on", "_handovers", "_pipeline", "_timing", "queue", "runnable")
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         own_copies(cls, "run")
@@ -71,7 +73,7 @@ class Stage(Processor):
             pipeline.awake = True
             self.machine.awake.append(pipeline)
 
-    def _block_on_buffer(self, reason: str, pages: int, buffer: CircularBuffer) -> bool:
+    def _block_on(self, reason: str, pages: int, buffer: CircularBuffer) -> bool:
         self._blocked_on = reason, pages, buffer
         if self not in buffer.waiters:
             buffer.waiters.append(self)

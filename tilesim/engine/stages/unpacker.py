@@ -9,7 +9,7 @@ from tilesim.engine.dataflow import known_bytes
 from tilesim.engine.memory import ALL_SKIPPED, Payload, Skipped
 from tilesim.engine.nodes import Core
 from tilesim.engine.operations import Operand, Operation
-from tilesim.engine.processor import INPUT, PIPELINE
+from tilesim.engine.processor import PIPELINE
 from tilesim.engine.stages.stage import Stage
 from tilesim.engine.streaks import Streak, widened
 from tilesim.numerics import Format
@@ -18,23 +18,16 @@ if TYPE_CHECKING:
     from tilesim.engine.machine import Machine
     from tilesim.engine.pipeline import Pipeline
 
+_SETTLED = 4  # calls of a streak, after which both stages go at the pace of the slower
+
 
 class Unpacker(Stage):
+    __slots__ = ("_formats", "_last")
+
     def __init__(self, machine: Machine, core: Core, pipeline: Pipeline) -> None:
         super().__init__(machine, core, "unpack", pipeline)
         self._last: Operation | None = None
         self._formats: list[Format | None] = [None, None]
-
-    def wait_front(self, buffer: CircularBuffer, pages: int) -> bool:
-        time = buffer.filled_at(pages)
-        if time is None:
-            return self._block_on_buffer(INPUT, pages, buffer)
-        if time > self.now:
-            self.stall(time, INPUT)
-        self.now += self._buffer_cycles
-        if self.observer:
-            self.observer.waited(self, buffer, pages)
-        return False
 
     def pop_front(self, buffer: CircularBuffer, pages: int) -> None:
         self.now += self._buffer_cycles
@@ -69,12 +62,13 @@ class Unpacker(Stage):
         first_ready = unpacked = self.now + unpacking
         began = max(first_ready, math_unit.now) + math_unit.change_cycles(operation)
         emptied, multiplied = empty[1], began + multiplying
-        for _ in range(streak.calls - 1):
+        for _ in range(min(streak.calls, _SETTLED) - 1):
             unpacked = (unpacked if unpacked > emptied else emptied) + unpacking
-            emptied, multiplied = (
-                multiplied,
-                (multiplied if multiplied > unpacked else unpacked) + multiplying,
-            )
+            emptied = multiplied
+            multiplied = (multiplied if multiplied > unpacked else unpacked) + multiplying
+        if streak.calls > _SETTLED:
+            rest = (streak.calls - _SETTLED) * max(unpacking, multiplying)
+            unpacked, emptied, multiplied = unpacked + rest, emptied + rest, multiplied + rest
         self.stall(unpacked - streak.calls * unpacking, PIPELINE)
         self.now = unpacked
         streak.math_waits = multiplied - began - streak.calls * multiplying
