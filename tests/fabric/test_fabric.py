@@ -58,7 +58,8 @@ class ClockedFabric(Fabric):
 
 
 def book(fabric, kind, issuer, peer, size=2048, *, start=0, noc=0, linked=False):
-    transfer = Transfer(kind, noc, issuer, peer[0] if kind is MULTICAST else peer, 0, 0, size, start)
+    transfer = Transfer(kind, noc, issuer, peer[0] if kind is MULTICAST else peer, 0, 0, size)
+    transfer.start = start
     if kind is MULTICAST:
         transfer.targets, transfer.linked = peer, linked
     name = kind if kind is not READ else "read_dram" if peer >= BANK else "read_l1"

@@ -136,11 +136,11 @@ class MatrixCalls(StageCalls):
 
     def _multiply(self, site: Site, key: tuple[Any, ...], first: int, second: int, dst: int) -> None:
         """Queue a matmul call, or lengthen a streak if it follows straight on from the last."""
-        unpack, math = self._unpack.queue, self._math.queue
+        unpack, math, streak = self._unpack.queue, self._math.queue, self._streak
         last_site, last_key, last_dst, unpacking, computing = self._last_matmul
-        follows = unpack and unpack[-1] is unpacking and math[-1] is computing
-        if follows and dst == last_dst and key == last_key and site == last_site:
-            streak = self._streak
+        if dst != last_dst or key != last_key or site != last_site:
+            self._streak = None
+        elif unpack and unpack[-1] is unpacking and math[-1] is computing:
             if streak and first == streak.next_first and second == streak.next_second:
                 streak.calls += 1
                 streak.next_first += 1
@@ -151,6 +151,10 @@ class MatrixCalls(StageCalls):
             self._streak = begin_streak(unpacking[2], index(first), index(second)) if may_begin else None
         else:
             self._streak = None
+            if unpacking[2][1:] == (first, second) and self._dst.acquired:  # as in `_buffer_step`
+                unpack.append(unpacking)
+                math.append(computing)
+                return
         self._run(site, key, first, second, dst)
         self._last_matmul = site, key, dst, unpack[-1], math[-1]
 

@@ -159,7 +159,7 @@ class NocCalls(LocalCalls):
         node, address = self._locate(noc_addr, 4)
         if node >= self._machine.core_count:
             raise self._fault("bad_noc_address", "Atomics act on L1 only, and this address is in DRAM.")
-        transfer = Transfer(ATOMIC, self._noc(noc), self._node, node, 0, address, 4, 0)
+        transfer = Transfer(ATOMIC, self._noc(noc), self._node, node, 0, address, 4)
         transfer.increment = index(by)
         self._port.issue(transfer, self._costs.atomic_cycles)
 
@@ -204,9 +204,9 @@ class NocCalls(LocalCalls):
         self, kind: str, node: int, address: int, local: int, size: int, noc: int | None, cost: int
     ) -> None:
         noc = self._default_noc if noc is None else self._noc(noc)
-        if type(local) is not int or not 0 <= local <= self._l1_bytes - size:
+        if type(local) is not int or local < 0 or local + size > self._l1_bytes:
             local = self._in_l1(local, size)
-        transfer = Transfer(kind, noc, self._node, node, local, address, size, 0)
+        transfer = Transfer(kind, noc, self._node, node, local, address, size)
         transfer.trid = self._trids[noc]
         self._port.issue(transfer, cost)
 
@@ -230,7 +230,7 @@ class NocCalls(LocalCalls):
             )
         address = self._in_l1(index(mcast_addr) & _ADDRESS_MASK, size)
         local = self._in_l1(local, size)
-        transfer = Transfer(MULTICAST, self._noc(noc), self._node, targets[0], local, address, size, 0)
+        transfer = Transfer(MULTICAST, self._noc(noc), self._node, targets[0], local, address, size)
         transfer.targets = targets
         transfer.linked = linked
         self._port.issue(transfer, self._costs.multicast_cycles)

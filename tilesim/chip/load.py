@@ -29,6 +29,8 @@ def load_device(device: DeviceLike = DEFAULT_PRESET, **overrides: Any) -> Device
         if not overrides:
             return device
         device = device.model_dump()
+    if isinstance(device, str) and device in PRESETS and not overrides:
+        return _checked_preset(device)
     if isinstance(device, Mapping):
         base = _expanded(Document(device))
     elif isinstance(device, str | os.PathLike):
@@ -88,6 +90,11 @@ def _named(name: object, referrer: Document, key: str | None, within: tuple[Path
 def _preset(name: str) -> Document:
     # Without origins, a clash between a preset and an override is blamed on the user's own line.
     return Document(_expanded(read_document(_PRESET_FOLDER / f"{name}.yaml")).data)
+
+
+@functools.cache
+def _checked_preset(name: str) -> DeviceSpec:
+    return _checked(_preset(name))
 
 
 def _checked(document: Document) -> DeviceSpec:

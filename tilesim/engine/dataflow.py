@@ -67,7 +67,9 @@ class DataflowProcessor(Processor):
         buffer.waiters.append(self)
         return True
 
-    def retry(self, call: Callable[[CircularBuffer, int], bool], buffer: CircularBuffer, pages: int) -> Steps[None]:
+    def retry(
+        self, call: Callable[[CircularBuffer, int], bool], buffer: CircularBuffer, pages: int
+    ) -> Steps[None]:
         """Sleep through a `reserve_back` or `wait_front` that has blocked."""
         yield SUSPEND
         while call(buffer, pages):

@@ -2,7 +2,7 @@
 
 import mmap
 from bisect import bisect_left, bisect_right
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,10 @@ class Memory:
 
     def write(self, address: int, size: int, payload: Payload) -> None:
         self.data[address : address + size] = payload  # type: ignore[assignment]
+
+    def fetch(self, address: int, size: int, source: Self, start: int) -> None:
+        """Write the bytes that another memory holds from `start` on."""
+        self.data[address : address + size] = source.data[start : start + size]
 
     def first_skipped(self, addresses: Addresses, size: int) -> int | None:
         """The first of these elements of which some byte is not held."""
@@ -100,6 +104,14 @@ class SparingMemory(Memory):
             self._mark(address, end, skipped=False)
             self._back(end)
             self.data[address:end] = payload
+
+    def fetch(self, address: int, size: int, source: Self, start: int) -> None:
+        here, there = bisect_right(self._edges, address), bisect_right(source._edges, start)
+        both_skipped = here & there & 1
+        if not (
+            both_skipped and self._edges[here] >= address + size and source._edges[there] >= start + size
+        ):
+            self.write(address, size, source.read(start, size))
 
     def first_skipped(self, addresses: Addresses, size: int) -> int | None:
         skipped = addresses[self._skipped(addresses, size)[0]]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tilesim.engine.commands import Job
     from tilesim.engine.machine import Machine
 
-BACKLOG = 64  # steps queued for one stage before the kernel is made to wait
+BACKLOG = 256  # steps queued for one stage before the kernel is made to wait
 _LOOKAHEAD = 1024  # the same, while another stage is idle and might find work further down the kernel
 _MOST_BACKLOG = 2048  # the same, when nothing else on the device can move
 
@@ -85,9 +85,10 @@ class Pipeline(Driver):
         return self._await_room(stage)
 
     def _await_room(self, stage: Stage) -> Steps[None]:
+        queue, low, high = stage.queue, BACKLOG // 4, _LOOKAHEAD - BACKLOG // 4
+
         def has_room() -> bool:
-            steps = len(stage.queue)
-            return steps <= BACKLOG // 2 or (steps < _LOOKAHEAD - BACKLOG and self._has_idle_stage())
+            return len(queue) <= low or (len(queue) < high and self._has_idle_stage())
 
         yield self._pause(has_room, may_overrun=True)
 

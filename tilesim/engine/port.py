@@ -108,8 +108,7 @@ class Port:
     def _deliver(self, reads: list[Transfer]) -> None:
         nodes, l1 = self._machine.nodes, self._owner.core.memory
         for read in reads:
-            size = read.size
-            l1.write(read.local_address, size, nodes[read.peer].memory.read(read.remote_address, size))
+            l1.fetch(read.local_address, read.size, nodes[read.peer].memory, read.remote_address)
 
     def _book_queued(self) -> None:
         while self.queue:

@@ -50,7 +50,22 @@ class Wait(NamedTuple):
 class Processor:
     """`now` is the processor's own time, which may run ahead of the simulation's."""
 
-    __slots__ = ("_began", "_buffer_cycles", "_waits", "activity", "busy", "core", "index", "job", "kernel", "machine", "now", "observer", "role", "site")
+    __slots__ = (
+        "_began",
+        "_buffer_cycles",
+        "_waits",
+        "activity",
+        "busy",
+        "core",
+        "index",
+        "job",
+        "kernel",
+        "machine",
+        "now",
+        "observer",
+        "role",
+        "site",
+    )
     job: Job  # the one that it runs, or ran last
     _buffer_cycles: int
 

@@ -35,6 +35,8 @@ class Transfer:
         "trid",
     )
 
+    start: int  # the cycle at which the command reaches the issuer's port, which sets it
+
     # Set only where they apply.
     targets: list[int]  # multicast: the receivers, along rows; `peer` is the first of them
     linked: bool  # multicast: the next one reuses this one's path
@@ -61,7 +63,6 @@ class Transfer:
         local_address: int,
         remote_address: int,
         size: int,
-        start: int,
     ) -> None:
         self.kind = kind
         self.noc = noc
@@ -70,4 +71,3 @@ class Transfer:
         self.local_address = local_address
         self.remote_address = remote_address
         self.size = size
-        self.start = start  # the cycle at which the command reaches the issuer's port
