@@ -30,4 +30,4 @@ def test_a_legs_mask_is_its_links(noc, source, target):
     route = LARGE.route(noc, source, target)
     for leg in LARGE.legs(noc, source, target):
         places = [(link.x, link.y)[leg.axis] for link in route if link.axis == leg.axis]
-        assert Rings(LARGE).links(noc, leg) == sum(1 << place for place in places)
+        assert Rings(LARGE).stretch(noc, leg)[1] == sum(1 << place for place in places)

@@ -43,10 +43,13 @@ class Alarm(simpy.Event):
         """Ring at `time`, or at once if that is past."""
         now = self._clock.now
         self._time = time = time if time > now else now
-        self.callbacks = [_ring]
+        self.callbacks = _RING
         self.env.schedule(self, self._priority, time - now)
 
 
 def _ring(alarm: Any) -> None:
     alarm._clock.now = alarm._time
     alarm._action()
+
+
+_RING: list[Callable[[Any], None]] = [_ring]

@@ -34,6 +34,7 @@ class Port:
         self._machine = machine = owner.machine
         self._core_count = machine.spec.core_count
         self._clock = machine.clock
+        self._observer = machine.observer
         self._fabric = machine.fabric
         self._barrier_cycles = machine.spec.dataflow.barrier_cycles
         self._new_peer_cycles = machine.spec.dataflow.new_peer_cycles
@@ -59,8 +60,8 @@ class Port:
         command.noc_bytes += transfer.size
         if transfer.peer >= self._core_count:
             command.dram_bytes += transfer.size
-        if owner.observer:
-            owner.observer.issued(owner, transfer)
+        if self._observer:
+            self._observer.issued(owner, transfer)
         if self.queue or not self._book(transfer, cost, _HORIZON_AT_ISSUE):
             self.queue.append((transfer, cost))
 
@@ -87,8 +88,8 @@ class Port:
         yield SUSPEND
         if kind is READ:
             self._deliver(reads)
-        if owner.observer:
-            owner.observer.barrier_passed(owner, kind, noc, trid)
+        if self._observer:
+            self._observer.barrier_passed(owner, kind, noc, trid)
 
     def drain(self) -> Steps[None]:
         """Wait until every issued transfer is booked."""
@@ -111,10 +112,16 @@ class Port:
             l1.fetch(read.local_address, read.size, nodes[read.peer].memory, read.remote_address)
 
     def _book_queued(self) -> None:
-        while self.queue:
-            if not (self._travel(self._journey) if self._journey else self._book(*self.queue[0], _HORIZON)):
+        queue = self.queue
+        if self._journey:
+            if not self._travel(self._journey):
                 return
-            self.queue.popleft()
+            queue.popleft()
+        while queue:
+            transfer, cost = queue[0]
+            if not self._book(transfer, cost, _HORIZON):
+                return
+            queue.popleft()
         if self._draining:
             self._draining = False
             self._owner.driver.resume()
@@ -139,75 +146,93 @@ class Port:
         self._fabric.read_dram(transfer)
         self._reads[noc].append(transfer)
         self._ready[noc] = transfer.ready
-        if self._owner.observer:
-            self._owner.observer.booked(self._owner, transfer)
+        if self._observer:
+            self._observer.booked(self._owner, transfer)
         return True
 
     def _book_other(self, transfer: Transfer, port_ready: int) -> bool:
         kind, now = transfer.kind, self._clock.now
-        due = start = max(transfer.start, port_ready)
-        # A sender that has won a tree tends to keep it, so a stream of multicasts is booked at once.
-        streaming = kind is MULTICAST and transfer.peer == self._stream and start == port_ready
-        if kind is not READ and kind is not WRITE and (streaming or start - _HORIZON <= now):
-            due = min(start, self._owner.core.sets_until)  # its source may be a semaphore about to be set
+        due = start = transfer.start if transfer.start > port_ready else port_ready
+        if kind is MULTICAST or kind is ATOMIC:
+            # A sender that has won a tree tends to keep it, so a stream of multicasts is booked at once.
+            streaming = kind is MULTICAST and transfer.peer == self._stream and start == port_ready
+            if streaming or start - _HORIZON <= now:
+                due = min(start, self._owner.core.sets_until)  # its source may be a semaphore about to be set
         if due > now:
             self._alarm.set(due)
             return False
         transfer.start = self._last_start = start
         self._stream = transfer.peer if kind is MULTICAST else -1
-        return self._travel(self._carry(transfer))
+        if kind is WRITE:
+            return self._travel(self._write(transfer))
+        if kind is READ:
+            return self._travel(self._read_l1(transfer))
+        if kind is ATOMIC:
+            self._increment(transfer)
+        else:
+            self._multicast(transfer)
+        return True
 
     def _travel(self, journey: Journey) -> bool:
         """Take the journey as far as it can go now; return whether it is over."""
-        obstacle = next(journey, None)
-        if obstacle is None:
-            self._journey = None
-            return True
-        self._journey = journey
-        if isinstance(obstacle, int):
-            self._alarm.set(obstacle)
-        else:
-            obstacle.wait(self._book_queued)
-        return False
+        for obstacle in journey:
+            self._journey = journey
+            if isinstance(obstacle, int):
+                self._alarm.set(obstacle)
+            else:
+                obstacle.wait(self._book_queued)
+            return False
+        self._journey = None
+        return True
 
-    def _carry(self, transfer: Transfer) -> Journey:
-        if transfer.kind is READ:
-            yield from self._fabric.read_l1(transfer)
-            self._reads[transfer.noc].append(transfer)
-        else:
-            yield from self._send(transfer)
-        self._last_start = max(self._last_start, self._clock.now)
-        self._ready[transfer.noc] = transfer.ready
-        if self._owner.observer:
-            self._owner.observer.booked(self._owner, transfer)
+    def _read_l1(self, transfer: Transfer) -> Journey:
+        yield from self._fabric.read_l1(transfer)
+        self._reads[transfer.noc].append(transfer)
+        self._booked(transfer)
 
-    def _send(self, transfer: Transfer) -> Journey:
-        machine, kind = self._machine, transfer.kind
-        machine.sends += 1
-        if kind is ATOMIC:
-            self._fabric.atomic(transfer)
-            self._extend(ATOMIC, transfer.noc, transfer.done)
-            self._land_at(transfer.landed, transfer, transfer.peer, b"")
-            return
+    def _write(self, transfer: Transfer) -> Journey:
+        machine = self._machine
         payload = self._owner.core.memory.read(transfer.local_address, transfer.size)
-        if kind is MULTICAST:
-            self._fabric.multicast(transfer)
-            for target, arrival in zip(transfer.targets, transfer.arrivals, strict=True):
-                self._land_at(arrival, transfer, target, payload)
-        else:
-            machine.landings += 1  # a kernel that polls for it is not waiting in vain
-            yield from self._fabric.write(transfer)
-            machine.landings -= 1
-            if transfer.peer < machine.core_count:
-                self._land_at(transfer.landed, transfer, transfer.peer, payload)
-            else:  # nothing polls DRAM from the inside, so the write needs no event
-                machine.nodes[transfer.peer].memory.write(transfer.remote_address, transfer.size, payload)
-        self._extend(FLUSH, transfer.noc, transfer.flushed)
-        self._extend(WRITE, transfer.noc, transfer.done)
+        machine.sends += 1
+        machine.landings += 1  # a kernel that polls for it is not waiting in vain
+        yield from self._fabric.write(transfer)
+        machine.landings -= 1
+        if transfer.peer < self._core_count:
+            self._land_at(transfer.landed, transfer, transfer.peer, payload)
+        else:  # nothing polls DRAM from the inside, so the write needs no event
+            machine.nodes[transfer.peer].memory.write(transfer.remote_address, transfer.size, payload)
+        self._sent(transfer)
 
-    def _extend(self, kind: str, noc: int, time: int) -> None:
-        done = self._done[kind]
-        done[noc] = max(done[noc], time)
+    def _multicast(self, transfer: Transfer) -> None:
+        payload = self._owner.core.memory.read(transfer.local_address, transfer.size)
+        self._machine.sends += 1
+        self._fabric.multicast(transfer)
+        for target, arrival in zip(transfer.targets, transfer.arrivals, strict=True):
+            self._land_at(arrival, transfer, target, payload)
+        self._sent(transfer)
+
+    def _increment(self, transfer: Transfer) -> None:
+        self._machine.sends += 1
+        self._fabric.atomic(transfer)
+        done = self._done[ATOMIC]
+        done[transfer.noc] = max(done[transfer.noc], transfer.done)
+        self._land_at(transfer.landed, transfer, transfer.peer, b"")
+        self._booked(transfer)
+
+    def _sent(self, transfer: Transfer) -> None:
+        noc, flushed, done = transfer.noc, self._done[FLUSH], self._done[WRITE]
+        if transfer.flushed > flushed[noc]:
+            flushed[noc] = transfer.flushed
+        if transfer.done > done[noc]:
+            done[noc] = transfer.done
+        self._booked(transfer)
+
+    def _booked(self, transfer: Transfer) -> None:
+        if self._clock.now > self._last_start:
+            self._last_start = self._clock.now
+        self._ready[transfer.noc] = transfer.ready
+        if self._observer:
+            self._observer.booked(self._owner, transfer)
 
     def _land_at(self, time: int, transfer: Transfer, target: int, payload: Payload) -> None:
         self._machine.landings += 1
@@ -223,7 +248,7 @@ class Port:
                     4, "little"
                 )
         core.memory.write(address, transfer.size, payload)
-        if self._owner.observer:
-            self._owner.observer.landed(transfer, core, time)
+        if self._observer:
+            self._observer.landed(transfer, core, time)
         if core.pollers:
             core.changed(time)

@@ -105,7 +105,7 @@ class Fabric:
     def write(self, transfer: Transfer) -> Journey:
         noc, issuer, peer = transfer.noc, transfer.issuer, transfer.peer
         route, path = self._route(noc, issuer, peer), self._path(noc, issuer, peer)
-        clock, port_free = self._clock, self._port_free[noc]
+        clock, port_free, bank_free = self._clock, self._port_free[noc], self._memory_free
         to_dram = peer >= self._cores
         alone = end = transfer.start
         turn = stored = 0
@@ -113,21 +113,24 @@ class Fabric:
             if port_free[issuer] > clock.now:
                 yield port_free[issuer]
             yield from path.take()
+            now = clock.now
             if to_dram:
-                turn = max(self._memory_free[peer], clock.now)
-                stored = self._memory_free[peer] = turn + packet.bank_cycles
-            end = route.carry_write(clock.now, packet, turn - packet.backlog)
+                turn = bank_free[peer] if bank_free[peer] > now else now
+                stored = bank_free[peer] = turn + packet.bank_cycles
+            end = route.carry_write(now, packet, turn - packet.backlog)
             path.release(end)
-            port_free[issuer] = max(end, port_free[issuer])
+            if end > port_free[issuer]:
+                port_free[issuer] = end
             alone += packet.send_cycles
         transfer.ready = transfer.flushed = end
-        transfer.contention = max(0, end - max(alone, stored))
+        unhindered = alone if alone > stored else stored
+        transfer.contention = end - unhindered if end > unhindered else 0
         transfer.dram_cycles = 0
         if to_dram:
             if transfer.size < self._full_write_bytes:  # the bank acknowledges before it rewrites
                 stored = turn
-            transfer.dram_cycles = max(0, stored - alone) + self._dram_write_cycles
-            end = max(end, stored) + self._dram_write_cycles
+            transfer.dram_cycles = (stored - alone if stored > alone else 0) + self._dram_write_cycles
+            end = (end if end > stored else stored) + self._dram_write_cycles
         self._land(transfer, route, end + route.latency)
 
     def atomic(self, transfer: Transfer) -> None:
