@@ -36,8 +36,7 @@ class DstHalf:
         self._steps: dict[tuple[Operation, int], tuple[list[Any], list[Any]]] = {}
 
     def tile(self, index: int) -> Tile | None:
-        while self._steps:
-            self._multiply(next(iter(self._steps)))
+        self._multiply_all()
         return None if self._skipped >> index & 1 else self._tiles.get(index, _ZEROS)
 
     def tiles(self, indices: Collection[int]) -> Tile | None:
@@ -46,7 +45,8 @@ class DstHalf:
             for index in indices:
                 if self._skipped >> index & 1:
                     return None
-        return np.array([self.tile(index) for index in indices])
+        self._multiply_all()
+        return np.array([self._tiles.get(index, _ZEROS) for index in indices])
 
     def apply(self, operation: Operation, dst: int, first: Payload, second: Payload) -> None:
         if isinstance(first, Skipped) or isinstance(second, Skipped):
@@ -69,7 +69,7 @@ class DstHalf:
 
     def apply_function(self, function: Callable[..., Tile], inputs: tuple[int, ...], output: int) -> None:
         """A function of the vector unit, from tiles of Dst to a tile of Dst."""
-        self.tile(output)
+        self._multiply_all()
         tiles = [self.tile(index) for index in inputs]
         if any(tile is None for tile in tiles):
             self._skipped |= 1 << output
@@ -122,6 +122,10 @@ class DstHalf:
                 self._multiply((earlier, first))
         self._steps[key] = [], []
 
+    def _multiply_all(self) -> None:
+        while self._steps:
+            self._multiply(next(iter(self._steps)))
+
     def _multiply(self, key: tuple[Operation, int]) -> None:
         operation, dst = key
         lefts, rights = self._steps.pop(key)
@@ -130,11 +134,11 @@ class DstHalf:
         rows, columns = operation.first.tiles, operation.second.tiles
         total = np.zeros((rows * TILE, columns * TILE), np.float32)
         grid = total.reshape(rows, TILE, columns, TILE).swapaxes(1, 2)
-        for index, tile in enumerate((tile for row in grid for tile in row), dst):
-            if index in self._tiles:
-                tile[...] = self._tiles[index]
-            self._tiles[index] = tile
+        for index, tile in self._tiles.items():
+            if 0 <= index - dst < rows * columns:
+                grid[divmod(index - dst, columns)] = tile
         self._multiplier.accumulate(total, operation, b"".join(lefts), b"".join(rights), self._rounding)
+        self._tiles.update(enumerate(grid.reshape(-1, TILE, TILE), dst))
 
 
 def write_tiles(

@@ -42,6 +42,10 @@ class Memory:
     def read(self, address: int, size: int) -> Payload:
         return self.data[address : address + size]
 
+    def read_runs(self, address: int, size: int, count: int, stride: int) -> Payload:
+        """`count` runs of `size` bytes, `stride` apart, joined."""
+        return np.ndarray(count, f"V{size}", self.data, address, (stride,)).tobytes()
+
     def write(self, address: int, size: int, payload: Payload) -> None:
         self.data[address : address + size] = payload  # type: ignore[assignment]
 
@@ -89,6 +93,11 @@ class SparingMemory(Memory):
             return self.data[address:end]
         known = range(first % 2, len(cuts) - 1, 2)
         return Skipped(tuple((cuts[i] - address, self.data[cuts[i] : cuts[i + 1]]) for i in known))
+
+    def read_runs(self, address: int, size: int, count: int, stride: int) -> Payload:
+        if self.first_skipped(address + stride * np.arange(count), size) is not None:
+            return ALL_SKIPPED
+        return super().read_runs(address, size, count, stride)
 
     def write(self, address: int, size: int, payload: Payload) -> None:
         edges, end = self._edges, address + size

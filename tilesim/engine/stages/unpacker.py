@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.dataflow import known_bytes
-from tilesim.engine.memory import ALL_SKIPPED, Payload, Skipped
+from tilesim.engine.memory import ALL_SKIPPED, Payload
 from tilesim.engine.nodes import Core
 from tilesim.engine.operations import Operand, Operation
 from tilesim.engine.processor import PIPELINE
@@ -119,10 +119,4 @@ class Unpacker(Stage):
                 self._check_inside_l1(address, operand.size, operand.buffer)
             return memory.read(address, operand.size)
         self._check_inside_l1(address, operand.extent, operand.buffer)
-        runs = []
-        for run in range(operand.count):
-            data = memory.read(address + run * operand.stride, operand.size)
-            if isinstance(data, Skipped):
-                return ALL_SKIPPED
-            runs.append(data)
-        return b"".join(runs)
+        return memory.read_runs(address, operand.size, operand.count, operand.stride)
