@@ -25,6 +25,8 @@ class WentWrongError(Exception):
 class Oracle(Observer):
     """Poisons fresh buffers, stalls kernels, and watches for harm that the result would not show."""
 
+    times = True
+
     def __init__(self, is_slow=None):
         self.pages_left = 0
         self._is_slow = is_slow

@@ -10,12 +10,14 @@ sizes = st.integers(1, 2)
 @given(
     sizes,
     sizes,
-    st.integers(1, 7),
+    st.integers(1, 9),
     st.sampled_from(["LoFi", "HiFi2", "HiFi4"]),
     st.sampled_from(["wormhole", "blackhole"]),
     st.integers(0, 900),
 )
-def test_a_streak_of_matmuls_is_exactly_its_calls(run_kernels, rows, columns, depth, fidelity, chip, delay):
+def test_a_streak_of_matmuls_is_exactly_its_calls(
+    run_kernels, tmp_path_factory, rows, columns, depth, fidelity, chip, delay
+):
     a, b = (
         np.random.default_rng(0).normal(size=shape) for shape in [(32 * rows, 32 * depth), (32 * depth, 96)]
     )
@@ -52,9 +54,8 @@ def test_a_streak_of_matmuls_is_exactly_its_calls(run_kernels, rows, columns, de
             await k.noc_async_write_barrier()
             k.cb_pop_front(16, 1)
 
-    def simulate(streaks):
-        with ts.Session({"preset": chip, "grid": [1, 1]}) as session:
-            session._machine.streaks = streaks
+    def simulate(trace):  # a traced run takes each call by itself
+        with ts.Session({"preset": chip, "grid": [1, 1]}, trace=trace) as session:
             tensors = [
                 session.tensor(a, memory="l1"),
                 session.tensor(b, memory="l1"),
@@ -70,6 +71,9 @@ def test_a_streak_of_matmuls_is_exactly_its_calls(run_kernels, rows, columns, de
                 session, args=tensors, buffers=buffers, math_fidelity=fidelity, **kernels
             ), tensors[2].read()
 
-    (fused, fused_values), (single, single_values) = simulate(True), simulate(False)
+    (fused, fused_values), (single, single_values) = (
+        simulate(None),
+        simulate(tmp_path_factory.getbasetemp() / "streak.trace"),
+    )
     assert fused == single
     assert np.array_equal(fused_values, single_values)

@@ -11,7 +11,7 @@ from tilesim.api.kernel import Kernel
 from tilesim.engine.commands import WORD_STRIDE, Job
 from tilesim.engine.dataflow import DataflowProcessor
 from tilesim.engine.driver import NO_STEPS, Steps
-from tilesim.engine.memory import Addresses
+from tilesim.engine.memory import Addresses, extremes
 from tilesim.numerics import format_named
 
 
@@ -150,8 +150,8 @@ class LocalCalls(Kernel):
             return np.zeros(0, np.int64)
         if positions.dtype.kind not in "iu":
             raise self._fault("bad_argument", f"Indices must be whole numbers, not {positions.dtype}.")
-        for position in (positions.min(), positions.max()):
-            self._in_l1(index(addr) + int(position) * size, size)
+        for position in extremes(positions):
+            self._in_l1(index(addr) + position * size, size)
         return index(addr) + positions.astype(np.int64) * size
 
     def _in_l1(self, addr: int, size: int) -> int:

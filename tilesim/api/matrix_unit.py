@@ -147,7 +147,7 @@ class MatrixCalls(StageCalls):
                 streak.next_second += streak.stride
                 if streak.calls > SHORTEST or self._fuse(streak, site, key, dst):
                     return
-            may_begin = self._machine.streaks and unpacking[0] is Unpacker.unpack
+            may_begin = not self._machine.timer and unpacking[0] is Unpacker.unpack
             self._streak = begin_streak(unpacking[2], index(first), index(second)) if may_begin else None
         else:
             self._streak = None

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.engine.processor import Processor
+from tilesim.engine.specialise import own_copy
 
 SLOTS = {"reader": 0, "unpack": 1, "pack": 2, "writer": 3}
 VECTOR, BASE = 4, 5  # a clock is its core's four ticks, the vector, and where that core starts in it
@@ -30,7 +31,7 @@ INCREMENT, SET, WAIT, CALL = "increment", "set", "wait", "call"
 
 
 class Elements(NamedTuple):
-    addresses: NDArray[np.int64]
+    addresses: NDArray[np.int64] | range
     size: int
 
     def bytes_from(self, start: int) -> NDArray[np.int64]:
@@ -74,13 +75,16 @@ class Access:
         self.fate = 0  # of a write: whether it was first overwritten before or after being pushed
 
 
+_init_signal = own_copy(Access.__init__)
+
+
 class Signal(Access):
     """A write or an increment that a waiter could act on, so it carries what its sender knew."""
 
     __slots__ = ("behind", "clock", "landed", "replaces", "source", "value")
 
     def __init__(self, actor: Actor, kind: str, clock: Clock, lane: int = 0) -> None:
-        Access.__init__(self, actor, kind, lane)
+        _init_signal(self, actor, kind, lane)
         self.clock = clock
         self.value = 0  # an increment's amount
         self.landed = False

@@ -138,6 +138,18 @@ class ComputeChecks(Observer):
             garbage = either(garbage, shadow.garbage_in(access, start, end, reading=True))
         shadow.write(access, start, end, garbage)
 
+    def packing_block(
+        self, processor: Processor, dsts: range, buffer: CircularBuffer, address: int, accumulate: bool
+    ) -> None:
+        size = buffer.format.tile_bytes
+        end = address + len(dsts) * size
+        added_to = self._ledgers[buffer].shadow.overlapping(address, end) if accumulate else ()
+        if self._stages[processor.core].packed or any(segment.garbage for segment in added_to):
+            for dst, start in zip(dsts, range(address, end, size), strict=True):
+                self.packing(processor, dst, buffer, (start,), size, accumulate)
+        else:
+            self.packing(processor, dsts[0], buffer, (address,), end - address, accumulate=False)
+
     def _unpack(self, access: Access, operand: Operand, start: int) -> list[Garbage | None] | None:
         """Read an operand, and give the bad elements of each of its tiles if any has some."""
         buffer, size = operand.buffer, operand.size
@@ -153,7 +165,7 @@ class ComputeChecks(Observer):
             garbage = read(access, start, end)
             return _tiles_of([garbage], operand) if garbage else None
         if size >= buffer.format.tile_bytes:
-            runs = [read(access, run, run + size) for run in range(start, end, operand.stride)]
+            runs = ledger.shadow.read_runs(access, range(start, end, operand.stride), size)
             return _tiles_of(runs, operand) if any(runs) else None
         # One call tilizes every column of these rows, so it may as well read them as a whole.
         column = (start - buffer.front) // size

@@ -9,7 +9,7 @@ from tilesim.checks.clocks import LOAD, SET, STORE, WAIT, Access, Elements, Sign
 from tilesim.checks.garbage import Garbage, Mask, garbage_in
 from tilesim.checks.polling import FLAG_BYTES
 from tilesim.checks.state import State
-from tilesim.engine.memory import Addresses
+from tilesim.engine.memory import Addresses, extremes
 from tilesim.engine.observer import Observer
 from tilesim.engine.processor import Processor
 
@@ -41,7 +41,7 @@ class LocalChecks(Observer):
             self._state.check_word(Access(actor, WAIT), shadow, address)
         self._state.wait(actor, shadow.word(address), value, at_least=at_least, blocks=True)
 
-    def loaded(self, processor: Processor, addresses: Sequence[int], size: int) -> None:
+    def loaded(self, processor: Processor, addresses: Sequence[int] | Addresses, size: int) -> None:
         if not (len(addresses) and size):
             return
         actor, shadow = self._actors[processor], self._shadows[processor.core.index]
@@ -102,7 +102,8 @@ def _cover(access: Access, addresses: Sequence[int] | Addresses, size: int) -> t
         return int(addresses[0]), int(addresses[0]) + size
     starts = np.asarray(addresses)
     access.only = Elements(starts, size)
-    return int(starts.min()), int(starts.max()) + size
+    first, last = extremes(starts)
+    return first, last + size
 
 
 def _elements(garbage: Garbage, access: Access, start: int, end: int) -> Mask:

@@ -4,6 +4,7 @@ Kernels use the same pages again and again, so an access nearly always finds its
 """
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from tilesim.checks.clocks import LANES, Access
@@ -35,7 +36,7 @@ class Segment:
         self.region = region
         self.garbage = garbage
         self.write: Access | None = None
-        self.reads: dict[int, Access] = {}  # the latest of each actor, in each lane
+        self.reads: dict[Hashable, Access] = {}  # the latest of each actor, in each lane or pattern of runs
         self.pushed_in: CircularBuffer | None = None  # since it was last written
         self.log: ReadLog | None = None  # in place of `reads`, for a whole tensor until something cuts it
 

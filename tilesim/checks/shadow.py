@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tilesim.checks.clocks import LANES, STORE, Access, Signal, is_behind, knows
+from tilesim.checks.clocks import LANES, STORE, Access, Elements, Signal, is_behind, knows
 from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.polling import may_poll
 from tilesim.checks.segments import Segment, Segments
@@ -46,6 +46,17 @@ class Shadow(Segments):
                 self._order(write, access, segment)
         segment.reads[key] = access
         return segment.garbage and _collect([segment], access)
+
+    def read_runs(self, access: Access, starts: range, size: int) -> list[Garbage | None]:
+        """`read` of each run. A sound block that was written whole is not cut up by the runs."""
+        segment, actor = self.segment_at(starts[0]), access.actor
+        write = segment and not segment.garbage and starts[-1] + size <= segment.end and segment.write
+        if not (segment and write and knows(actor.clock, write)):
+            return [self.read(access, start, start + size) for start in starts]
+        self._order(write, access, segment)
+        read = segment.reads[actor, starts, size] = Access(actor, access.kind)
+        read.only = Elements(starts, size)
+        return []
 
     def write(self, access: Access, start: int, end: int, garbage: Garbage | None = None) -> None:
         """Check and record a write, of which `garbage` is the bad part."""

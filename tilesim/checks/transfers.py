@@ -29,7 +29,7 @@ from tilesim.engine.nodes import Core
 from tilesim.engine.observer import Observer
 from tilesim.engine.port import FLUSH
 from tilesim.engine.processor import Processor
-from tilesim.engine.transfer import ATOMIC, MULTICAST, READ, WRITE, Transfer
+from tilesim.engine.transfer import ATOMIC, MULTICAST, READ, Transfer
 from tilesim.errors import KernelError
 from tilesim.quantities import counted
 
@@ -105,9 +105,8 @@ class TransferChecks(Observer):
             self._state.check_semaphores(access, port.shadow.node, local, local + size)
             port.shadow.words_in(local, local + size)
 
-    def booked(self, processor: Processor, transfer: Transfer) -> None:
-        if transfer.kind is WRITE and transfer.peer >= self._cores:  # it has changed the bank already
-            self._arrive(transfer, transfer.peer)
+    def stored_in_dram(self, transfer: Transfer) -> None:
+        self._arrive(transfer, transfer.peer)
 
     def landed(self, transfer: Transfer, core: Core, time: int) -> None:
         self._arrive(transfer, core.index)

@@ -137,15 +137,16 @@ class DataflowProcessor(Processor):
     def load(self, addresses: int | Addresses, size: int) -> Steps[bytes]:
         """Read `size` bytes at an address, or at each of many. Each 32-bit word costs a load."""
         yield from self._catch_up()
+        listed: list[int] | Addresses
         if isinstance(addresses, int):
             listed, data = [addresses], bytes(known_bytes(self, addresses, size))
         elif (skipped := self.core.memory.first_skipped(addresses, size)) is None:
-            listed, data = addresses.tolist(), self.core.memory.take(addresses, size)
+            listed, data = addresses, self.core.memory.take(addresses, size)
         else:
             raise _skipped_value(self, skipped)
-        if listed:
-            self.stall(self.core.stored_at(listed[0]), SEMAPHORE)
-            self.machine.watchdog.saw(self, listed[0], data)
+        if len(listed):
+            self.stall(self.core.stored_at(int(listed[0])), SEMAPHORE)
+            self.machine.watchdog.saw(self, int(listed[0]), data)
         self.now += self._costs.load_cycles * len(listed) * -(-size // 4)
         if self.observer:
             self.observer.loaded(self, listed, size)

@@ -37,14 +37,13 @@ class Machine:
         spec: DeviceSpec,
         *,
         values: bool,
-        streaks: bool,
         observer: Observer | None,
         progress: Progress | None,
     ) -> None:
         self.spec = spec
         self.values = values
-        self.streaks = streaks  # a run of matmul calls may be one event
         self.observer = observer
+        self.timer = observer if observer and observer.times else None
         self.clock = Clock()
         self.topology = Topology(spec)
         self.fabric = Fabric(spec, self.topology, self.clock)

@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 class Observer:
     """Ignores every event; a subclass overrides those it wants. It may raise a `KernelError`."""
 
+    # Whether it follows where the cycles go. Only then do `stalled` and `booked` come, and only otherwise
+    # may a streak of matmul calls, or the packing of a block, be one event.
+    times = False
+
     # The host.
     def attached(self, machine: Machine) -> None: ...
     def tensor_made(self, tensor: Tensor, blocks: dict[int, Block], filled: bool) -> None:
@@ -72,13 +76,16 @@ class Observer:
     def landed(self, transfer: Transfer, core: Core, time: int) -> None:
         """A write, multicast or atomic has changed a core's L1. These come in order of time."""
 
+    def stored_in_dram(self, transfer: Transfer) -> None:
+        """A write has changed a bank, which happens as soon as it is booked."""
+
     def barrier_passed(self, processor: Processor, kind: str, noc: int, trid: int | None) -> None: ...
     def semaphore_set(self, processor: Processor, address: int, value: int) -> None: ...
     def set_applied(self, processor: Processor, address: int, value: int, time: int) -> None:
         """An earlier `semaphore_set` has changed L1. These come in order of time, among the landings."""
 
     def semaphore_waited(self, processor: Processor, address: int, value: int, at_least: bool) -> None: ...
-    def loaded(self, processor: Processor, addresses: Sequence[int], size: int) -> None: ...
+    def loaded(self, processor: Processor, addresses: Sequence[int] | Addresses, size: int) -> None: ...
     def storing(self, processor: Processor, address: int, data: bytes) -> None: ...
     def copying(self, processor: Processor, sources: Addresses, targets: Addresses, size: int) -> None: ...
 
@@ -108,6 +115,11 @@ class Observer:
     ) -> None:
         """A tile goes to one address, or as 32 rows. Its bytes are in L1 by the next push or release."""
 
+    def packing_block(
+        self, processor: Processor, dsts: range, buffer: CircularBuffer, address: int, accumulate: bool
+    ) -> None:
+        """Those tiles go end to end from the address."""
+
     def dst_released(self, processor: Processor) -> None: ...
 
 
@@ -116,8 +128,9 @@ def combine(observers: Sequence[Observer]) -> Observer | None:
     if len(observers) < 2:
         return observers[0] if observers else None
     combined = Observer()
+    combined.times = any(observer.times for observer in observers)
     for event, ignore in vars(Observer).items():
-        if not event.startswith("_"):
+        if callable(ignore) and not event.startswith("_"):
             handlers = [getattr(o, event) for o in observers]
             handlers = [handler for handler in handlers if getattr(handler, "__func__", None) is not ignore]
             if handlers:

@@ -34,7 +34,7 @@ class Port:
         self._machine = machine = owner.machine
         self._core_count = machine.spec.core_count
         self._clock = machine.clock
-        self._observer = machine.observer
+        self._observer, self._timer = machine.observer, machine.timer
         self._fabric = machine.fabric
         self._barrier_cycles = machine.spec.dataflow.barrier_cycles
         self._new_peer_cycles = machine.spec.dataflow.new_peer_cycles
@@ -146,8 +146,8 @@ class Port:
         self._fabric.read_dram(transfer)
         self._reads[noc].append(transfer)
         self._ready[noc] = transfer.ready
-        if self._observer:
-            self._observer.booked(self._owner, transfer)
+        if self._timer:
+            self._timer.booked(self._owner, transfer)
         return True
 
     def _book_other(self, transfer: Transfer, port_ready: int) -> bool:
@@ -201,6 +201,8 @@ class Port:
             self._land_at(transfer.landed, transfer, transfer.peer, payload)
         else:  # nothing polls DRAM from the inside, so the write needs no event
             machine.nodes[transfer.peer].memory.write(transfer.remote_address, transfer.size, payload)
+            if self._observer:
+                self._observer.stored_in_dram(transfer)
         self._sent(transfer)
 
     def _multicast(self, transfer: Transfer) -> None:
@@ -231,8 +233,8 @@ class Port:
         if self._clock.now > self._last_start:
             self._last_start = self._clock.now
         self._ready[transfer.noc] = transfer.ready
-        if self._observer:
-            self._observer.booked(self._owner, transfer)
+        if self._timer:
+            self._timer.booked(self._owner, transfer)
 
     def _land_at(self, time: int, transfer: Transfer, target: int, payload: Payload) -> None:
         self._machine.landings += 1

@@ -65,6 +65,7 @@ class Processor:
         "observer",
         "role",
         "site",
+        "timer",
     )
     job: Job  # the one that it runs, or ran last
     _buffer_cycles: int
@@ -75,6 +76,7 @@ class Processor:
     def __init__(self, machine: Machine, core: Core, role: str) -> None:
         self.machine = machine
         self.observer = machine.observer
+        self.timer = machine.timer
         self.core = core
         self.role = role
         self.kernel = role if role in ("reader", "writer") else "compute"
@@ -115,8 +117,8 @@ class Processor:
         if until > self.now:
             self._waits[reason] += until - self.now
             self.now = until
-            if self.observer:
-                self.observer.stalled(self, reason)
+            if self.timer:
+                self.timer.stalled(self, reason)
 
     def reserve_back(self, buffer: CircularBuffer, pages: int) -> bool:
         """Return True if it is blocked. It is then told when the buffer changes, and must call again."""

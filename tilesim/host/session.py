@@ -56,9 +56,7 @@ class Session:
             from tilesim.checks import checkers
 
             observers += checkers()
-        self._machine = Machine(
-            self.device, values=values, streaks=trace is None, observer=combine(observers), progress=progress
-        )
+        self._machine = Machine(self.device, values=values, observer=combine(observers), progress=progress)
         self._tensors = Tensors(self._machine, lambda: self._simulate(None))
         self._runs: list[Run] = []
         self._failure: BaseException | None = None

@@ -42,6 +42,8 @@ def _finish_all() -> None:
 
 
 class Recorder(Observer):
+    times = True
+
     def __init__(self, path: Path, *, values: bool) -> None:
         path = path.expanduser().absolute()
         self._target = os.path.realpath(path)
@@ -286,8 +288,8 @@ class Recorder(Observer):
     def semaphore_waited(self, processor: Processor, address: int, value: int, at_least: bool) -> None:
         self._record(processor, _Kind.WAIT_SEMAPHORE, address, value, at_least)
 
-    def loaded(self, processor: Processor, addresses: Sequence[int], size: int) -> None:
-        self._record(processor, _Kind.LOAD, addresses[0] if addresses else 0, len(addresses) * size)
+    def loaded(self, processor: Processor, addresses: Sequence[int] | Addresses, size: int) -> None:
+        self._record(processor, _Kind.LOAD, int(addresses[0]) if len(addresses) else 0, len(addresses) * size)
 
     def storing(self, processor: Processor, address: int, data: bytes) -> None:
         self._record(processor, _Kind.STORE, address, len(data))

@@ -78,7 +78,7 @@ class Channels:
         return Path((*channels, self._ends["out", noc, target, wrapped]), self._clock)
 
     def _ring(self, noc: int, axis: int, line: int) -> list[Channel]:
-        """Nearly two laps: a packet changes to twin channels where a ring wraps, so that none can deadlock."""
+        """Nearly two laps: a packet changes to twin channels where a ring wraps, so none can deadlock."""
         if (noc, axis, line) not in self._rings:
             laps = range(2 * self._topology.ring_size(axis) - 2)
             self._rings[noc, axis, line] = [Channel(self._clock) for _ in laps]

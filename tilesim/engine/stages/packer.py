@@ -75,15 +75,18 @@ class Packer(Stage):
     def pack_block(self, first: int, buffer: CircularBuffer, tiles: int, accumulate: bool) -> None:
         size, address = buffer.format.tile_bytes, buffer.back + buffer.packed * buffer.page_bytes
         end = address + tiles * size
-        if self.observer or size != buffer.page_bytes or end > self.core.memory.size or not tiles:
+        if self.timer or size != buffer.page_bytes or end > self.core.memory.size or not tiles:
             for dst in range(first, first + tiles):
                 self.pack(dst, buffer, None, accumulate)
             return
         if self._unwritten or buffer.format is not self._format or accumulate != self._accumulate:
             self._reconfigure(buffer.format, accumulate)
         self.now += tiles * self._tile_cycles
+        dsts = range(first, first + tiles)
+        if self.observer:
+            self.observer.packing_block(self, dsts, buffer, address, accumulate)
         buffer.packed += tiles
-        self._unwritten = dict(zip(range(address, end, size), range(first, first + tiles), strict=True))
+        self._unwritten = dict(zip(range(address, end, size), dsts, strict=True))
 
     def pack_rows(self, dst: int, buffer: CircularBuffer, column: int, block: int) -> None:
         """Pack a tile as one column of 32 row-major rows that are each `block` tiles wide."""
