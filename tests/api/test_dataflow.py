@@ -145,3 +145,20 @@ def test_each_kernel_prints_with_its_core(run_kernels, capsys):
         run_kernels(session, compute=kernel, writer=kernel, group=[(4, 2)])
     lines = sorted(line.split(" ", 1)[1] for line in capsys.readouterr().out.splitlines())
     assert lines == ["core (4, 2) compute] rank 0 of 1", "core (4, 2) writer] rank 0 of 1"]
+
+
+def test_a_semaphore_wait_sees_the_kernels_own_read_land(run_kernels):
+    def cycles(wait_first):
+        async def reader(k, word):
+            k.noc_async_read(k.get_page_noc_addr(0, word), k.get_semaphore(0), 4)
+            if wait_first:
+                await k.noc_semaphore_wait(k.get_semaphore(0), 7)
+            await k.noc_async_read_barrier()
+            if not wait_first:
+                await k.noc_semaphore_wait(k.get_semaphore(0), 7)
+
+        with ts.Session("wormhole") as session:
+            word = session.tensor([7], "uint32", "row_major")
+            return run_kernels(session, reader=reader, semaphores=[0], args=[word]).cycles
+
+    assert cycles(wait_first=True) == cycles(wait_first=False)

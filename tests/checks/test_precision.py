@@ -145,3 +145,71 @@ def test_garbage_is_reported_exactly_when_a_nan_in_its_place_would_show(name, cb
 
     assert code_of(lambda session: action(session, np.nan), checks=False) is None
     assert code_of(action) == (None if np.isfinite(results[0]).all() else "uninitialised")
+
+
+@pytest.mark.parametrize("page", range(6))
+def test_a_strided_unpack_races_only_with_writes_to_the_tiles_that_it_reads(page):
+    def action(session):
+        block = session.tensor(np.ones((32, 6 * 32)), page_bytes=6 * 2048)
+
+        async def reader(k):
+            await k.cb_reserve_back(0, 6)
+            k.noc_async_read_page(0, block, address := k.get_write_ptr(0))
+            await k.noc_async_read_barrier()
+            k.cb_push_back(0, 6)
+            k.spend(100_000)
+            k.store(address + page * 2048, np.zeros(64))
+
+        async def compute(k):
+            await k.cb_wait_front(0, 6)
+            await k.tile_regs_acquire()
+            k.matmul_block(0, 0, 0, 0, 0, False, 1, 2, 3)  # tiles 0 and 3, times tile 0
+            k.matmul_block(0, 0, 1, 0, 0, False, 1, 2, 3)  # tiles 1 and 4
+            k.tile_regs_commit()
+            await k.tile_regs_wait()
+            k.tile_regs_release()
+            k.cb_pop_front(0, 6)
+
+        run = session.load(ts.Program("p", reader=reader, compute=compute, buffers=[ts.Buffer(0, 6, "bf16")]))
+        run.submit("p", group=(0, 1))
+
+    assert code_of(action) == (None if page in (2, 5) else "data_race")
+
+
+@pytest.mark.parametrize(("tiles", "code"), [(1, None), (2, "uninitialised")])
+@pytest.mark.parametrize("source", ["dst", "l1"])
+def test_packing_a_block_spoils_only_the_tiles_that_hold_or_are_added_to_garbage(source, tiles, code):
+    def action(session):
+        out = session.empty((32, 32 * tiles))
+
+        async def reader(k):
+            await k.cb_reserve_back(0, 1)
+            k.cb_push_back(0, 1)
+
+        async def compute(k):
+            await k.cb_wait_front(0, 1)
+            await k.cb_reserve_back(16, 2)
+            await k.tile_regs_acquire()
+            if source == "dst":
+                k.copy_tile(0, 0, 1)
+            k.tile_regs_commit()
+            await k.tile_regs_wait()
+            k.pack_tile(0, 16, index=0)
+            k.pack_reconfig_l1_acc(source == "l1")
+            k.pack_tile_block(0, 16, 2)
+            k.tile_regs_release()
+            k.cb_push_back(16, 2)
+            k.cb_pop_front(0, 1)
+
+        async def writer(k):
+            await k.cb_wait_front(16, 2)
+            for page in range(tiles):
+                k.noc_async_write_page(page, out, k.get_read_ptr(16) + page * 2048)
+            await k.noc_async_write_barrier()
+            k.cb_pop_front(16, 2)
+
+        buffers = [ts.Buffer(0, 1, "bf16"), ts.Buffer(16, 2, "bf16")]
+        run = session.load(ts.Program("p", reader=reader, compute=compute, writer=writer, buffers=buffers))
+        run.wait(run.submit("p", group=(0, 1)))
+
+    assert code_of(action) == code

@@ -91,7 +91,13 @@ async def reserves_for_ever(k):
 
 
 @pytest.mark.parametrize(
-    "kernels", [{"reader": spends_for_ever}, {"writer": reserves_for_ever}, {"compute": reserves_for_ever}]
+    "kernels",
+    [
+        {"reader": spends_for_ever},
+        {"writer": reserves_for_ever},
+        {"compute": reserves_for_ever},
+        {"compute": spends_for_ever},
+    ],
 )
 def test_max_cycles_stops_a_loop_that_never_stalls(kernels):
     with pytest.raises(ts.KernelError) as raised, ts.Session("wormhole") as session:

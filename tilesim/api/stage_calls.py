@@ -157,6 +157,9 @@ class StageCalls(Kernel):
     def _spend(self, cycles: int) -> None:
         for stage in self._driver.stages:  # on the card, all three run the kernel's scalar code
             stage.queue.append((Stage.spend, self._caller.site, (cycles,)))
+        if min(len(stage.queue) for stage in self._driver.stages) > BACKLOG:  # perhaps it never awaits
+            self._driver.run_stages(kernel_moved=True)
+            self._driver.check_deadline()
 
     def _mark_zone(self, name: str, entering: bool) -> None:
         for stage in self._driver.stages:

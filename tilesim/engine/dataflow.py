@@ -113,6 +113,9 @@ class DataflowProcessor(Processor):
     def wait_semaphore(self, address: int, value: int, at_least: bool) -> Steps[None]:
         yield from self._catch_up()
         wait = Wait(SEMAPHORE, value, address=address, at_least=at_least)
+        while not self._satisfies(wait) and (landing := self.port.next_read_into(address)):
+            self.stall(landing, SEMAPHORE)
+            yield from self._catch_up()
         if self._satisfies(wait):
             self._polled_at = self.core.stored_at(address)
         else:

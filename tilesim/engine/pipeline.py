@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 BACKLOG = 256  # steps queued for one stage before the kernel is made to wait
 _LOOKAHEAD = 1024  # the same, while another stage is idle and might find work further down the kernel
-_MOST_BACKLOG = 2048  # the same, when nothing else on the device can move
+_MOST_BACKLOG = 16384  # the same, when nothing else on the device can move
 
 
 class Pipeline(Driver):
@@ -71,7 +71,7 @@ class Pipeline(Driver):
         self.awake = False
         if (may_resume := self._resume_when) and may_resume():
             self._resume_when = None
-            self._check_deadline()
+            self.check_deadline()
             self.resume()
 
     def make_room(self, stage: Stage) -> Iterator[object]:
@@ -120,7 +120,7 @@ class Pipeline(Driver):
         self.resume()
         return True
 
-    def _check_deadline(self) -> None:
+    def check_deadline(self) -> None:
         if self.machine.deadline != NEVER:
             for stage in self.stages:
                 if stage.busy:

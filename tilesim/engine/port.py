@@ -106,6 +106,13 @@ class Port:
                 self._deliver([read for read in reads if read.done <= owner.now])
                 reads[:] = [read for read in reads if read.done > owner.now]
 
+    def next_read_into(self, address: int) -> int | None:
+        """When the first read that is still on its way to this address will land, if there is one."""
+        reads = (read for reads in self._reads for read in reads)
+        return min(
+            (read.done for read in reads if 0 <= address - read.local_address < read.size), default=None
+        )
+
     def _deliver(self, reads: list[Transfer]) -> None:
         nodes, l1 = self._machine.nodes, self._owner.core.memory
         for read in reads:
