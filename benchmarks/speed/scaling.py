@@ -2,50 +2,83 @@
 
     python -m benchmarks.speed.scaling
 
-Every run has values and checks, in a process of its own. Its time is the simulation's CPU seconds.
+Every run is a `tilesim run` with values, checks and verification, in a process of its own. Its time is
+CPU seconds, without the imports.
 """
 
+import contextlib
+import io
 import json
 import os
 import resource
 import subprocess
 import sys
+import tempfile
 import time
-
-import numpy as np
+from itertools import pairwise
+from pathlib import Path
+from unittest import mock
 
 import tilesim as ts
-from tilesim.kernels import matmul, sparse_matmul
+from tilesim.cli import main as tilesim
 
 MIB = 2**20
-PATTERN = {"pattern": "uniform", "shape": [2048, 2048], "density": 0.1}
-BIG_GRID = {"preset": "blackhole", "grid": [32, 32]}
+# The kernels' buffers grow to fill L1 by the second size, so the third shows what is left of the growth.
+SCALES = 1, 10, 20
 
-# Each has a small case, and one with ten times its tile products.
-PAIRS = {
-    "dense, naive": [("wormhole", {"strategy": "naive", "m": m}) for m in (512, 5120)],
-    "dense, multicast": [("wormhole", {"m": m, "k": 2048, "n": 2048}) for m in (1024, 10240)],
-    "sparse": [("blackhole", {"sparse": PATTERN, "dense": n}) for n in (512, 5120)],
+
+def dense(**params):
+    return {"device": "wormhole", "workload": "matmul", "params": params}
+
+
+def sparse(shape, columns, device="blackhole"):
+    params = {"sparse": {"pattern": "uniform", "shape": shape, "density": 0.1}, "dense": columns}
+    return {"device": device, "workload": "sparse_matmul", "params": params}
+
+
+# Each gives the workload with so many times its smallest case's tile products.
+PRODUCTS = {
+    "dense, naive": lambda scale: dense(m=512 * scale, strategy="naive"),
+    "dense, multicast": lambda scale: dense(m=1024 * scale, k=2048, n=2048),
+    "sparse, more columns": lambda scale: sparse([2048, 2048], 512 * scale),
+    "sparse, more rows": lambda scale: sparse([2048 * scale, 2048], 512),
 }
+WARM_UPS = {"matmul": dense(m=32, k=32, n=32), "sparse_matmul": sparse([64, 64], 32)}
 
 
-def measure(device, params):
-    """Runs in the child: CPU seconds, peak memory over that of the imports, and the tensors' size."""
-    workload = sparse_matmul if "sparse" in params else matmul
-    warm_up = {"sparse": PATTERN | {"shape": [64, 64]}} if "sparse" in params else {"m": 32, "k": 32, "n": 32}
-    with ts.Session(device) as session:
-        workload.run(session, workload.Params(**warm_up), np.random.default_rng(0))
+def run(workload):
+    """The run's report, and the bytes of its tensors, which are all in DRAM."""
+    sizes, summary = [], ts.Session.summary
+
+    def noting_tensors(session):
+        sizes.append(sum(bank.memory.size for bank in session._machine.banks))
+        return summary(session)
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(ts.Session, "summary", noting_tensors),
+        contextlib.redirect_stdout(io.StringIO()) as output,
+    ):
+        file = Path(folder, "workload.yaml")
+        file.write_text(json.dumps(workload))
+        tilesim(["run", str(file), "--json"])
+    report = json.loads(output.getvalue())
+    if not report.get("verified"):
+        raise SystemExit(f"{workload}: {report['error']['message']}")
+    return report, sizes[-1]
+
+
+def measure(workload):
+    """Runs in the child."""
+    run(WARM_UPS[workload["workload"]])
     base, began = peak_bytes(), time.process_time()
-    with ts.Session(device) as session:
-        workload.run(session, workload.Params(**params), np.random.default_rng(0))
-        tensors = sum(bank.memory.size for bank in session._machine.banks)
-        l1 = sum(core.l1_peak_bytes for core in session.summary().cores)
+    report, tensors = run(workload)
     return {
         "seconds": time.process_time() - began,
         "base": base,
         "peak": peak_bytes(),
         "tensors": tensors,
-        "l1": l1,
+        "l1": sum(core["l1_peak_bytes"] for core in report["cores"]),
     }
 
 
@@ -53,9 +86,14 @@ def peak_bytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def in_child(device, params):
-    command = [sys.executable, "-m", __spec__.name, json.dumps([device, params])]
-    return json.loads(subprocess.check_output(command, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}))
+def in_child(workload):
+    command = [sys.executable, "-m", __spec__.name, json.dumps(workload)]
+    child = subprocess.run(
+        command, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}, capture_output=True, text=True
+    )
+    if child.returncode:
+        raise SystemExit(child.stderr)
+    return json.loads(child.stdout)
 
 
 def help_seconds():
@@ -65,24 +103,24 @@ def help_seconds():
 
 
 def main():
-    print("| product | time | at 10x the work | peak memory | tensors | buffers | growth per tensor byte |")
+    print(f"Sizes are in MiB, at {', '.join(map(str, SCALES))} times the work.\n")
+    print("| product | time | at 10x | peak memory | tensors | buffers in L1 | added per byte of tensors |")
     print("|---|---|---|---|---|---|---|")
-    for name, cases in PAIRS.items():
-        small, large = (in_child(*case) for case in cases)
-        growth = (large["peak"] - small["peak"]) / (large["tensors"] - small["tensors"])
-        sizes = " | ".join(
-            f"{small[key] / MIB:.0f} to {large[key] / MIB:.0f} MiB" for key in ("peak", "tensors", "l1")
-        )
-        ratio = large["seconds"] / small["seconds"]
-        print(f"| {name} | {small['seconds']:.2f} s | {ratio:.1f}x | {sizes} | {growth:.1f} |", flush=True)
-    print(f"\nImports alone take {small['base'] / MIB:.0f} MiB.")
-    big = in_child(BIG_GRID, {"sparse": PATTERN | {"shape": [4096, 4096]}, "dense": 512})
+    for name, workload in PRODUCTS.items():
+        runs = [in_child(workload(scale)) for scale in SCALES]
+        cells = [f"{runs[0]['seconds']:.2f} s", f"{runs[1]['seconds'] / runs[0]['seconds']:.1f}x"]
+        cells += [", ".join(f"{each[key] / MIB:.0f}" for each in runs) for key in ("peak", "tensors", "l1")]
+        growths = ((b["peak"] - a["peak"]) / (b["tensors"] - a["tensors"]) for a, b in pairwise(runs))
+        cells.append(", then ".join(f"{growth:.1f}" for growth in growths))
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print(f"\nThe imports and a product of a few tiles take {runs[0]['base'] / MIB:.0f} MiB.")
+    big = in_child(sparse([4096, 4096], 512, {"preset": "blackhole", "grid": [32, 32]}))
     print(f"A 4096x4096 sparse product on 32x32 cores: {big['seconds']:.1f} s, {big['peak'] / MIB:.0f} MiB.")
     print(f"--help: {min(help_seconds() for _ in range(5)):.2f} s.")
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        print(json.dumps(measure(*json.loads(sys.argv[1]))))
+        print(json.dumps(measure(json.loads(sys.argv[1]))))
     else:
         main()

@@ -1,12 +1,10 @@
 """Runs a plan on a session: its tensors, and a program for each pass."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 import tilesim as ts
 
+from .blocks import operand_blocks
 from .compute import compute
 from .dataflow import reader, writer
 from .passes import Pass
@@ -20,7 +18,7 @@ _OPERAND_NAMES = "left blocks", "right blocks"
 
 def execute(session: ts.Session, plan: Plan, max_cycles: int | None = None) -> ts.Tensor:
     """Compute the product, and give the tensor of its blocks. Going past `max_cycles` is a kernel fault."""
-    blocking, params = plan.blocking, plan.blocking.problem.params
+    blocking, params = plan.blocking, plan.blocking.params
     is_resident = params.operands == "l1" and len(plan.passes) == 1 and plan.passes[0].region.is_whole
     placement = plan.passes[0].placement if is_resident else None
     homes = (placement.a_home, placement.b_home, placement.c_home) if placement else (None, None, None)
@@ -53,12 +51,7 @@ def execute(session: ts.Session, plan: Plan, max_cycles: int | None = None) -> t
 
 def _operands(session: ts.Session, blocking: Blocking, homes: tuple[Ints | None, ...]) -> list[ts.Tensor]:
     problem, product = blocking.problem, blocking.product
-    blocks: list[NDArray[Any]]
-    if session.values:
-        blocks = blocking.operand_blocks(problem.left, problem.right)
-    else:
-        shapes = zip((product.a, product.b), blocking.block_shapes, strict=False)
-        blocks = [np.broadcast_to(np.float32(0), (len(present), *shape)) for present, shape in shapes]
+    blocks = operand_blocks(blocking, problem.left, problem.right)
     return [
         session.tensor(
             stack, problem.params.format, shards=shards(session.device, home), page_bytes=size, name=name
@@ -73,7 +66,7 @@ def _outputs(
     session: ts.Session, blocking: Blocking, format: str, name: str, homes: Ints | None
 ) -> ts.Tensor:
     product = blocking.product
-    size = product.c_bytes if format == blocking.problem.params.result_format else product.partial_bytes
+    size = product.c_bytes if format == blocking.params.result_format else product.partial_bytes
     shape = len(product.c), *blocking.block_shapes[2]
     return session.empty(shape, format, shards=shards(session.device, homes), page_bytes=size, name=name)
 
@@ -105,6 +98,6 @@ def _program(each: Pass) -> ts.Program:
         writer=writer,
         buffers=buffers,
         semaphores=[0] * (FIRST_ROUND + ROUNDS),
-        math_fidelity=each.blocking.problem.params.math_fidelity,
+        math_fidelity=each.blocking.params.math_fidelity,
         fp32_dest_acc_en=True,
     )

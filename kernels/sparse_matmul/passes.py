@@ -54,7 +54,7 @@ class Pass:
 
     @property
     def out_format(self) -> str:
-        params = self.blocking.problem.params
+        params = self.blocking.params
         return params.result_format if self.region.ends_sums else params.partial_format
 
     @cached_property
@@ -93,7 +93,7 @@ class Pass:
         return deep if self._spare(deep).min() >= 0 else least
 
     def _allocations(self, leaving: int) -> list[Allocation]:
-        params, shape = self.blocking.problem.params, Shape(*self.blocking.tiles)
+        params, shape = self.blocking.params, Shape(*self.blocking.tiles)
 
         def blocks(index: int, name: str, format: str, counts: Iterable[int]) -> Allocation:
             tiles = shape.tiles(index) if index in (LEFT, RIGHT) else shape.m * shape.n
@@ -124,7 +124,7 @@ class Pass:
         return self.device.l1_free_bytes - self._stacked(sizes) - self._stacked(self._homed_bytes())
 
     def _homed_bytes(self) -> list[Ints]:
-        if self.blocking.problem.params.operands != "l1":
+        if self.blocking.params.operands != "l1":
             return []
         placement, product = self.placement, self.placement.product
         homes = [(placement.a_home, product.a_bytes), (placement.b_home, product.b_bytes)]
@@ -152,7 +152,7 @@ def schedule(
 ) -> Pass:
     """The pass that runs a placement, which may overflow L1. With `left_axis`, operands are multicast."""
     product, left_pages, right_pages, out_pages = region.part
-    if blocking.problem.params.operands == "l1":  # each pass has tensors of its own
+    if blocking.params.operands == "l1":  # each pass has tensors of its own
         left_pages, right_pages = np.arange(len(left_pages)), np.arange(len(right_pages))
     vertices = vertices_by_core(placement, left_pages, right_pages)
     sizes = product.a_bytes, product.b_bytes

@@ -1,4 +1,4 @@
-"""The matrices of a product, in the order in which the device sees them, and their blocks."""
+"""The matrices of a product, in the order in which the device sees them, and their cut into blocks."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 import tilesim as ts
 from tilesim import sparse
@@ -71,41 +70,14 @@ class Blocking:
     tiles: tuple[int, int, int]
 
     @property
+    def params(self) -> Params:
+        return self.problem.params
+
+    @property
     def block_shapes(self) -> list[tuple[int, int]]:
         """The elements in a block of A, of B and of C."""
         m, k, n = (side * TILE for side in self.tiles)
         return [(m, k), (k, n), (m, n)]
-
-    def operand_blocks(self, left: Matrix, right: Matrix) -> list[NDArray[Any]]:
-        """The present blocks of each operand, stacked in row-major order."""
-        return [self._blocks(*pair) for pair in zip((left, right), self.block_shapes[:2], strict=True)]
-
-    def assemble(self, blocks: NDArray[Any]) -> Matrix:
-        """The blocks of C as a matrix, with its rows and columns back in the user's order."""
-        problem, order = self.problem, self.problem.order
-        (rows, _, columns), (height, width) = problem.shape, self.block_shapes[2]
-        if problem.params.mode == "sampled":
-            i, j = order.matrix.tocoo().coords
-            across, present = self.product.c.shape[1], self.product.c
-            keys = (i // height).astype(np.int64) * across + j // width
-            found = np.searchsorted(present.rows * across + present.columns, keys)
-            entries = blocks[found, i % height, j % width]
-            return csr_array((entries, (order.rows[i], order.columns[j])), shape=(rows, columns))
-        matrix, across = np.empty((rows, columns), blocks.dtype), self.product.c.shape[1]
-        for number, top in enumerate(range(0, rows, height)):
-            band = blocks[number * across : (number + 1) * across].swapaxes(0, 1).reshape(height, -1)
-            if problem.params.mode == "sparse_x_dense":
-                matrix[order.rows[top : top + height]] = band[: rows - top, :columns]
-            else:
-                matrix[top : top + height, order.columns] = band[: rows - top, :columns]
-        return matrix
-
-    def _blocks(self, matrix: Matrix, shape: tuple[int, int]) -> NDArray[Any]:
-        if isinstance(matrix, np.ndarray):
-            return dense_blocks(matrix, shape)
-        blocks = sparse.to_blocks(matrix, shape).values
-        assert blocks is not None
-        return blocks
 
 
 def load_problem(params: Params, rng: np.random.Generator) -> Problem:
@@ -114,31 +86,27 @@ def load_problem(params: Params, rng: np.random.Generator) -> Problem:
     rows, columns = matrix.shape
     if not (rows and columns):
         raise ts.InputError("shape_mismatch", f"The matrix is {rows} x {columns}, so it has no product.")
+    # A sampled product takes only the pattern, whose values may be beyond float32.
+    matrix = with_values(
+        matrix, np.ones(matrix.nnz, np.float32) if sampled else matrix.data.astype(np.float32)
+    )
     order = sparse.reorder_matrix(matrix, params.reorder, block=params.block)
-    reordered = order.matrix.astype(np.float32)
 
-    def dense(operand: ts.DenseOperand, *shape: int | None) -> NDArray[np.float32]:
-        return operand.load(rng, shape, format=format).astype(np.float32)
+    def dense(operand: ts.DenseOperand, *shape: int | None) -> NDArray[Any]:
+        return operand.load(rng, shape, format=format, dtype=np.float32)
 
     if params.mode == "sparse_x_dense":
-        return Problem(params, order, reordered, dense(params.dense, columns, None)[order.columns])
+        return Problem(params, order, order.matrix, dense(params.dense, columns, None)[order.columns])
     if params.mode == "dense_x_sparse":
-        return Problem(params, order, dense(params.dense, None, rows)[:, order.rows], reordered)
+        return Problem(params, order, dense(params.dense, None, rows)[:, order.rows], order.matrix)
     left = dense(params.dense, rows, None)
     right = dense(params.dense_right or ts.DenseOperand(size=columns), left.shape[1], columns)
     return Problem(params, order, left[order.rows], right[:, order.columns])
 
 
-def dense_blocks(matrix: NDArray[Any], shape: tuple[int, int]) -> NDArray[Any]:
-    """Every block of a matrix, padded with zeros and stacked in row-major order."""
-    height, width = shape
-    (rows, columns), across = matrix.shape, -(-matrix.shape[1] // width)
-    blocks = np.empty((-(-rows // height), across, height, width), matrix.dtype)
-    for band, top in zip(blocks, range(0, rows, height), strict=True):
-        padded = np.zeros((height, across * width), matrix.dtype)
-        padded[: rows - top, :columns] = matrix[top : top + height]
-        band[...] = padded.reshape(height, across, width).swapaxes(0, 1)
-    return blocks.reshape(-1, height, width)
+def with_values(matrix: Matrix, values: NDArray[Any]) -> Matrix:
+    """A sparse matrix with other values, which shares this one's indices."""
+    return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def tile_bytes(format: str) -> int:

@@ -20,7 +20,7 @@ def math_cycles(device: ts.DeviceSpec, fidelity: str) -> float:
 
 def product_cycles(blocking: Blocking, device: ts.DeviceSpec) -> float:
     """About how long a block product takes: its math, or the unpacking of its tiles if that is longer."""
-    params, (m, k, n) = blocking.problem.params, blocking.tiles
+    params, (m, k, n) = blocking.params, blocking.tiles
     height, width = subblock(m, n)
     timing, size = device.compute, tile_bytes(params.format) / (height * width)
     unpacking = size * max(

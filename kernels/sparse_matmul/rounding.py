@@ -2,21 +2,22 @@
 
 from typing import Any, NamedTuple
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 import tilesim as ts
 
 from .params import TILE
-from .problem import Matrix
+from .problem import Matrix, with_values
 
 FACE = 16  # neighbours in a row that share a block float's exponent
 SMALLEST = 2.0**-126  # anything below may be flushed to zero
 # The mantissa bits of the left and of the right operand that the matrix unit multiplies.
 MULTIPLIED_BITS = {"LoFi": (6, 4), "HiFi2": (6, 9), "HiFi3": (10, 9), "HiFi4": (10, 9)}
 
-_VALUES_AT_ONCE = 2**20
+_VALUES_AT_ONCE = 2**18
+_HELD_AS = {"float32": np.float32, "float16": np.float16}  # bfloat16 holds the other formats exactly
 
 
 class Packing(NamedTuple):
@@ -31,7 +32,9 @@ class Packing(NamedTuple):
         """Each value's size or, in a block float, that of the largest among its neighbours."""
         if not self.shares_exponents:
             return np.asarray(abs(values))
-        return np.asarray(abs(values).reshape(-1, FACE).max(axis=1).repeat(FACE).reshape(values.shape))
+        width = values.shape[-1]
+        largest = np.maximum.reduceat(abs(values), np.arange(0, width, FACE), axis=-1)
+        return np.asarray(largest.repeat(FACE, axis=-1)[..., :width])
 
 
 PACKINGS = {
@@ -44,11 +47,17 @@ PACKINGS = {
 
 
 def as_multiplied(matrix: Matrix, format: str, bits: int, device: ts.DeviceSpec) -> Matrix:
-    """A float32 matrix as a tensor of that format stores it, cut to the mantissa bits that are multiplied."""
+    """A float32 matrix as a tensor of that format stores it, cut to the mantissa bits that are multiplied.
+
+    A dense one is given in the narrowest type that holds it.
+    """
     with ts.Session(device, checks=False) as scratch:
 
-        def stored(values: NDArray[np.float32]) -> NDArray[np.float32]:
-            found, step = np.empty_like(values), TILE * max(1, _VALUES_AT_ONCE // (TILE * values.shape[1]))
+        def stored(values: NDArray[np.float32], dtype: Any) -> NDArray[Any]:
+            found, step = (
+                np.empty(values.shape, dtype),
+                TILE * max(1, _VALUES_AT_ONCE // (TILE * values.shape[1])),
+            )
             for start in range(0, len(values), step):
                 tensor = scratch.tensor(values[start : start + step], format)
                 found[start : start + step] = truncated(tensor.read(), bits)
@@ -56,23 +65,25 @@ def as_multiplied(matrix: Matrix, format: str, bits: int, device: ts.DeviceSpec)
             return found
 
         if isinstance(matrix, np.ndarray):
-            return stored(matrix)
-        places = np.arange(matrix.nnz)
+            return stored(matrix, _HELD_AS.get(format, ml_dtypes.bfloat16))
+        places: Any = slice(matrix.nnz)
+        count = matrix.nnz
         if PACKINGS[format].shares_exponents:  # so each entry must keep its neighbours
             rows, columns = matrix.tocoo().coords
             _, faces = np.unique(
                 rows.astype(np.int64) * matrix.shape[1] + columns // FACE, return_inverse=True
             )
             places = faces * FACE + columns % FACE
-        entries = np.zeros((places.max(initial=0) // TILE + 1, TILE), np.float32)
-        entries.flat[places] = matrix.data
-        return csr_array((stored(entries).ravel()[places], matrix.indices, matrix.indptr), shape=matrix.shape)
+            count = places.max(initial=0)
+        entries = np.zeros((count // TILE + 1, TILE), np.float32)
+        entries.reshape(-1)[places] = matrix.data
+        return with_values(matrix, stored(entries, np.float32).ravel()[places])
 
 
 def truncated(matrix: Matrix, bits: int) -> Matrix:
     """Float32 values without all but their first mantissa bits."""
     if not isinstance(matrix, np.ndarray):
-        return csr_array((truncated(matrix.data, bits), matrix.indices, matrix.indptr), shape=matrix.shape)
+        return with_values(matrix, truncated(matrix.data, bits))
     return (matrix.view(np.uint32) & np.uint32(2**32 - 2 ** (23 - bits))).view(np.float32)
 
 

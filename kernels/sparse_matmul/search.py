@@ -100,7 +100,7 @@ def _cycles(plan: Plan, most: int | None) -> int:
 
 def _least_cycles(plan: Plan) -> float:
     """A time that the plan cannot beat: its launches, and its reads of DRAM or its busiest core's math."""
-    device, params = plan.layout.device, plan.blocking.problem.params
+    device, params = plan.layout.device, plan.blocking.params
     each_product = math.prod(plan.blocking.tiles) * math_cycles(device, params.math_fidelity)
     total = 0.0
     for each in plan.passes:

@@ -70,7 +70,7 @@ class Tiler:
         carried = outputs * product.partial_bytes * (pieces[K] > 1)
 
         held = left * down + right * across + carried * down * across
-        if self.blocking.problem.params.operands == "l1":
+        if self.blocking.params.operands == "l1":
             held += (left + right + outputs * product.c_bytes) / device.core_count
         slots = np.maximum(left_blocks * down, right_blocks * across)  # small blocks run out of these first
         held = np.maximum(held, slots / MOST_SLOTS * device.l1_free_bytes)
@@ -81,9 +81,7 @@ class Tiler:
         multiplying = np.bincount(passes) * down * across * product_cycles(self.blocking, device)
         moving = dram_cycles(device, 1) * (left + right + 2 * carried + outputs * product.c_bytes / pieces[K])
         busy = np.sqrt(arriving**2 + multiplying**2 + moving**2)  # the three overlap, but never perfectly
-        starts = (
-            math.prod(pieces) * 2 * device.launch.command_cycles
-        )  # a launch, and as long again to fill up
+        starts = 2 * math.prod(pieces) * device.launch.command_cycles  # a launch, and as long to fill up
         return Tiling(float(busy.sum() + starts), float(held.max()), pieces)
 
     def _finer(self, pieces: tuple[int, ...]) -> list[tuple[int, ...]]:

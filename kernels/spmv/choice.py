@@ -33,7 +33,7 @@ def simulate(
     try:
         with ts.Session(device, values=False, checks=False) as session:
             return multiply(session, stored, x, format=format, form=form, max_cycles=max_cycles).cycles
-    except ts.TilesimError as error:
+    except ts.KernelError as error:
         if error.code != "cycle_limit":
             raise
         return None

@@ -38,7 +38,10 @@ def multiply(
     form: str,
     max_cycles: int | None = None,
 ) -> Launched:
-    """Run y = A x, with both vectors in the stored matrix's own order."""
+    """Run y = A x, with both vectors in the stored matrix's own order.
+
+    Taking more than `max_cycles` over all the passes is a kernel fault.
+    """
     device = session.device
     room = (session.l1_available_bytes - _FIXED_BYTES) // 3
     passes = Planner(stored, device.core_count, form, VALUE_BYTES[format], max(room, 1024)).passes()
@@ -54,7 +57,8 @@ def multiply(
         work = session.tensor(_work_lists(sums), "int32", "row_major", name="actions")
         args = [product, ts.PerCore(shares), work, ts.PerCore([len(listed) for listed in sums]), number == 0]
         handle = run.submit("spmv", group=(0, len(shares)), args=args, exclusive=True)
-        cycles += run.wait(handle, max_cycles=max_cycles).cycles
+        cycles += run.wait(handle, None if max_cycles is None else max(max_cycles - cycles, 1)).cycles
+        work.free()
     run.stop()
     product.zeros.free()
     return Launched(y, cycles, len(cores), len(passes))

@@ -61,6 +61,19 @@ def test_only_a_plain_slice_can_be_read(rows):
         session.tensor(np.ones((4, 4))).read(rows)
 
 
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"shape": 64}, "A shape lists sizes"),
+        ({"shape": (32, 64), "shards": {(0, 0): [0.5, 1]}}, "exactly once"),
+        ({"shape": (32, 64), "shards": {(0, 0): "01"}}, "exactly once"),
+    ],
+)
+def test_a_bad_shape_or_page_is_named(options, words):
+    with ts.Session(DEVICE) as session, pytest.raises(ts.InputError, match=words):
+        session.empty(**options)
+
+
 def test_verification_takes_each_band_once_and_misses_no_element():
     reference, asked = counting((2100, 1024)), []
     assert ts.Outcome(recorded(reference, asked), reference).verified()

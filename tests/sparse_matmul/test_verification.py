@@ -1,6 +1,7 @@
 """The verdict passes every right result, and fails one that lacks a single block product."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tilesim as ts
+from tilesim.host import banded
 from tilesim.kernels.sparse_matmul import passes
+from tilesim.workload import verification
 
 FORMATS = ["float32", "bfloat16", "float16", "bfloat8_b", "bfloat4_b"]
 FIDELITIES = ["LoFi", "HiFi2", "HiFi3", "HiFi4"]
@@ -104,6 +107,20 @@ def test_the_result_is_near_numpys_and_the_report_says_how_near(run, random_prod
     error = np.linalg.norm(found.result - expected) / np.linalg.norm(expected)
     assert error < most
     assert found.facts["relative_error"] == pytest.approx(error, rel=1e-3)
+
+
+@pytest.mark.parametrize("mode", ["sparse_x_dense", "dense_x_sparse"])
+@pytest.mark.parametrize("reorder", ["none", "rcm"])
+def test_bands_of_a_large_product_are_in_the_users_order(run, random_product, monkeypatch, mode, reorder):
+    rng = np.random.default_rng(0)
+    params, expected = random_product(rng, mode, 300, 290, 270, 0.2)
+    found = run(**params, reorder=reorder, output_format="float32", partial_format="float16")
+    np.testing.assert_array_equal(found.result, expected)
+    np.testing.assert_array_equal(found.outcome.reference(), expected)
+
+    monkeypatch.setattr(verification, "bands", lambda shape: banded.bands(shape, 1))
+    assert replace(found.outcome, reference=expected, tolerance=0).verified()
+    assert replace(found.outcome, result=expected).verified()
 
 
 def test_sums_that_the_output_cannot_hold_are_named(run, files):

@@ -1,7 +1,7 @@
 """Arrays that are handled a band at a time, so that the host never holds them whole."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,13 +24,19 @@ class Banded:
     shape: tuple[int, ...]
 
     def __init__(self, shape: Sequence[int], band: Callable[[slice], ArrayLike]) -> None:
-        self.shape = tuple(whole_number(size, "An array's size", least=0) for size in shape)
+        self.shape = checked_shape(shape)
         if not self.shape or not callable(band):
             raise InputError("bad_value", "Banded takes a shape of one axis or more, and then a function.")
         self._band = band
 
     def __call__(self) -> NDArray[Any]:
         return band_of(self, slice(0, self.shape[0]))
+
+
+def checked_shape(shape: Sequence[int]) -> tuple[int, ...]:
+    if not isinstance(shape, Iterable):
+        raise InputError("bad_value", f"A shape lists sizes, as in (64, 32), and {shape!r} does not.")
+    return tuple(whole_number(size, "A tensor's size", least=0) for size in shape)
 
 
 def bands(shape: tuple[int, ...], values: int = _VALUES_IN_A_BAND) -> list[slice]:

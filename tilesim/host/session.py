@@ -9,14 +9,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tilesim.arguments import whole_number
 from tilesim.chip import DeviceLike, DeviceSpec, load_device
 from tilesim.engine.commands import Command
 from tilesim.engine.machine import Machine, Progress
 from tilesim.engine.observer import Observer, combine
 from tilesim.errors import InputError, KernelError
 from tilesim.host import loader
-from tilesim.host.banded import Banded
+from tilesim.host.banded import Banded, checked_shape
 from tilesim.host.layout import Layout, require_real
 from tilesim.host.result import Result, of_session
 from tilesim.host.run import Run
@@ -105,9 +104,8 @@ class Session:
     ) -> Tensor:
         """As `tensor`, for an output: kernels must write it before anything reads it."""
         self._require_open()
-        sizes = tuple(whole_number(size, "A tensor's size", least=0) for size in shape)
         return self._tensors.make(
-            Layout(sizes, format_named(format), layout, page_bytes), None, memory, shards, name
+            Layout(checked_shape(shape), format_named(format), layout, page_bytes), None, memory, shards, name
         )
 
     def load(self, program: Program) -> Run:

@@ -1,9 +1,9 @@
 """A session's tensors: finding them room, and making, reading and freeing them."""
 
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from tilesim import limits
@@ -136,13 +136,14 @@ class Tensors:
         if not isinstance(shards, Mapping) or not all(isinstance(s, Iterable) for s in shards.values()):
             raise InputError("bad_tensor", "`shards` maps each core to its pages, as in {(0, 0): [0, 1]}.")
         cores = list_cores(list(shards), self._machine.spec, "`shards`") if shards else []
-        held = [np.array(list(listed), np.intp) for listed in shards.values()]
-        if not np.array_equal(np.sort(np.concatenate([np.arange(0), *held])), np.arange(pages)):
+        held = [list(listed) for listed in shards.values()]
+        named = [page for own in held for page in own]
+        if not all(isinstance(page, Integral) for page in named) or sorted(named) != list(range(pages)):
             raise InputError(
                 "bad_tensor", f"`shards` must name each of the tensor's {pages} pages exactly once."
             )
         core_at = self._machine.core_at
-        return {core_at[core].index: own.tolist() for core, own in zip(cores, held, strict=True) if len(own)}
+        return {core_at[core].index: own for core, own in zip(cores, held, strict=True) if own}
 
     def _allocate_dram(self, name: str, size: int) -> l1.Blocks:
         if not size:

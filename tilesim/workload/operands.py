@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -25,6 +25,8 @@ from tilesim.workload.progress import show_progress
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_DRAWN_AT_ONCE = 2**16  # in float64, whatever is kept, so that a seed gives the same values
 
 
 def _existing(path: Path) -> Path:
@@ -114,9 +116,14 @@ class DenseOperand(Params):
     file: _File | None = None
 
     def load(
-        self, rng: np.random.Generator, shape: tuple[int | None, ...], *, format: str | None = None
-    ) -> NDArray[np.float64]:
-        """The operand, in float64, with `None` in `shape` for the free dimension.
+        self,
+        rng: np.random.Generator,
+        shape: tuple[int | None, ...],
+        *,
+        format: str | None = None,
+        dtype: DTypeLike = np.float64,
+    ) -> NDArray[Any]:
+        """The operand, as an array of `dtype`, with `None` in `shape` for the free dimension.
 
         Random values are standard normal. A file of another shape, or with a value that the number
         `format` cannot hold, is refused.
@@ -124,7 +131,10 @@ class DenseOperand(Params):
         if self.file is None:
             sides = [(self.size or 1) if side is None else side for side in shape]
             TENSOR_BYTES.check(8 * math.prod(sides), f"The size in bytes of a random {sides} operand")
-            return rng.standard_normal(sides)
+            values = np.empty(math.prod(sides), dtype)
+            for part in np.array_split(values, 1 + len(values) // _DRAWN_AT_ONCE):
+                part[...] = rng.standard_normal(len(part))
+            return values.reshape(sides)
 
         from tilesim.sparse.files import read_dense
 
@@ -137,7 +147,7 @@ class DenseOperand(Params):
         if array.ndim != len(shape) or not all(fits):
             needed = ", ".join("any" if side is None else str(side) for side in shape)
             raise InputError("shape_mismatch", f"{self.file} has shape {list(array.shape)}, not [{needed}].")
-        return array
+        return array.astype(dtype, copy=False)
 
     @model_validator(mode="before")
     @classmethod
