@@ -14,6 +14,8 @@ from tilesim.engine.driver import NO_STEPS, Steps
 from tilesim.engine.pipeline import BACKLOG, Pipeline
 from tilesim.engine.stages import MathUnit, Packer, Stage, Step, Unpacker
 
+_IN_STEP = 0  # the backlog allowed to a kernel that must not run ahead
+
 
 class StageCalls(Kernel):
     _driver: Pipeline
@@ -27,12 +29,12 @@ class StageCalls(Kernel):
         self._pack_accumulates = False
         self._last_steps: dict[int, tuple[Step, CodeType, int, int]] = {}  # by bytecode offset
         # A kernel that reads the clock must not run ahead of its stages, or it would read a stale time.
-        self._in_step = _mentions(job.driver.caller.site[0], "now")
+        self._backlog = _IN_STEP if _mentions(job.driver.caller.site[0], "now") else BACKLOG
 
     @property
     def now(self) -> int:
         """The cycle count of this kernel's furthest stage. `tensix_sync` first brings all three level."""
-        self._in_step = True
+        self._backlog = _IN_STEP
         self._driver.run_stages(kernel_moved=True)
         return self._caller.now
 
@@ -136,10 +138,12 @@ class StageCalls(Kernel):
         return step
 
     def _queued(self, stage: Stage) -> Awaitable[None]:
-        if self._in_step:
+        if len(stage.queue) <= self._backlog:
+            self._unawaited.append(NO_STEPS)
+        elif self._backlog == _IN_STEP:
             self._unawaited.append(self._driver.keep_in_step())
         else:
-            self._unawaited.append(self._driver.make_room(stage) if len(stage.queue) > BACKLOG else NO_STEPS)
+            self._unawaited.append(self._driver.make_room(stage))
         return self._pending
 
     def _dst_index(self, dst: int, tiles: int = 1) -> int:

@@ -30,34 +30,3 @@ class CircularBuffer:
         self.waiters: list[Waiter] = []
         self.filled_at = [0] * pages  # for each slot
         self.freed_at = [0] * pages
-
-    def push(self, pages: int, time: int) -> None:
-        pushed = self.pushed
-        if pages == 1:
-            self.filled_at[pushed % self.pages] = time
-        else:
-            _stamp(self.filled_at, pushed, pages, time)
-        self.pushed = pushed = pushed + pages
-        self.back = self.address + pushed % self.pages * self.page_bytes
-        self.packed = 0
-        while self.waiters:
-            self.waiters.pop().notify(time)
-
-    def pop(self, pages: int, time: int) -> None:
-        popped = self.popped
-        if pages == 1:
-            self.freed_at[popped % self.pages] = time
-        else:
-            _stamp(self.freed_at, popped, pages, time)
-        self.popped = popped = popped + pages
-        self.front = self.address + popped % self.pages * self.page_bytes
-        while self.waiters:
-            self.waiters.pop().notify(time)
-
-
-def _stamp(times: list[int], count: int, pages: int, time: int) -> None:
-    """Stamp the slots of `pages` pages, which follow `count` others round the ring."""
-    first = count % len(times)
-    unwrapped = min(pages, len(times) - first)
-    times[first : first + unwrapped] = [time] * unwrapped
-    times[: pages - unwrapped] = [time] * (pages - unwrapped)

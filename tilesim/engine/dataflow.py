@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from tilesim.engine.buffer_calls import BufferUser
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.clock import MEMORY
 from tilesim.engine.driver import SUSPEND, Driver, Steps
@@ -30,7 +31,7 @@ class DataflowDriver(Driver):
         self.caller.finish()
 
 
-class DataflowProcessor(Processor):
+class DataflowProcessor(BufferUser):
     def __init__(self, machine: Machine, core: Core, role: str) -> None:
         super().__init__(machine, core, role)
         self.driver = DataflowDriver(self, (self,))
@@ -41,26 +42,14 @@ class DataflowProcessor(Processor):
         self._blocked_on: tuple[str, int, CircularBuffer] | Wait | None = None
         self._polled_at = 0
         self._sets: deque[tuple[int, int, int]] = deque()  # time, address and value of those yet to apply
+        self._put_off = self._sets
 
     @property
     def wait(self) -> Wait | None:
         return Wait(*self._blocked_on) if self._blocked_on else None
 
-    def push_back(self, buffer: CircularBuffer, pages: int) -> None:
-        if self._sets:
-            self._hasten_sets(buffer.address, buffer.pages * buffer.page_bytes)
-        self.now += self._buffer_cycles
-        if self.observer:
-            self.observer.pushing(self, buffer, pages)
-        buffer.push(pages, self.now)
-
-    def pop_front(self, buffer: CircularBuffer, pages: int) -> None:
-        if self._sets:
-            self._hasten_sets(buffer.address, buffer.pages * buffer.page_bytes)
-        self.now += self._buffer_cycles
-        if self.observer:
-            self.observer.popping(self, buffer, pages)
-        buffer.pop(pages, self.now)
+    def _complete_changes(self, buffer: CircularBuffer) -> None:
+        self._hasten_sets(buffer.address, buffer.pages * buffer.page_bytes)
 
     def _block_on(self, reason: str, pages: int, buffer: CircularBuffer) -> bool:
         self._blocked_on = reason, pages, buffer

@@ -52,7 +52,6 @@ class Processor:
 
     __slots__ = (
         "_began",
-        "_buffer_cycles",
         "_waits",
         "activity",
         "busy",
@@ -68,10 +67,9 @@ class Processor:
         "timer",
     )
     job: Job  # the one that it runs, or ran last
-    _buffer_cycles: int
 
     def __init_subclass__(cls) -> None:
-        own_copies(cls, "stall", "reserve_back", "wait_front")
+        own_copies(cls, "stall")
 
     def __init__(self, machine: Machine, core: Core, role: str) -> None:
         self.machine = machine
@@ -119,35 +117,6 @@ class Processor:
             self.now = until
             if self.timer:
                 self.timer.stalled(self, reason)
-
-    def reserve_back(self, buffer: CircularBuffer, pages: int) -> bool:
-        """Return True if it is blocked. It is then told when the buffer changes, and must call again."""
-        last = buffer.pushed + pages
-        if last - buffer.popped > buffer.pages:
-            return self._block_on(SPACE, pages, buffer)
-        time = buffer.freed_at[(last - 1) % buffer.pages]
-        if time > self.now and pages:
-            self.stall(time, SPACE)
-        self.now += self._buffer_cycles
-        if self.observer:
-            self.observer.reserved(self, buffer, pages)
-        return False
-
-    def wait_front(self, buffer: CircularBuffer, pages: int) -> bool:
-        """As `reserve_back`, at the other end."""
-        last = buffer.popped + pages
-        if last > buffer.pushed:
-            return self._block_on(INPUT, pages, buffer)
-        time = buffer.filled_at[(last - 1) % buffer.pages]
-        if time > self.now and pages:
-            self.stall(time, INPUT)
-        self.now += self._buffer_cycles
-        if self.observer:
-            self.observer.waited(self, buffer, pages)
-        return False
-
-    def _block_on(self, reason: str, pages: int, buffer: CircularBuffer) -> bool:
-        raise NotImplementedError
 
     def spend(self, cycles: int) -> None:
         self.now += cycles

@@ -30,13 +30,7 @@ class Packer(Stage):
         self._tile_cycles = 0
         # Dst tiles by address. They are encoded together, before anything could look at them.
         self._unwritten: dict[int, int] = {}
-
-    def push_back(self, buffer: CircularBuffer, pages: int) -> None:
-        self._write()
-        self.now += self._buffer_cycles
-        if self.observer:
-            self.observer.pushing(self, buffer, pages)
-        buffer.push(pages, self.now)
+        self._put_off = self._unwritten
 
     def take_half(self) -> bool:
         if not self._handovers.full_halves:
@@ -86,7 +80,7 @@ class Packer(Stage):
         if self.observer:
             self.observer.packing_block(self, dsts, buffer, address, accumulate)
         buffer.packed += tiles
-        self._unwritten = dict(zip(range(address, end, size), dsts, strict=True))
+        self._unwritten.update(zip(range(address, end, size), dsts, strict=True))
 
     def pack_rows(self, dst: int, buffer: CircularBuffer, column: int, block: int) -> None:
         """Pack a tile as one column of 32 row-major rows that are each `block` tiles wide."""
@@ -111,6 +105,9 @@ class Packer(Stage):
         passes = timing.pack_accumulate_factor if accumulate else 1
         moving = math.ceil(passes * number_format.tile_bytes / timing.pack_bytes_per_cycle)
         self._tile_cycles = max(timing.pack_tile_cycles, moving)
+
+    def _complete_changes(self, buffer: CircularBuffer) -> None:
+        self._write()
 
     def _write(self) -> None:
         if self._unwritten and self._format:

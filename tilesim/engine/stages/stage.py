@@ -6,11 +6,12 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from tilesim.engine.buffer_calls import BufferUser
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.dst import DstHalf
 from tilesim.engine.memory import Payload
 from tilesim.engine.nodes import Core
-from tilesim.engine.processor import PIPELINE, Processor, Wait
+from tilesim.engine.processor import PIPELINE, Wait
 from tilesim.engine.sites import Site
 from tilesim.engine.specialise import own_copies
 
@@ -31,7 +32,7 @@ class Handovers:
         self.full_halves: deque[tuple[int, DstHalf]] = deque()
 
 
-class Stage(Processor):
+class Stage(BufferUser):
     __slots__ = ("_blocked_on", "_handovers", "_pipeline", "_timing", "queue", "runnable")
 
     def __init_subclass__(cls) -> None:
@@ -46,6 +47,7 @@ class Stage(Processor):
         self._handovers = pipeline.handovers
         self._timing = machine.spec.compute
         self._buffer_cycles = self._timing.buffer_cycles
+        self._put_off = ()
         self._blocked_on: tuple[Any, ...] = (PIPELINE,)
 
     @property

@@ -29,12 +29,6 @@ class Unpacker(Stage):
         self._last: Operation | None = None
         self._formats: list[Format | None] = [None, None]
 
-    def pop_front(self, buffer: CircularBuffer, pages: int) -> None:
-        self.now += self._buffer_cycles
-        if self.observer:
-            self.observer.popping(self, buffer, pages)
-        buffer.pop(pages, self.now)
-
     def unpack(self, operation: Operation, first_tile: int, second_tile: int) -> bool:
         handovers = self._handovers
         if not handovers.empty_sources:
