@@ -151,7 +151,8 @@ class MatrixCalls(StageCalls):
             self._streak = begin_streak(unpacking[2], index(first), index(second)) if may_begin else None
         else:
             self._streak = None
-            if unpacking[2][1:] == (first, second) and self._dst.acquired:  # as in `_buffer_step`
+            # In a loop the steps are reused, which keeps long queues in cache.
+            if unpacking[2][1:] == (first, second) and self._dst.acquired:
                 unpack.append(unpacking)
                 math.append(computing)
                 return

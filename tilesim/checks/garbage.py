@@ -10,17 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.checks.clocks import Access
-from tilesim.engine.operations import Operation
+from tilesim.engine.operations import BROADCAST_FROM, REDUCED_AXES, REDUCED_INTO, Operation
 from tilesim.numerics import TILE, Format
+from tilesim.numerics.layout import FACE
 
 Mask = NDArray[np.bool_]
 
-_FACE = TILE // 2
 _ELEMENTS = TILE * TILE
-_EXPONENTS = _ELEMENTS // _FACE
-_FACES = 2, 2, _FACE, _FACE
-_BROADCAST = {None: np.s_[:, :], "row": np.s_[:1, :], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}
-_REDUCED = {"row": ((1,), np.s_[:, :1]), "col": ((0,), np.s_[:1, :]), "scalar": ((0, 1), np.s_[:1, :1])}
+_EXPONENTS = _ELEMENTS // FACE
+_FACES = 2, 2, FACE, FACE
 
 
 class Origin(NamedTuple):
@@ -62,14 +60,14 @@ def elements_of(mask: Mask, number_format: Format) -> Mask:
         stored = mask.view(f"u{number_format.element_bytes}") != 0
     else:
         exponents, rest = mask[:_EXPONENTS], mask[_EXPONENTS:]
-        stored = exponents.repeat(_FACE) | rest.repeat(_ELEMENTS // len(rest))
+        stored = exponents.repeat(FACE) | rest.repeat(_ELEMENTS // len(rest))
     tile: Mask = stored.reshape(_FACES).swapaxes(1, 2).reshape(TILE, TILE)
     return tile
 
 
 def bytes_of(tile: Mask, number_format: Format) -> Mask:
     """The bytes that hold any of these elements, or an exponent that one of them shares."""
-    stored = tile.reshape(2, _FACE, 2, _FACE).swapaxes(1, 2).ravel()
+    stored = tile.reshape(2, FACE, 2, FACE).swapaxes(1, 2).ravel()
     if number_format.element_bytes:
         size = number_format.element_bytes
         return np.multiply(stored, int.from_bytes(b"\1" * size), dtype=f"u{size}").view(np.bool_)
@@ -96,8 +94,8 @@ def results_of(operation: Operation, first: Sequence[Mask], second: Sequence[Mas
     if not second:
         return [first[0].T if operation.transpose else first[0]]
     if operation.name != "reduce":
-        return [first[0] | second[0][_BROADCAST[operation.dim]]]
-    axes, place = _REDUCED[str(operation.dim)]
+        return [first[0] | second[0][BROADCAST_FROM[operation.dim]]]
+    axes, place = REDUCED_AXES[str(operation.dim)], REDUCED_INTO[str(operation.dim)]
     result = np.zeros_like(first[0])
     result[place] = first[0].any(axis=axes, keepdims=True) | second[0][0, 0]
     return [result]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tilesim import numerics
 from tilesim.engine.memory import ALL_SKIPPED, Memory, Payload, Skipped
-from tilesim.engine.operations import Operand, Operation
+from tilesim.engine.operations import BROADCAST_FROM, REDUCED_AXES, REDUCED_INTO, Operand, Operation
 from tilesim.engine.products import Multiplier
 from tilesim.numerics import TILE, Format
 
@@ -20,9 +20,6 @@ Tile = NDArray[Any]
 
 _ZEROS: Tile = np.zeros((TILE, TILE), np.float32)  # never written to, like every tile held here
 _STEPS_HELD = 64  # of a matrix product, before they are multiplied out
-_BROADCAST = {None: np.s_[:, :], "row": np.s_[:1, :], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}
-_REDUCED_AXES = {"row": (1,), "col": (0,), "scalar": (0, 1)}
-_REDUCED_INTO = {"row": np.s_[:, :1], "col": np.s_[:1, :], "scalar": np.s_[:1, :1]}
 
 
 class DstHalf:
@@ -53,9 +50,7 @@ class DstHalf:
             self._skipped |= (1 << operation.dst_tiles) - 1 << dst
         elif operation.name == "matmul":
             key = operation, dst
-            if key not in self._steps:
-                self._begin_product(key)
-            lefts, rights = self._steps[key]
+            lefts, rights = self._steps.get(key) or self._begin_product(key)
             lefts.append(first)
             rights.append(second)
             if len(lefts) * operation.calls >= _STEPS_HELD:
@@ -104,7 +99,7 @@ class DstHalf:
         b = _source_register(second, operation.second)
         if operation.name == "reduce":
             return _reduce(operation, a, b[0, 0], held)
-        b = np.broadcast_to(b[_BROADCAST[operation.dim]], a.shape)
+        b = np.broadcast_to(b[BROADCAST_FROM[operation.dim]], a.shape)
         result: Tile
         if operation.name != "mul":
             result = a + b if operation.name == "add" else a - b
@@ -114,13 +109,13 @@ class DstHalf:
             result = numerics.multiply(a, b, operation.phases, first_format, operation.second.buffer.format)
         return result + held if operation.accumulate and held is not None else result
 
-    def _begin_product(self, key: tuple[Operation, int]) -> None:
+    def _begin_product(self, key: tuple[Operation, int]) -> tuple[list[Any], list[Any]]:
         """Rounding makes the order of additions matter, so earlier products into the same tiles go first."""
         operation, dst = key
         for earlier, first in list(self._steps):
             if first < dst + operation.dst_tiles and dst < first + earlier.dst_tiles:
                 self._multiply((earlier, first))
-        self._steps[key] = [], []
+        return self._steps.setdefault(key, ([], []))
 
     def _multiply_all(self) -> None:
         while self._steps:
@@ -178,8 +173,8 @@ def _reduce(operation: Operation, tile: Tile, scaler: Any, held: Tile | None) ->
     """The result lies in the first column, row or element. An untouched Dst takes no part in a maximum."""
     assert operation.dim
     combine = np.maximum if operation.pool == "max" else np.add
-    place = _REDUCED_INTO[operation.dim]
-    reduced = combine.reduce(tile * scaler, axis=_REDUCED_AXES[operation.dim], keepdims=True)
+    place = REDUCED_INTO[operation.dim]
+    reduced = combine.reduce(tile * scaler, axis=REDUCED_AXES[operation.dim], keepdims=True)
     result = np.zeros_like(tile) if held is None else held.copy()
     result[place] = reduced if held is None else combine(held[place], reduced)
     return result

@@ -43,7 +43,7 @@ class Machine:
         self.spec = spec
         self.values = values
         self.observer = observer
-        self.timer = observer if observer and observer.times else None
+        self.timer = observer if observer and observer.times else None  # see `Observer.times`
         self.clock = Clock()
         self.topology = Topology(spec)
         self.fabric = Fabric(spec, self.topology, self.clock)
@@ -99,11 +99,8 @@ class Machine:
         self._awaited, self.deadline = command, NEVER if deadline is None else deadline
         environment, awake = self.clock.environment, self.awake
         countdown = _EVENTS_PER_REPORT
-        with (
-            _seldom_collecting(),
-            catching_dropped_coroutines(),
-            np.errstate(all="ignore"),
-        ):  # the card overflows quietly too
+        quiet_overflow = np.errstate(all="ignore")  # as on the card
+        with _seldom_collecting(), catching_dropped_coroutines(), quiet_overflow:
             while not (command and command.ended):
                 if deadline is not None and deadline < environment.peek() < float("inf"):
                     raise self._overdue(None)

@@ -58,6 +58,11 @@ class Memory:
         """Write the bytes that another memory holds from `start` on."""
         self.data[address : address + size] = source.data[start : start + size]
 
+    def add_to_word(self, address: int, amount: int) -> None:
+        word = self.read(address, 4)
+        if not isinstance(word, Skipped):
+            self.write(address, 4, ((int.from_bytes(word, "little") + amount) % 2**32).to_bytes(4, "little"))
+
     def first_skipped(self, addresses: Addresses, size: int) -> int | None:
         """The first of these elements of which some byte is not held."""
         return None

@@ -3,9 +3,16 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from tilesim.chip.spec import ComputeTiming
 from tilesim.engine.circular import CircularBuffer
 from tilesim.numerics import TILE
+
+# The parts of a tile that each `dim` names.
+BROADCAST_FROM = {None: np.s_[:, :], "row": np.s_[:1, :], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}
+REDUCED_AXES = {"row": (1,), "col": (0,), "scalar": (0, 1)}
+REDUCED_INTO = {"row": np.s_[:, :1], "col": np.s_[:1, :], "scalar": np.s_[:1, :1]}
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from tilesim.engine.clock import MEMORY, PROCESSORS, Alarm
 from tilesim.engine.driver import SUSPEND, Steps
 from tilesim.engine.fabric import Journey
-from tilesim.engine.memory import Payload, Skipped
+from tilesim.engine.memory import Payload
 from tilesim.engine.processor import PORT, READS, WRITES
 from tilesim.engine.transfer import ATOMIC, MULTICAST, READ, WRITE, Transfer
 
@@ -251,12 +251,9 @@ class Port:
         core, address = self._machine.cores[target], transfer.remote_address
         self._machine.landings -= 1
         if transfer.kind is ATOMIC:
-            payload = core.memory.read(address, 4)
-            if not isinstance(payload, Skipped):
-                payload = ((int.from_bytes(payload, "little") + transfer.increment) % 2**32).to_bytes(
-                    4, "little"
-                )
-        core.memory.write(address, transfer.size, payload)
+            core.memory.add_to_word(address, transfer.increment)
+        else:
+            core.memory.write(address, transfer.size, payload)
         if self._observer:
             self._observer.landed(transfer, core, time)
         if core.pollers:

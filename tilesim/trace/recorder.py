@@ -211,7 +211,7 @@ class Recorder(Observer):
         self._record(processor, _Kind.PRINT, self._text(text))
 
     def zone_marked(self, processor: Processor, name: str, entering: bool) -> None:
-        self._record(processor, _Kind.ENTER_ZONE if entering else Kind.LEAVE_ZONE, self._text(name))
+        self._record(processor, _Kind.ENTER_ZONE if entering else _Kind.LEAVE_ZONE, self._text(name))
 
     def reserved(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
         self._record(processor, _Kind.RESERVE, self._buffers[buffer], pages)

@@ -76,10 +76,12 @@ class Multicasts:
         timing, topology, rings = self._noc, self._topology, self._rings
         branches: defaultdict[Calendar, int] = defaultdict(int)
         for target in targets:
-            first, last = (rings.stretch(noc, leg) for leg in topology.legs(noc, issuer, target))
-            for ring, links in ((first[0], first[1]), (last[0], last[1] | last[2])):
-                if links:
-                    branches[ring] |= links
+            first, last = topology.legs(noc, issuer, target)
+            if first.hops:
+                ring, links, _ = rings.stretch(noc, first)
+                branches[ring] |= links
+            ring, links, exit = rings.stretch(noc, last)
+            branches[ring] |= links | exit
         ring_bits = 2 * max(topology.width, topology.height)
         path = sum(
             links << self._first_bits.setdefault(ring, len(self._first_bits) * ring_bits)
