@@ -23,8 +23,8 @@ import tilesim as ts
 from tilesim.cli import main as tilesim
 
 MIB = 2**20
-# The kernels' buffers grow to fill L1 by the second size, so the third shows what is left of the growth.
-SCALES = 1, 10, 20
+# The kernels' buffers, and the checks' notes on them, grow until L1 is full. The last step is past that.
+SCALES = 1, 10, 20, 40
 
 
 def dense(**params):
@@ -111,7 +111,7 @@ def main():
         cells = [f"{runs[0]['seconds']:.2f} s", f"{runs[1]['seconds'] / runs[0]['seconds']:.1f}x"]
         cells += [", ".join(f"{each[key] / MIB:.0f}" for each in runs) for key in ("peak", "tensors", "l1")]
         growths = ((b["peak"] - a["peak"]) / (b["tensors"] - a["tensors"]) for a, b in pairwise(runs))
-        cells.append(", then ".join(f"{growth:.1f}" for growth in growths))
+        cells.append(", ".join(f"{growth:.1f}" for growth in growths))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print(f"\nThe imports and a product of a few tiles take {runs[0]['base'] / MIB:.0f} MiB.")
     big = in_child(sparse([4096, 4096], 512, {"preset": "blackhole", "grid": [32, 32]}))

@@ -31,7 +31,7 @@ class Patch(NamedTuple):
 
 
 class Patches:
-    """Of `left @ right`. Each has its operands in float32, without the part of K that the pattern skips."""
+    """Of `left @ right`. Each has its operands without the part of K that the pattern skips."""
 
     def __init__(self, blocking: Blocking, left: Matrix, right: Matrix) -> None:
         self._blocking, self._left = blocking, left
@@ -47,15 +47,14 @@ class Patches:
             for along in (slice(start, start + _SIDE) for start in range(0, len(columns), _SIDE)):
                 right, right_inner = _used(self._right[:, along].T)
                 blocks = rows[down, None] // height * across + columns[along] // width
-                operands = _in_float32(left, np.s_[:, right_inner]), _in_float32(right.T, left_inner)
+                operands = _within(left, np.s_[:, right_inner]), _within(right.T, left_inner)
                 yield (down, along), Patch(rows[down], columns[along], blocks, *operands)
 
     def of_blocks(self) -> Iterator[tuple[tuple[int, slice, slice], Patch]]:
         """A patch for each block of a sampled result, with its place in the stack of blocks."""
         present, (height, width) = self._blocking.product.c, self._blocking.block_shapes[2]
         for number, (i, j) in enumerate(zip(present.rows * height, present.columns * width, strict=True)):
-            left = self._left[i : i + height].astype(np.float32)
-            right = self._right[:, j : j + width].astype(np.float32)
+            left, right = self._left[i : i + height], self._right[:, j : j + width]
             rows, columns = np.arange(i, i + len(left)), np.arange(j, j + right.shape[1])
             place = number, slice(len(rows)), slice(len(columns))
             yield place, Patch(rows, columns, np.array(number), left, right)
@@ -73,5 +72,6 @@ def _used(matrix: Matrix) -> tuple[Matrix, Any]:
     return type(matrix)((matrix.data, indices, matrix.indptr), shape=(matrix.shape[0], len(used))), used
 
 
-def _in_float32(matrix: Matrix, index: Any) -> Matrix:
-    return matrix[index].astype(np.float32) if isinstance(matrix, np.ndarray) else matrix
+def _within(matrix: Matrix, used: Any) -> Matrix:
+    """The part of a dense operand that the sparse one uses."""
+    return matrix[used] if isinstance(matrix, np.ndarray) else matrix

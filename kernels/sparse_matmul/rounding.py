@@ -1,15 +1,15 @@
 """What the device does to numbers: the operands that it multiplies, and how far packing moves a sum."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 import tilesim as ts
 
 from .params import TILE
-from .problem import Matrix, with_values
+from .problem import Ints, Matrix, with_values
 
 FACE = 16  # neighbours in a row that share a block float's exponent
 SMALLEST = 2.0**-126  # anything below may be flushed to zero
@@ -17,7 +17,6 @@ SMALLEST = 2.0**-126  # anything below may be flushed to zero
 MULTIPLIED_BITS = {"LoFi": (6, 4), "HiFi2": (6, 9), "HiFi3": (10, 9), "HiFi4": (10, 9)}
 
 _VALUES_AT_ONCE = 2**18
-_HELD_AS = {"float32": np.float32, "float16": np.float16}  # bfloat16 holds the other formats exactly
 
 
 class Packing(NamedTuple):
@@ -46,38 +45,39 @@ PACKINGS = {
 }
 
 
-def as_multiplied(matrix: Matrix, format: str, bits: int, device: ts.DeviceSpec) -> Matrix:
-    """A float32 matrix as a tensor of that format stores it, cut to the mantissa bits that are multiplied.
-
-    A dense one is given in the narrowest type that holds it.
-    """
+def round_as_multiplied(matrix: Matrix, format: str, bits: int, device: ts.DeviceSpec) -> None:
+    """Round a float32 matrix in place as that format stores it, and cut it to the bits multiplied."""
     with ts.Session(device, checks=False) as scratch:
 
-        def stored(values: NDArray[np.float32], dtype: Any) -> NDArray[Any]:
-            found, step = (
-                np.empty(values.shape, dtype),
-                TILE * max(1, _VALUES_AT_ONCE // (TILE * values.shape[1])),
-            )
-            for start in range(0, len(values), step):
-                tensor = scratch.tensor(values[start : start + step], format)
-                found[start : start + step] = truncated(tensor.read(), bits)
-                tensor.free()
-            return found
+        def rounded(values: NDArray[Any]) -> NDArray[Any]:
+            tensor = scratch.tensor(values, format)
+            stored = tensor.read()
+            tensor.free()
+            return np.asarray(truncated(stored, bits))
 
         if isinstance(matrix, np.ndarray):
-            return stored(matrix, _HELD_AS.get(format, ml_dtypes.bfloat16))
-        places: Any = slice(matrix.nnz)
-        count = matrix.nnz
-        if PACKINGS[format].shares_exponents:  # so each entry must keep its neighbours
-            rows, columns = matrix.tocoo().coords
-            _, faces = np.unique(
-                rows.astype(np.int64) * matrix.shape[1] + columns // FACE, return_inverse=True
+            step = TILE * max(1, _VALUES_AT_ONCE // (TILE * matrix.shape[1]))
+            for band in np.split(matrix, range(step, len(matrix), step)):
+                band[...] = rounded(band)
+            return
+        tops = np.searchsorted(matrix.indptr, range(0, matrix.nnz, _VALUES_AT_ONCE)).tolist()
+        for top, bottom in pairwise([*tops, matrix.shape[0]]):
+            data, places = (
+                matrix.data[matrix.indptr[top] : matrix.indptr[bottom]],
+                _places(matrix[top:bottom], format),
             )
-            places = faces * FACE + columns % FACE
-            count = places.max(initial=0)
-        entries = np.zeros((count // TILE + 1, TILE), np.float32)
-        entries.reshape(-1)[places] = matrix.data
-        return with_values(matrix, stored(entries, np.float32).ravel()[places])
+            entries = np.zeros((places.max(initial=0) // TILE + 1, TILE), np.float32)
+            entries.ravel()[places] = data
+            data[...] = rounded(entries).ravel()[places]
+
+
+def _places(matrix: Matrix, format: str) -> Ints:
+    """Where to put a sparse matrix's entries in a small tensor that rounds them as the whole would."""
+    if not PACKINGS[format].shares_exponents:
+        return np.arange(matrix.nnz)
+    rows, columns = matrix.tocoo().coords  # each entry must keep its neighbours
+    _, faces = np.unique(rows.astype(np.int64) * matrix.shape[1] + columns // FACE, return_inverse=True)
+    return np.asarray(faces * FACE + columns % FACE)
 
 
 def truncated(matrix: Matrix, bits: int) -> Matrix:

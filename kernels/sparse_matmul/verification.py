@@ -18,13 +18,16 @@ from .params import TILE
 from .patches import Patch, Patches, float64_product
 from .plans import Plan
 from .problem import Ints, Matrix
-from .rounding import MULTIPLIED_BITS, PACKINGS, SMALLEST, as_multiplied, nearest_bfloat16, truncated
+from .rounding import MULTIPLIED_BITS, PACKINGS, SMALLEST, nearest_bfloat16, round_as_multiplied, truncated
 
 Values = NDArray[Any]
 
 
 def expect(plan: Plan) -> tuple[Callable[[], Matrix], Callable[[], Matrix]]:
-    """The reference and each element's tolerance, in the user's order, worked out on demand."""
+    """The reference and each element's tolerance, in the user's order, worked out on demand.
+
+    To spare a copy, the first demand rounds the problem's operands in place.
+    """
     blocking, both = plan.blocking, _Expectation(plan)
     if blocking.params.mode == "sampled":
         return lambda: sampled_entries(blocking, both.blocks[0]), lambda: sampled_entries(
@@ -63,8 +66,10 @@ class _Expectation:
     @cached_property
     def _operands(self) -> list[Matrix]:
         problem, params, device = self._blocking.problem, self._params, self._plan.layout.device
-        pairs = zip((problem.left, problem.right), MULTIPLIED_BITS[params.math_fidelity], strict=True)
-        return [as_multiplied(operand, params.format, bits, device) for operand, bits in pairs]
+        operands = [problem.left, problem.right]
+        for operand, bits in zip(operands, MULTIPLIED_BITS[params.math_fidelity], strict=True):
+            round_as_multiplied(operand, params.format, bits, device)
+        return operands
 
     @cached_property
     def _patches(self) -> Patches:
