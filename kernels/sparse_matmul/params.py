@@ -59,10 +59,8 @@ class Params(ts.Params):
 
     @field_validator("reorder", mode="before")
     @classmethod
-    def _as_method(cls, written: Any) -> Any:
-        return (
-            {None: "none", False: "none", True: "rcm"}[written] if written in (None, False, True) else written
-        )
+    def _from_switch(cls, written: Any) -> Any:
+        return ("rcm" if written else "none") if written in (True, False, None) else written
 
     @model_validator(mode="after")
     def _has_one_dense_operand(self) -> Self:

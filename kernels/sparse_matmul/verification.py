@@ -30,8 +30,9 @@ def expect(plan: Plan) -> tuple[Callable[[], Matrix], Callable[[], Matrix]]:
     """
     blocking, both = plan.blocking, _Expectation(plan)
     if blocking.params.mode == "sampled":
-        return lambda: sampled_entries(blocking, both.blocks[0]), lambda: sampled_entries(
-            blocking, both.blocks[1]
+        return (
+            lambda: sampled_entries(blocking, both.blocks[0]),
+            lambda: sampled_entries(blocking, both.blocks[1]),
         )
     return (
         in_users_order(blocking.problem, lambda rows: both.rows(rows)[0]),

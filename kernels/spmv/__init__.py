@@ -51,8 +51,8 @@ class Params(ts.Params):
 
     @field_validator("reorder", mode="before")
     @classmethod
-    def _from_switch(cls, reorder: Any) -> Any:
-        return "rcm" if reorder is True else reorder or "none"
+    def _from_switch(cls, written: Any) -> Any:
+        return ("rcm" if written else "none") if written in (True, False, None) else written
 
     @field_validator("format")
     @classmethod

@@ -143,6 +143,7 @@ def test_one_dropped_entry_fails_verification(tmp_path, capsys, monkeypatch, for
         ({"storage": "dai"}, "Did you mean 'dia'?"),
         ({"storage": ["skew"]}, "must follow make_dense"),
         ({"format": "bfp8"}, "shares exponents"),
+        ({"reorder": []}, "reorder"),
         ({"dense": 256}, "use sparse_matmul"),
         (
             {"storage": "dia", "sparse": {"shape": [9000, 9000], "density": 1e-4}},

@@ -108,7 +108,7 @@ class Port:
 
     def next_read_into(self, address: int) -> int | None:
         """When the first read that is still on its way to this address will land, if there is one."""
-        reads = (read for reads in self._reads for read in reads)
+        reads = (read for on_noc in self._reads for read in on_noc)
         return min(
             (read.done for read in reads if 0 <= address - read.local_address < read.size), default=None
         )
