@@ -118,11 +118,13 @@ def shared_feeds(
         )
         streams = tuple(
             Stream(operand, len(slots[operand]), axis, extent[axis], _sender(place, axis, extent))
-            for operand, axis in enumerate(axes)
+            for axis, operand in enumerate(axes)  # rows first, for the reader and NoC 0
         )
         sent = [list(slots[each.operand]) if place[each.axis] == each.sender else [] for each in streams]
         feed.reader_words, feed.writer_words = sent
-        feed.fetched_bytes = len(sent[LEFT]) * sizes[LEFT] + len(sent[RIGHT]) * sizes[RIGHT]
+        feed.fetched_bytes = sum(
+            len(pages) * sizes[operand] for pages, operand in zip(sent, axes, strict=True)
+        )
         # Where it can, the reader takes both streams, which frees the writer to store results as they come.
         split = 1 if any(sent) else 2
         feed.reader_streams, feed.writer_streams = streams[:split], streams[split:]
@@ -132,11 +134,8 @@ def shared_feeds(
 
 
 def _sender(place: tuple[int, int], axis: int, extent: tuple[int, int]) -> int:
-    """Replies from DRAM come down their reader's column, so the senders of each operand are one a column.
-
-    Those of rows lie on a diagonal. Those of columns are at the foot, since NoC 1 runs upwards.
-    """
-    return extent[1] - 1 if axis else place[1] % extent[0]
+    """Senders lie on diagonals, so that replies from DRAM share neither a row nor a column."""
+    return extent[1] - 1 - place[0] % extent[1] if axis else place[1] % extent[0]
 
 
 def _in_order_of_use(cores: list[list[Vertex]], operand: int) -> dict[int, int]:

@@ -35,8 +35,8 @@ async def fetch_lists(k: ts.Dataflow, lists: ts.Tensor, work: Work, own: int, *o
     for cb, length in lengths.items():
         await k.cb_reserve_back(cb, list_pages(length))
         source = k.get_page_noc_addr(len(LISTS) * k.group.rank + LISTS.index(cb), lists)
-        k.noc_async_read(source, k.get_write_ptr(cb), 4 * length, noc=0)
-    await k.noc_async_read_barrier(noc=0)
+        k.noc_async_read(source, k.get_write_ptr(cb), 4 * length)
+    await k.noc_async_read_barrier()
     for cb, length in lengths.items():
         k.cb_push_back(cb, list_pages(length))
     await k.cb_wait_front(own, list_pages(lengths[own]))

@@ -56,7 +56,7 @@ async def share(
 def read_pages(k: ts.Dataflow, pages: list[int], source: ts.Tensor, address: int) -> int:
     """Start reading pages to consecutive addresses, and give the address after them."""
     for page in pages:
-        k.noc_async_read_page(page, source, address, noc=0)
+        k.noc_async_read_page(page, source, address)
         address += source.page_bytes
     return address
 
@@ -64,26 +64,25 @@ def read_pages(k: ts.Dataflow, pages: list[int], source: ts.Tensor, address: int
 async def _send(
     k: ts.Dataflow, words: Words, source: ts.Tensor, stream: Stream, tiles: int, chunks: list[int]
 ) -> None:
-    # Rows use NoC 0 and columns NoC 1: two multicasts that cross on one NoC must take turns.
-    cb, noc, receivers, (x, y) = stream.operand, stream.axis, stream.length - 1, k.core
+    cb, receivers, (x, y) = stream.operand, stream.length - 1, k.core
     line = (x, 0, x, receivers) if stream.axis else (0, y, receivers, y)
     flag, landing, requested = k.get_semaphore(cb), k.get_write_ptr(cb), 0
     for number, chunk in enumerate(chunks):
         while requested < min(number + 1 + _CHUNKS_AHEAD, len(chunks)):
-            k.noc_async_read_set_trid(1 + requested % (_CHUNKS_AHEAD + 1), noc=0)
+            k.noc_async_read_set_trid(1 + requested % (_CHUNKS_AHEAD + 1))
             landing = read_pages(k, await words.take(chunks[requested]), source, landing)
             requested += 1
-        await k.noc_async_read_barrier_with_trid(1 + number % (_CHUNKS_AHEAD + 1), noc=0)
+        await k.noc_async_read_barrier_with_trid(1 + number % (_CHUNKS_AHEAD + 1))
         if receivers:
-            await k.noc_async_writes_flushed(noc=noc)  # so that the last chunk's flag has left
+            await k.noc_async_writes_flushed()  # so that the last chunk's flag has left
             k.noc_semaphore_set(flag, number + 1)
             start, size = k.get_write_ptr(cb), chunk * source.page_bytes
             k.noc_async_write_multicast(
-                start, k.get_noc_multicast_addr(*line, start), size, receivers, True, noc
+                start, k.get_noc_multicast_addr(*line, start), size, receivers, linked=True
             )
-            k.noc_semaphore_set_multicast(flag, k.get_noc_multicast_addr(*line, flag), receivers, noc=noc)
+            k.noc_semaphore_set_multicast(flag, k.get_noc_multicast_addr(*line, flag), receivers)
             if number == len(chunks) - 1:
-                await k.noc_async_write_barrier(noc=noc)
+                await k.noc_async_write_barrier()
         k.cb_push_back(cb, chunk * tiles)
 
 

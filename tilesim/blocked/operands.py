@@ -61,7 +61,7 @@ async def read_tiles(
     for row in rows:
         k.spend(_INDEX_CYCLES * len(columns))
         for page in range(row * width + columns.start, row * width + columns.stop):
-            k.noc_async_read_page(page, tensor, address, noc)
+            k.noc_async_read_page(page, tensor, address, noc=noc)
             address += size
 
 
@@ -71,5 +71,5 @@ async def write_tiles(
     width, size = -(-tensor.shape[-1] // TILE), tensor.page_bytes
     for row in rows:
         for page in range(row * width + columns.start, row * width + columns.stop):
-            k.noc_async_write_page(page, tensor, address, noc)
+            k.noc_async_write_page(page, tensor, address, noc=noc)
             address += size

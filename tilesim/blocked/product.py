@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 from tilesim.api import Compute, Dataflow
 from tilesim.blocked import sharing
@@ -14,8 +15,14 @@ from tilesim.errors import InputError
 from tilesim.numerics import TILE, format_named
 from tilesim.program import Buffer, Program, Tensor
 
-_IN0_SEMAPHORES = sharing.IN0_READY, sharing.IN0_ARRIVED
-_IN1_SEMAPHORES = sharing.IN1_READY, sharing.IN1_ARRIVED
+_SEMAPHORES = (sharing.IN0_READY, sharing.IN0_ARRIVED), (sharing.IN1_READY, sharing.IN1_ARRIVED)
+
+
+class _Role(NamedTuple):
+    """A dataflow kernel's NoC, and the operands that it brings."""
+
+    noc: int
+    operands: tuple[int, ...]
 
 
 class Product:
@@ -105,8 +112,16 @@ class Product:
         return buffers
 
     async def reader(self, k: Dataflow) -> None:
-        """Pass in0 along the core's row or, without multicast, read both operands."""
-        await (self._share_in0(k) if self.plan.multicast else self._read_both(k))
+        """Share one operand or, without multicast, read both."""
+        noc, operands = self._roles(k.core)[0]
+        lines = [self._line(k, operand, noc) for operand in (0, 1)]
+        for rows, columns in self.plan.blocks(k.core):
+            await self._feed(k, lines, operands, rows, columns)
+            if self._read_for_epilogue:
+                for subblock in self.plan.subblocks(rows, columns):
+                    await self._read_for_epilogue(k, *subblock)
+        if self.plan.multicast:
+            await lines[0].finish()
 
     async def compute(self, k: Compute) -> None:
         """Multiply the core's blocks."""
@@ -120,58 +135,59 @@ class Product:
                 k.cb_push_back(OUT, spare)
 
     async def writer(self, k: Dataflow) -> None:
-        """Pass in1 down the core's column, and write each finished block."""
-        plan, (x, _) = self.plan, k.core
-        noc = 1 - self._in0_noc(k.core) if plan.multicast else 1
-        line = Line(k, [(x, y) for y in range(self.group.height)], _IN1_SEMAPHORES, plan.in1_tiles, noc)
+        """Share the other operand, and write each finished block."""
+        noc, operands = self._roles(k.core)[1]
+        lines = [self._line(k, operand, noc) for operand in (0, 1)]
         made = 0
-        for rows, columns in plan.blocks(k.core):
-            for step in plan.steps if plan.multicast and columns else ():
-                await line.share(self._in1.feeds, step, columns, sender=(x, 0))
+        for rows, columns in self.plan.blocks(k.core):
+            await self._feed(k, lines, operands, rows, columns)
             made += len(rows) * len(columns)
             if self._write and rows and columns:
                 await self._write_block(k, self._write, rows, columns, noc)
         if self._out_shards:
             await k.cb_wait_front(OUT, made)
             k.cb_pop_front(OUT, made)
-        await line.finish()
+        await lines[0].finish()
 
-    async def _share_in0(self, k: Dataflow) -> None:
+    def _roles(self, core: Coordinates) -> tuple[_Role, _Role]:
+        """The reader's and the writer's. They never use the same NoC, which would hang a card."""
+        x, y = core
+        if not self.plan.multicast:
+            return _Role(0, (0, 1)), _Role(1, ())
+        if self._read_for_epilogue:  # which reads on the reader's usual NoC
+            return _Role(0, (1,)), _Role(1, (0,))
+        # Cores that only receive swap their NoCs in the right half, so that the output leaves on both.
+        noc = 0 if y and x > self.group.width // 2 and not self.plan.in0_sharded else 1
+        return _Role(noc, (0,)), _Role(1 - noc, (1,))
+
+    def _line(self, k: Dataflow, operand: int, noc: int) -> Line:
+        """The cores that share an operand with this one: its row for in0, and its column for in1."""
         plan, (x, y) = self.plan, k.core
-        cores = [(column, y) for column in range(self.group.width)]
-        line = Line(k, cores, _IN0_SEMAPHORES, plan.in0_tiles, self._in0_noc(k.core))
-        for rows, columns in plan.blocks(k.core):
-            for step in plan.steps if rows else ():
-                if self._in0_shards and plan._holder(step) == x:
-                    await line.share_from_l1(self._in0.cb, *self._place_in_shard(k, rows, step))
+        row, column = [(n, y) for n in range(self.group.width)], [(x, n) for n in range(self.group.height)]
+        cores = (row, column)[operand] if plan.multicast else [k.core]
+        return Line(k, cores, _SEMAPHORES[operand], (plan.in0_tiles, plan.in1_tiles)[operand], noc)
+
+    async def _feed(
+        self, k: Dataflow, lines: list[Line], operands: tuple[int, ...], rows: range, columns: range
+    ) -> None:
+        """Bring those operands' blocks for every step of one output block."""
+        plan, (x, y) = self.plan, k.core
+        for step in plan.steps:
+            if 0 in operands and rows:
+                sender = (plan._holder(step), y) if plan.multicast else k.core
+                if self._in0_shards and sender == k.core:
+                    await lines[0].share_from_l1(self._in0.cb, *self._place_in_shard(k, rows, step))
                 else:
-                    await line.share(self._in0.feeds, rows, step, sender=cores[plan._holder(step)])
-            await self._feed_epilogue(k, rows, columns)
-        await line.finish()
-
-    async def _read_both(self, k: Dataflow) -> None:
-        plan = self.plan
-        in0 = Line(k, [k.core], _IN0_SEMAPHORES, plan.in0_tiles, noc=0)
-        in1 = Line(k, [k.core], _IN1_SEMAPHORES, plan.in1_tiles, noc=0)
-        for rows, columns in plan.blocks(k.core):
-            for step in plan.steps:
-                if rows:
-                    await in0.share(self._in0.feeds, rows, step, sender=k.core)
-                if columns:
-                    await in1.share(self._in1.feeds, step, columns, sender=k.core)
-            await self._feed_epilogue(k, rows, columns)
-
-    async def _feed_epilogue(self, k: Dataflow, rows: range, columns: range) -> None:
-        if self._read_for_epilogue:
-            for subblock in self.plan.subblocks(rows, columns):
-                await self._read_for_epilogue(k, *subblock)
+                    await lines[0].share(self._in0.feeds, rows, step, sender)
+            if 1 in operands and columns:
+                await lines[1].share(self._in1.feeds, step, columns, (x, 0) if plan.multicast else k.core)
 
     async def _write_block(self, k: Dataflow, write: Move, rows: range, columns: range, noc: int) -> None:
         for subblock in self.plan.subblocks(rows, columns):
             tiles = len(subblock[0]) * len(subblock[1])
             await k.cb_wait_front(OUT, tiles)
             await write(k, *subblock, k.get_read_ptr(OUT), noc)
-            await k.noc_async_write_barrier(noc)
+            await k.noc_async_write_barrier(noc=noc)
             k.cb_pop_front(OUT, tiles)
         if spare := self._largest_block(k.core) - len(rows) * len(columns):
             await k.cb_wait_front(OUT, spare)
@@ -183,11 +199,6 @@ class Product:
         held = range(plan.k)[x * plan._shard_k : (x + 1) * plan._shard_k]
         before = (rows.start - y * plan.per_core[0]) * len(held) + (step.start - held.start) * len(rows)
         return k.get_read_ptr(IN0_SHARD) + before * tile, len(rows) * len(step) * tile
-
-    def _in0_noc(self, core: Coordinates) -> int:
-        """Cores that only receive swap their NoCs in the right half, so that the output leaves on both."""
-        x, y = core
-        return 0 if y and x > self.group.width // 2 and not self.plan.in0_sharded else 1
 
     def _largest_block(self, core: Coordinates) -> int:
         plan, (x, y) = self.plan, core

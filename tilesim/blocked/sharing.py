@@ -35,7 +35,7 @@ class Line:
         else:
             for feed in feeds:
                 await feed.read(k, rows, columns, k.get_write_ptr(feed.cb), self._noc)
-            await k.noc_async_read_barrier(self._noc)
+            await k.noc_async_read_barrier(noc=self._noc)
             if self._others:
                 await self._send(feeds, len(rows) * len(columns))
         for feed in feeds:
@@ -45,23 +45,26 @@ class Line:
         """Be the sender of a block that is already in this core's L1, though not in the buffer."""
         k, noc, count = self._k, self._noc, self._others + 1
         await k.cb_reserve_back(cb, self._pages)
-        k.noc_semaphore_set(self._arrived, 0)
-        await self._await_receivers()
-        k.noc_async_write_multicast_loopback_src(
-            source, self._all(k.get_write_ptr(cb)), size, count, True, noc
-        )
-        k.noc_semaphore_set_multicast_loopback_src(self._one, self._all(self._arrived), count, False, noc)
-        await k.noc_semaphore_wait(self._arrived, 1)
+        if self._others:
+            k.noc_semaphore_set(self._arrived, 0)
+            await self._await_receivers()
+            target = self._all(k.get_write_ptr(cb))
+            k.noc_async_write_multicast_loopback_src(source, target, size, count, linked=True, noc=noc)
+            k.noc_semaphore_set_multicast_loopback_src(self._one, self._all(self._arrived), count, noc=noc)
+            await k.noc_semaphore_wait(self._arrived, 1)
+        else:  # a multicast to the sender alone can hang a card
+            k.noc_async_write(source, k.get_noc_addr(*k.core, k.get_write_ptr(cb)), size, noc=noc)
+            await k.noc_async_write_barrier(noc=noc)
         k.cb_push_back(cb, self._pages)
 
     async def finish(self) -> None:
-        await self._k.noc_async_write_barrier(self._noc)
-        await self._k.noc_async_atomic_barrier(self._noc)
+        await self._k.noc_async_write_barrier(noc=self._noc)
+        await self._k.noc_async_atomic_barrier(noc=self._noc)
 
     async def _receive(self, sender: Coordinates) -> None:
         k = self._k
         k.noc_semaphore_set(self._arrived, 0)
-        k.noc_semaphore_inc(k.get_noc_addr(*sender, self._ready), 1, self._noc)
+        k.noc_semaphore_inc(k.get_noc_addr(*sender, self._ready), 1, noc=self._noc)
         await k.noc_semaphore_wait(self._arrived, 1)
 
     async def _send(self, feeds: Sequence[Feed], tiles: int) -> None:
@@ -69,9 +72,9 @@ class Line:
         await self._await_receivers()
         for feed in feeds:
             address, size = k.get_write_ptr(feed.cb), tiles * k.get_tile_size(feed.cb)
-            k.noc_async_write_multicast(address, self._all(address), size, self._others, True, noc)
+            k.noc_async_write_multicast(address, self._all(address), size, self._others, linked=True, noc=noc)
         # The flag follows the data on the same NoC and channel, so it needs no barrier before it.
-        k.noc_semaphore_set_multicast(self._one, self._all(self._arrived), self._others, False, noc)
+        k.noc_semaphore_set_multicast(self._one, self._all(self._arrived), self._others, noc=noc)
 
     async def _await_receivers(self) -> None:
         await self._k.noc_semaphore_wait(self._ready, self._others)
