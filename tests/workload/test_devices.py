@@ -7,7 +7,12 @@ from tilesim.errors import InputError
 
 @pytest.mark.parametrize(
     ("name", "grid", "banks"),
-    [("wormhole", (8, 8), 12), ("Blackhole", (13, 10), 8), ("blackhole-p100", (11, 10), 7)],
+    [
+        ("wormhole", (8, 8), 12),
+        ("Blackhole", (13, 10), 8),
+        ("blackhole-p100", (11, 10), 7),
+        ("IPU-like", (46, 32), 0),
+    ],
 )
 def test_presets(name, grid, banks):
     device = load_device(name)

@@ -8,5 +8,6 @@ from tilesim.blocked.operands import Feed, Operand
 from tilesim.blocked.plan import Plan
 from tilesim.blocked.planner import plan_product
 from tilesim.blocked.product import Product
+from tilesim.blocked.rates import Rates
 
-__all__ = ["Feed", "Operand", "Plan", "Product", "plan_product"]
+__all__ = ["Feed", "Operand", "Plan", "Product", "Rates", "plan_product"]

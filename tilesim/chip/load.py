@@ -133,7 +133,7 @@ def _die_problems(spec: DeviceSpec) -> list[tuple[str, str]]:
                 (key, f"expected a rising list of numbers from 0 to {size - 1}, the torus's last.")
             )
     on_noc0, on_noc1 = die.bank_positions
-    if not on_noc0 or len(on_noc0) != len(on_noc1):
+    if (spec.dram_banks and not on_noc0) or len(on_noc0) != len(on_noc1):
         problems.append(("bank_positions", "expected two lists of the same length, one for each NoC."))
     for x, y in on_noc0 + on_noc1:
         if not (0 <= x < width and 0 <= y < height):

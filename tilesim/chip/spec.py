@@ -159,7 +159,7 @@ class DeviceSpec(Section):
     l1_reserved_bytes: Cycles
     max_buffers: Count
     link_bytes: Count
-    dram_banks: Count
+    dram_banks: Cycles  # a chip may have none
     dram_bank_bytes: Count
     dram_read_alignment: Count
     die: Die

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tilesim.blocked import Rates
 from tilesim.chip import DeviceSpec
 from tilesim.expr.graph import Node
 from tilesim.expr.operations import BINARY, UNARY
 from tilesim.numerics import format_named
 
 DST_TILES = 4  # every kernel computes in float32
-
-_DRAM_EFFICIENCY = 0.6
 
 
 class UnfitError(Exception):
@@ -60,5 +59,4 @@ class Target:
         return total
 
     def dram_cycles(self, tiles: int) -> float:
-        rate = _DRAM_EFFICIENCY * self.device.dram_banks * self.device.dram.bytes_per_cycle
-        return tiles * format_named(self.format).tile_bytes / rate
+        return Rates(self.device).memory_cycles(tiles * format_named(self.format).tile_bytes)

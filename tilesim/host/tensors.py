@@ -46,6 +46,11 @@ class Tensors:
         memory = memory if shards is None else "l1"
         name = name or f"tensor {self._made}"
         machine = self._machine
+        if memory == "dram" and not machine.banks:
+            message = (
+                f'{machine.spec.name} has no DRAM for {name}. Give it memory="l1", or use another device.'
+            )
+            raise InputError("dram_overflow", message)
         alignment = machine.spec.dram_read_alignment if memory == "dram" else L1_ALIGNMENT
         stride = -(-layout.page_bytes // alignment) * alignment
         limits.TENSOR_BYTES.check(layout.pages * stride, f"The size in bytes of {name}")

@@ -20,7 +20,7 @@ class Device(BaseModel):
     l1_bytes: _Size
     l1_reserved_bytes: _Amount
     link_bytes: _Size
-    dram_banks: _Size
+    dram_banks: _Amount
     bank_bytes_per_cycle: _Rate
     dram_read_cycles: _Amount
     dram_write_cycles: _Amount

@@ -68,12 +68,12 @@ class Evidence:
         overlap = max((self.saving(turns) for turns in self.turns), default=0) / self.running
         if overlap >= (TURNS_MATTER if top in ("latency", "synchronisation") else _TURNS_BIND):
             return "buffer"
-        is_saturated = self.bank_cycles.max() >= SATURATED * self.running
+        is_saturated = self.bank_cycles.max(initial=0) >= SATURATED * self.running
         return "dram" if is_saturated and top in ("link", "latency") else top
 
     def saving(self, turns: Turns) -> int:
         """The most that overlap could save, before some bank or processor had no time to spare."""
-        floor = max(self.bank_cycles.max(), self.trace.activity_cycles[:, :, WORK].max())
+        floor = max(self.bank_cycles.max(initial=0), self.trace.activity_cycles[:, :, WORK].max())
         return int(max(0, min(turns.overlap, self.running - floor)))
 
     @cached_property

@@ -46,7 +46,9 @@ def explain(trace: Trace) -> Fields:
         ],
         "rooflines": {
             "compute": _roofline(float(evidence.math_cycles.mean()), trace.cycles),
-            "dram": _roofline(float(evidence.bank_cycles.mean()), trace.cycles),
+            "dram": _roofline(
+                float(evidence.bank_cycles.sum()) / max(1, trace.device.dram_banks), trace.cycles
+            ),
         },
         "links": [
             {
