@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable
 from typing import Any
 
+from tilesim.text import printable
+
 
 class TilesimError(Exception):
     """The base of every tilesim error: a stable `code`, and a `message` for people."""
@@ -14,7 +16,7 @@ class TilesimError(Exception):
         self.message = message
 
     def __str__(self) -> str:
-        return self.message
+        return printable(self.message)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.code, self.message), self.__dict__

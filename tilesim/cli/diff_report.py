@@ -7,7 +7,6 @@ from rich.text import Text
 
 from tilesim.cli.explain_report import MOST_LINES
 from tilesim.trace.explanation import Fields
-from tilesim.trace.reading import printable
 from tilesim.workload.sections import columns, sections
 from tilesim.workload.wording import label, shown
 
@@ -41,7 +40,7 @@ def _sections(fields: Fields) -> Iterator[tuple[str, RenderableType]]:
             columns("rrrc", [(*_change(line["a"], line["b"]), line["code"]) for line in lines]),
         )
     if changes := fields["device_changes"]:
-        settings = [tuple(printable(shown(each[key])) for key in ("key", "a", "b")) for each in changes]
+        settings = [tuple(shown(each[key]) for key in ("key", "a", "b")) for each in changes]
         more = len(settings) - _MOST_SETTINGS
         rest = [(f"and {more} more", "", "")] if more > 0 else []
         yield "The devices differ", columns("lcc", settings[:_MOST_SETTINGS] + rest)

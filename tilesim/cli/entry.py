@@ -12,6 +12,7 @@ import typer
 from tilesim.cli.app import app
 from tilesim.cli.output import print_json, stdout_kept_for_json
 from tilesim.errors import InputError, TilesimError
+from tilesim.outputs import forget_inputs
 from tilesim.workload.failures import as_error, error_json
 
 FAULT, BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
@@ -21,6 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     as_json = "--json" in words
+    forget_inputs()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no reason to fail
     with stdout_kept_for_json() if as_json else contextlib.nullcontext():
@@ -34,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             with contextlib.suppress(OSError):
                 print_json({"error": error_json(error)}) if as_json else sys.stdout.flush()
             with contextlib.suppress(OSError):
-                print(f"error: {error.message}", file=sys.stderr)
+                print(f"error: {error}", file=sys.stderr)
     _drop_unwritable_output()
     return status
 

@@ -1,13 +1,14 @@
 """`tilesim export`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tilesim.cli.output import console
 from tilesim.cli.view import TraceArgument
-from tilesim.outputs import check_distinct, check_writable, whole_file
+from tilesim.outputs import protect, whole_file
+from tilesim.text import printable
 
 
 def export(
@@ -23,8 +24,7 @@ def export(
 
     opened = open_trace(trace)
     output = (output or Path(f"{trace}.json")).expanduser()
-    check_distinct([output], [trace.expanduser()])
-    check_writable(output)
-    with whole_file(output) as file:
+    protect(trace := trace.expanduser())
+    with whole_file(output, made_from=trace) as file:
         write_chrome_trace(opened, file)
-    console(stderr=True).print(f"Wrote {output}. Open it in Perfetto.", soft_wrap=True)
+    print(printable(f"Wrote {output}. Open it in Perfetto."), file=sys.stderr)

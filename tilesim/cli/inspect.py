@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tilesim.cli.output import JsonOption, print_json
+from tilesim.cli.output import JsonOption, print_json, print_report
 
 
 def inspect(
@@ -34,7 +34,7 @@ def inspect(
     """Show a matrix's structure, and its cost in each storage format."""
     from tilesim.chip import load_device
     from tilesim.cli.inspect_formats import Comparison
-    from tilesim.cli.inspect_report import print_inspection
+    from tilesim.cli.inspect_report import inspection
     from tilesim.cli.inspect_structure import structure_of
     from tilesim.cli.progress import progress_bar
     from tilesim.sparse.files import read_matrix
@@ -44,7 +44,4 @@ def inspect(
         show(f"Reading {matrix.name}", 0, None)
         loaded = read_matrix(matrix)
         report: dict[str, Any] = structure_of(loaded, block) | comparison.of(loaded, show, graph=graph)
-    if as_json:
-        print_json(report)
-    else:
-        print_inspection(matrix.name, loaded, report)
+    print_json(report) if as_json else print_report(inspection(matrix.name, loaded, report))

@@ -1,9 +1,10 @@
 """The report of `tilesim inspect`, for people."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from rich import box
-from rich.console import Console
+from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.panel import Panel
 from rich.table import Column, Table
@@ -12,51 +13,44 @@ from scipy.sparse import csr_array
 
 from tilesim.cli.inspect_structure import picture_of
 from tilesim.cli.output import console
+from tilesim.workload.sections import pairs
 
 _HEADINGS = ("bytes", "padding", "passes", "inspector", "cycles", "pays after")
 
 
-def print_inspection(name: str, matrix: csr_array, report: dict[str, Any]) -> None:
-    out = console()
-    out.print(Text(name, "bold"))
-    _print_structure(out, report)
-    if matrix.nnz:
-        lines, (height, width) = picture_of(matrix, " .:*#" if out.options.ascii_only else " ░▒▓█")
-        out.print(Panel(Text("\n".join(lines)), box.SQUARE, expand=False, padding=0))
-        out.print(f"A cell is {height:,} x {width:,}; the fuller it is, the heavier its shade.")
-    _print_formats(out, report)
-    for row in report["formats"]:
-        if "relations" in row:
-            _print_graph(out, row)
+def inspection(name: str, matrix: csr_array, report: dict[str, Any]) -> RenderableType:
+    graphs = (part for row in report["formats"] if "relations" in row for part in _graph(row))
+    return Group(Text(name, "bold"), *_structure(matrix, report), *_formats(report), *graphs)
 
 
-def _print_structure(out: Console, report: dict[str, Any]) -> None:
-    table = Table.grid(Column(style="cyan"), Column(), padding=(0, 2))
-    table.add_row("shape", "{:,} x {:,}".format(*report["shape"]))
-    table.add_row("non-zeros", f"{report['nnz']:,} ({_percent(report['density'])}), sum {report['sum']:.7g}")
-    table.add_row(
-        "rows", f"the longest has {report['longest_row']:,}, and {report['empty_rows']:,} are empty"
-    )
+def _structure(matrix: csr_array, report: dict[str, Any]) -> Iterator[RenderableType]:
     side = "{}x{}".format(*report["block"])
-    table.add_row("blocks", f"{report['blocks']:,} of {side} ({_percent(report['block_density'])} of all)")
-    table.add_row("fill", f"{_percent(report['block_fill'])} of those blocks' values")
-    out.print(table)
+    facts = {
+        "shape": "{:,} x {:,}".format(*report["shape"]),
+        "non-zeros": f"{report['nnz']:,} ({_percent(report['density'])}), sum {report['sum']:.7g}",
+        "rows": f"the longest has {report['longest_row']:,}, and {report['empty_rows']:,} are empty",
+        "blocks": f"{report['blocks']:,} of {side} ({_percent(report['block_density'])} of all)",
+        "fill": f"{_percent(report['block_fill'])} of those blocks' values",
+    }
+    yield pairs(facts.items())
+    if matrix.nnz:
+        lines, (height, width) = picture_of(matrix, " .:*#" if console().options.ascii_only else " ░▒▓█")
+        yield Panel(Text("\n".join(lines)), box.SQUARE, expand=False, padding=0)
+        yield f"A cell is {height:,} x {width:,}; the fuller it is, the heavier its shade."
 
 
-def _print_formats(out: Console, report: dict[str, Any]) -> None:
-    out.print(Text(f"\nOne product with a vector on {report['device']}, in {report['format']}", "bold"))
+def _formats(report: dict[str, Any]) -> Iterator[RenderableType]:
+    yield Text(f"\nOne product with a vector on {report['device']}, in {report['format']}", "bold")
     numbers = (Column(heading, justify="right", no_wrap=True) for heading in _HEADINGS)
     table = Table(Column("storage", overflow="fold"), *numbers, box=None, pad_edge=False)
     for row in report["formats"]:
-        table.add_row(
-            row["storage"], *_cells(row), style="green" if row["storage"] == report["fastest"] else ""
-        )
-    out.print(table)
-    out.print("\nPasses over the entries are counted before and after the inspector is optimised.")
-    for note in dict.fromkeys(row["note"] for row in report["formats"] if row["note"]):
-        out.print(note)
+        style = "green" if row["storage"] == report["fastest"] else ""
+        table.add_row(row["storage"], *_cells(row), style=style)
+    yield table
+    yield "\nPasses over the entries are counted before and after the inspector is optimised."
+    yield from dict.fromkeys(row["note"] for row in report["formats"] if row["note"])
     if report["fastest"] and report["nnz"]:
-        out.print(Text(_verdict(report), "bold"))
+        yield Text(_verdict(report), "bold")
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
@@ -86,8 +80,8 @@ def _verdict(report: dict[str, Any]) -> str:
     )
 
 
-def _print_graph(out: Console, row: dict[str, Any]) -> None:
-    out.print(Text(f"\n{row['storage']}", "bold"))
+def _graph(row: dict[str, Any]) -> Iterator[RenderableType]:
+    yield Text(f"\n{row['storage']}", "bold")
     passes = "{derived} as derived, {shared} shared, {live} live, {fused} fused".format(
         **row["inspector_passes"]
     )
@@ -96,8 +90,8 @@ def _print_graph(out: Console, row: dict[str, Any]) -> None:
         (f"inspector dependence graph (passes: {passes})", row["inspector"]),
         ("executor", row["executor"]),
     ]:
-        out.print(Text(f"  {heading}", "cyan"))
-        out.print(Padding("\n".join(lines) or "none", (0, 0, 0, 4), expand=False))
+        yield Text(f"  {heading}", "cyan")
+        yield Padding("\n".join(lines) or "none", (0, 0, 0, 4), expand=False)
 
 
 def _percent(share: float) -> str:

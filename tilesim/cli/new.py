@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from tilesim.cli.output import JsonOption, print_json
+from tilesim.text import printable
 
 
 def new(
@@ -31,4 +32,5 @@ def new(
     if as_json:
         print_json({"code": code, "file": starter})
     else:
-        print(f"Wrote {code} and {starter}. Run it with:\n  tilesim run {shlex.quote(str(starter))}")
+        word = shlex.quote(f"./{starter}" if str(starter).startswith("-") else str(starter))
+        print(printable(f"Wrote {code} and {starter}. Run it with:\n  tilesim run {word}"))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
+from tilesim.text import printable
 from tilesim.workload.plain import plain
 
 if TYPE_CHECKING:
@@ -41,10 +42,13 @@ def print_json(fields: Mapping[str, Any]) -> None:
 
 
 def print_report(report: "RenderableType") -> None:
-    """Print without the blanks that pad a table's lines, which would wrap when pasted."""
+    """Print without control codes, or the blanks that pad a table's lines and would wrap when pasted."""
+    from rich.segment import Segment, Segments
+
     terminal = console()
+    safe = [Segment(printable(text), style) for text, style, _ in terminal.render(report)]
     with terminal.capture() as captured:
-        terminal.print(report)
+        terminal.print(Segments(safe), crop=False)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 

@@ -8,6 +8,7 @@ from rich import progress
 from rich.table import Column
 
 from tilesim.cli.output import console
+from tilesim.text import printable
 from tilesim.workload.progress import Watcher
 
 _PATIENCE_SECONDS = 1.0
@@ -35,6 +36,7 @@ def progress_bar() -> Iterator[Watcher]:
 
     def show(label: str, done: float, total: float | None) -> None:
         nonlocal due
+        label = printable(str(label))
         # Work that cannot count its steps may not call again, so it does not wait to be shown.
         if animated and (total is None or time.monotonic() >= due):
             bar.update(counted, description=label, completed=done, total=total, visible=total is not None)

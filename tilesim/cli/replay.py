@@ -29,12 +29,9 @@ def replay(
     from tilesim.chip import load_device
     from tilesim.cli.progress import progress_bar
     from tilesim.host.replay import replay_trace
-    from tilesim.outputs import check_distinct, check_writable
+    from tilesim.outputs import protect
 
-    if trace:
-        trace = trace.expanduser()
-        check_distinct([trace], [file])
-        check_writable(trace)
+    protect(file)
     with progress_bar() as show:
         result = replay_trace(
             file,

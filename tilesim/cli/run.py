@@ -1,5 +1,6 @@
 """`tilesim run`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from tilesim.cli.output import JsonOption, print_json, print_report
 from tilesim.errors import InputError, TilesimError
-from tilesim.outputs import check_distinct, check_writable
+from tilesim.outputs import check_writable, protect
 from tilesim.workload.failures import error_json
 
 FileArgument = Annotated[Path, typer.Argument(help="A workload's YAML file.", show_default=False)]
@@ -26,7 +27,7 @@ def run(
     settings: SetOption = None,
     as_json: JsonOption = False,
     save: Annotated[
-        Path | None, typer.Option(metavar="OUT.npz", help="Store the output as the float32 array `result`.")
+        Path | None, typer.Option(metavar="OUT.npz", help="Store the output as the array `result`.")
     ] = None,
     trace: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Record the run for view, explain, diff and export.")
@@ -42,6 +43,7 @@ def run(
     from tilesim.workload.job import job_of, read_workload_file, source_of
     from tilesim.workload.loader import opened
     from tilesim.workload.progress import watching
+    from tilesim.workload.reads import watching_reads
     from tilesim.workload.report import report
     from tilesim.workload.running import run_job
 
@@ -50,14 +52,16 @@ def run(
     if trace_values and (timing_only or not trace):
         raise InputError("usage", "--trace-values needs --trace, and cannot go with --timing-only.")
     save, trace = (path and path.expanduser() for path in (save, trace))
-    outputs = [path for path in (save, trace) if path]
-    for path in outputs:
-        check_writable(path)
     document = read_workload_file(file, settings or ())
     source = source_of(document)
-    with opened(source) as workload, progress_bar() as show, watching(show):
+    check_writable(save, trace)
+    # A user's code may read any file, and an output that exists already could be one of them.
+    at_risk = not source.in_library and any(path and path.exists() for path in (save, trace))
+    guard = watching_reads(protect) if at_risk else nullcontext()
+    with guard, opened(source) as workload, progress_bar() as show, watching(show):
         job = job_of(document, workload)
-        check_distinct(outputs, [file, source.path, *job.files.values()])
+        protect(*job.files.values())
+        check_writable(save, trace)
         finished = run_job(
             job, values=not timing_only, checks=not no_checks, trace=trace, trace_values=trace_values
         )

@@ -9,7 +9,7 @@ import typer
 from tilesim.cli.output import JsonOption, print_json, print_report
 from tilesim.cli.run import FileArgument, NoChecksOption, SetOption, TimingOnlyOption
 from tilesim.errors import InputError, TilesimError
-from tilesim.outputs import check_distinct
+from tilesim.outputs import check_writable
 
 if TYPE_CHECKING:
     from tilesim.workload.sweep.workers import Workers
@@ -73,7 +73,7 @@ def sweep(
     with progress_bar() as show, watching(show):
         shipment = Shipment(ignored=[file, *outputs])
         points = plan(document, shipment, values=not timing_only, checks=not no_checks)
-        check_distinct(outputs, [file, *shipment.named])
+        check_writable(*outputs)
         work = Sweep(points, shipment, Store(results))
         try:
             rows = ranked(work.run(lambda: _hired(workers, scheduler)), sort)

@@ -13,6 +13,7 @@ from tilesim.documents.document import Document, KeyPath, Origin, dotted
 from tilesim.documents.spelling import number_in
 from tilesim.errors import InputError
 from tilesim.limits import YAML_ALIASES, YAML_BYTES, YAML_NESTING, YAML_VALUES
+from tilesim.outputs import protect
 
 VERSION = 1
 
@@ -26,6 +27,7 @@ _STRAY_BLANKS = re.compile(r"(?<=[:,\-\[{])[ \t\xa0]+|(?<![ \t\xa0])[ \t\xa0]+(?
 
 def read_document(path: Path) -> Document:
     """The mapping in a YAML file, once its `version` has been checked and removed."""
+    protect(path)
     builder = _Builder(_text_of(path), str(path), numbered=True)
     data = builder.build()
     if data is None:

@@ -44,6 +44,7 @@ class Layout:
         """The array's bytes, in order."""
         for piece in _pieces(array):
             require_real(piece)
+            _require_in_range(piece, self.format)
             if self.name == "tile":
                 yield bytearray(numerics.encode_tiles(_to_tiles(piece), self.format).data)
             else:
@@ -77,6 +78,18 @@ def require_real(array: NDArray[Any]) -> None:
         raise InputError(
             "bad_tensor", f"A tensor is made from a dense array of real numbers, not {array.dtype}."
         )
+
+
+def _require_in_range(array: NDArray[Any], format: Format) -> None:
+    """A format rounds a value, but must not turn it into infinity. Encoding checks integers itself."""
+    limit = np.float64(format.largest * (1 + format.epsilon / 4))  # less rounds to the largest
+    with np.errstate(invalid="ignore"):
+        if format.is_integer or (-limit < float(array.min()) and float(array.max()) < limit):
+            return
+        beyond = array[np.isfinite(array) & (abs(array.astype(np.float64)) >= limit)]
+    if beyond.size:
+        message = f"{format.name} holds values up to {format.largest:.5g}, so it cannot hold {beyond[0]}."
+        raise InputError("value_out_of_range", message)
 
 
 def _pieces(array: NDArray[Any] | Banded) -> Iterator[NDArray[Any]]:

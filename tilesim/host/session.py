@@ -46,6 +46,8 @@ class Session:
     ) -> None:
         self.device = load_device(device)
         self.values = values
+        if trace_values and (trace is None or not values):
+            raise InputError("bad_value", "trace_values needs a trace, and cannot go with values=False.")
         observers: list[Observer] = []
         if trace is not None:  # before the checker, so that the trace holds the event at fault
             from tilesim.trace.recorder import Recorder
@@ -72,7 +74,7 @@ class Session:
         format: str = "bfloat16",
         layout: str = "tile",
         *,
-        memory: str = "dram",
+        memory: str | None = None,
         shards: Shards | None = None,
         page_bytes: int | None = None,
         name: str | None = None,
@@ -97,7 +99,7 @@ class Session:
         format: str = "bfloat16",
         layout: str = "tile",
         *,
-        memory: str = "dram",
+        memory: str | None = None,
         shards: Shards | None = None,
         page_bytes: int | None = None,
         name: str | None = None,

@@ -37,14 +37,16 @@ class Tensors:
         self,
         layout: Layout,
         array: NDArray[Any] | Banded | None,
-        memory: str,
+        memory: str | None,
         shards: Shards | None,
         name: str | None,
     ) -> Tensor:
+        memory = memory or ("dram" if shards is None else "l1")
         if memory not in MEMORIES:
             raise InputError("bad_tensor", f"There is no memory {memory!r}. {suggest(memory, MEMORIES)}")
-        memory = memory if shards is None else "l1"
-        name = name or f"tensor {self._made}"
+        if shards is not None and memory != "l1":
+            raise InputError("bad_tensor", "`shards` puts pages in L1, so it cannot go with memory='dram'.")
+        name = str(name or f"tensor {self._made}")
         machine = self._machine
         if memory == "dram" and not machine.banks:
             message = (

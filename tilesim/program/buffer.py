@@ -34,7 +34,7 @@ class Buffer:
         name: str | None = None,
     ) -> None:
         self.index = whole_number(index, "A buffer's index", least=0)
-        self.name = name
+        self.name = None if name is None else str(name)
         self.cores = cores
         self.alias = alias.index if isinstance(alias, Buffer) else alias
         self.tensor = tensor

@@ -39,6 +39,8 @@ class Program:
         if not isinstance(semaphores, Iterable):
             raise InputError("bad_program", "`semaphores` lists initial values, such as [0, 0] for two.")
         self.semaphores = tuple(whole_number(value, "A semaphore's value", least=0) for value in semaphores)
+        if (most := max(self.semaphores, default=0)) >= 2**32:
+            raise InputError("value_out_of_range", f"A semaphore has 32 bits, so it cannot hold {most:,}.")
         if len(self.semaphores) > SEMAPHORES:
             raise InputError(
                 "bad_program", f"'{name}' has {len(self.semaphores)} semaphores; a core has {SEMAPHORES}."

@@ -1,7 +1,6 @@
 """Opens a trace file, and refuses one whose parts do not fit together."""
 
 import os
-import re
 from collections import defaultdict
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from tilesim import limits
 from tilesim.errors import InputError
+from tilesim.text import printable
 from tilesim.trace.container import LAST_CHUNK, Chunk, Column, UnreadableError, damaged, read_chunks
 from tilesim.trace.device import Device
 from tilesim.trace.model import Ending, Table, Trace
@@ -19,7 +19,6 @@ from tilesim.trace.schema import BARRIERS, DETAILS, L1, LANES, NONE, TABLES, WAI
 Model = TypeVar("Model", bound=BaseModel)
 
 _ANY = (-(2**63), 2**63 - 1)
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class _Header(BaseModel):
@@ -39,11 +38,6 @@ def open_trace(path: str | os.PathLike[str]) -> Trace:
         raise InputError("cannot_read", f"Cannot read {path}: {error.strerror or error}.") from None
     except UnreadableError as problem:
         raise InputError("bad_trace", f"{path} {problem}.") from None
-
-
-def printable(text: str) -> str:
-    """Text from a file must not be able to command the terminal that shows it."""
-    return _UNPRINTABLE.sub("\ufffd", text)
 
 
 def _check_limits(chunks: dict[str, list[Chunk]], path: Path) -> None:
@@ -77,7 +71,7 @@ def _only(chunks: list[Chunk], model: type[Model]) -> Model:
         return model.model_validate(chunks[0].json())
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
-        raise damaged(f"its {chunks[0].name} has no valid {printable(place) or 'content'}") from None
+        raise damaged(f"its {chunks[0].name} has no valid {place or 'content'}") from None
 
 
 def _texts(chunk: Chunk) -> list[str]:

@@ -37,8 +37,10 @@ _unfinished: dict[str, "Recorder"] = {}
 
 @atexit.register
 def _finish_all() -> None:
+    # What ended the script. At a prompt, it is only the last error of many.
+    fatal = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
     for recorder in list(_unfinished.values()):
-        recorder.abandon()
+        recorder.abandon(fatal)
 
 
 class Recorder(Observer):
@@ -131,10 +133,10 @@ class Recorder(Observer):
     def failed(self, error: BaseException) -> None:
         self._error = error
 
-    def abandon(self) -> None:
+    def abandon(self, error: BaseException | None = None) -> None:
         """Finish the trace of a session that nobody has closed."""
         try:
-            self.closed(self._error)
+            self.closed(self._error or error)
         except InputError as failure:
             print(f"error: {failure}", file=sys.stderr)
 
@@ -143,7 +145,7 @@ class Recorder(Observer):
             return
         del _unfinished[self._target]
         try:
-            self._writer.finish(self._ending(error))
+            self._writer.finish(self._ending(error), error)
         except InputError as failure:
             if error is None:
                 raise

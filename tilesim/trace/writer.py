@@ -3,13 +3,12 @@
 import linecache
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from tilesim.errors import InputError
-from tilesim.outputs import check_writable, whole_file
+from tilesim.errors import InputError, KernelError
+from tilesim.outputs import Draft, explained
 from tilesim.trace.container import LAST_CHUNK, ChunkWriter
 from tilesim.trace.schema import DETAILS, NONE, TABLES
 
@@ -23,9 +22,8 @@ class TraceWriter:
     """A failure to write is kept for `finish`, so that it is never taken for a kernel's fault."""
 
     def __init__(self, path: Path) -> None:
-        check_writable(path)
-        self._draft = ExitStack()
-        self._chunks: ChunkWriter | None = ChunkWriter(self._draft.enter_context(whole_file(path)))
+        self._draft = Draft(path)
+        self._chunks: ChunkWriter | None = ChunkWriter(self._draft.file)
         self._failure: InputError | None = None
         self.cells: dict[str, list[int]] = {name: [] for name in TABLES}  # of rows yet to be written
         self._rows = dict.fromkeys(TABLES, 0)
@@ -115,14 +113,23 @@ class TraceWriter:
             self.sites.clear()
             self._codes.clear()
 
-    def finish(self, ending: dict[str, Any]) -> None:
-        """Give the file its name, or raise what kept it from being written."""
-        self.flush()
-        self._write(lambda chunks: chunks.write_json(LAST_CHUNK, ending))
-        self._chunks = None
-        self._draft.close()
-        if self._failure:
-            raise self._failure
+    def finish(self, ending: dict[str, Any], error: BaseException | None) -> None:
+        """Give the file its name, or raise what kept it from being written. `error` is what ended the run."""
+        path = self._draft.path
+        # A fault or a failed assertion is what a trace is for. Any other error cut the run short.
+        was_cut_short = error is not None and not isinstance(error, KernelError | AssertionError)
+        try:
+            if error and (not ending["cycles"] or (was_cut_short and path.is_file())):
+                error.add_note(f"No trace of this run was written to {path}.")
+                return
+            self.flush()
+            self._write(lambda chunks: chunks.write_json(LAST_CHUNK, ending))
+            if self._failure:
+                raise self._failure
+            self._draft.commit()
+        finally:
+            self._chunks = None
+            self._draft.discard()
 
     def _write_gathered(self, chunks: ChunkWriter) -> None:
         if self._new_texts:
@@ -137,13 +144,11 @@ class TraceWriter:
         if self._chunks is None:
             return
         try:
-            action(self._chunks)
-        except OSError as error:
-            self._chunks = None
-            try:
-                self._draft.__exit__(type(error), error, error.__traceback__)
-            except InputError as explained:
-                self._failure = explained
+            with explained(self._draft.path):
+                action(self._chunks)
+        except InputError as failure:
+            self._chunks, self._failure = None, failure
+            self._draft.discard()
 
 
 def _short_name(file: str) -> str:

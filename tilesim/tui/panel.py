@@ -71,6 +71,7 @@ class Panel(Widget):
 
     def _strip(self, line: Text, width: int) -> Strip:
         line = Text.assemble(line)
+        line.plain = line.plain.replace("\n", " ").replace("\t", " ")  # in a name, they would move the cursor
         line.truncate(width, overflow="ellipsis", pad=True)
         return Strip(line.render(self.app.console), width).apply_style(self.rich_style)
 

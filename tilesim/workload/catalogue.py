@@ -56,6 +56,8 @@ def copy_workload(workload: Workload, target: Path) -> tuple[Path, Path]:
     for path in (code, starter):
         if os.path.lexists(path):
             raise InputError("already_exists", f"{path} exists already. Give the copy another name.")
+    if code.resolve().is_relative_to(source.resolve()):
+        raise InputError("cannot_write", f"Cannot copy {source} into itself. Give the copy another folder.")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -75,7 +77,7 @@ def copy_workload(workload: Workload, target: Path) -> tuple[Path, Path]:
 
 
 def _copy(source: str | Path, target: str | Path) -> None:
-    with whole_file(Path(target)) as file:
+    with whole_file(Path(target), made_from=Path(source)) as file:
         file.write(Path(source).read_bytes())
 
 

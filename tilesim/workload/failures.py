@@ -10,6 +10,8 @@ from tilesim.errors import InputError, KernelError, TilesimError
 
 def as_error(exception: BaseException) -> TilesimError:
     match exception:
+        case KernelError(__cause__=MemoryError() as cause):
+            return as_error(cause)
         case TilesimError():
             return exception
         case MemoryError() | OSError(errno=errno.ENOMEM):

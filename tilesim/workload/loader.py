@@ -4,6 +4,7 @@ import errno
 import importlib
 import importlib.util
 import inspect
+import itertools
 import os
 import pkgutil
 import sys
@@ -11,6 +12,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,6 +22,7 @@ from tilesim.documents import Locate
 from tilesim.documents.spelling import squashed
 from tilesim.errors import InputError, TilesimError, suggest
 from tilesim.workload.params import Params
+from tilesim.workload.reads import announce, own_modules
 
 _USER_MODULE = "_tilesim_workload"
 
@@ -107,8 +110,8 @@ def _takes_three_arguments(function: Callable[..., Any]) -> bool:
 
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
-    """Let a workload import the files beside it, and forget them after, so that none is ever stale."""
-    known = {name.partition(".")[0] for name in sys.modules}
+    """Let a workload import the files beside it, and forget the user's modules after, so none is stale."""
+    known = set(map(_package_of, sys.modules))
     # Cached bytecode would hide an edit of the same length made within the same second.
     without_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     # After installed code, so that a workload called queue.py hides nothing. Before the current folder,
@@ -120,20 +123,22 @@ def _importing_from(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        new = [name for name in sys.modules if name.partition(".")[0] not in known]
-        own = {name for name in new if name == _USER_MODULE or _is_in(folder, sys.modules[name])}
-        for name in new:
-            if name.partition(".")[0] in own:
-                del sys.modules[name]
+        files = [(_package_of(name), file) for name, file in own_modules().items()]
+        compiled = {package for package, file in files if file.endswith(tuple(EXTENSION_SUFFIXES))}
+        own = {_USER_MODULE, *(package for package, _ in files)} - known - compiled  # which cannot reload
+        for name in [name for name in sys.modules if _package_of(name) in own]:
+            del sys.modules[name]
+        for package in own - {_USER_MODULE}:
+            forms = f"{package}.py", f"{package}/__init__.py"
+            if not any((folder / form).exists() for form in forms):
+                for entry, form in itertools.product(sys.path, forms):
+                    announce(Path(entry, form))  # a module that appears there may hide this one
         sys.path[:] = search_path
         sys.dont_write_bytecode = without_bytecode
 
 
-def _is_in(folder: Path, module: ModuleType | None) -> bool:
-    """Whether this is a top-level module or package that was found in `folder`."""
-    spec = getattr(module, "__spec__", None)
-    places = spec and (spec.submodule_search_locations or [spec.origin or ""])
-    return any(Path(place).parent == folder for place in places or ())
+def _package_of(module: str) -> str:
+    return module.partition(".")[0]
 
 
 @contextmanager
@@ -162,7 +167,7 @@ def _users_frame(error: BaseException, source: Source) -> traceback.FrameSummary
         return traceback.FrameSummary(str(error.filename), error.lineno or 1, "")
     innermost = None
     for frame, line in traceback.walk_tb(error.__traceback__):
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        package = _package_of(str(frame.f_globals.get("__name__")))
         file, home = Path(frame.f_code.co_filename), source.path.parent / package
         beside = package != "tilesim" and (file == Path(f"{home}.py") or home in file.parents)
         if package == _USER_MODULE or beside:

@@ -147,7 +147,12 @@ class DenseOperand(Params):
         if array.ndim != len(shape) or not all(fits):
             needed = ", ".join("any" if side is None else str(side) for side in shape)
             raise InputError("shape_mismatch", f"{self.file} has shape {list(array.shape)}, not [{needed}].")
-        return array.astype(dtype, copy=False)
+        with np.errstate(all="ignore"):
+            values = array.astype(dtype, copy=False)
+        if (changed := values != array if values.dtype.kind in "biu" else np.isinf(values)).any():
+            message = f"{self.file} holds {array[changed][0]}, which {values.dtype} cannot."
+            raise InputError("value_out_of_range", message)
+        return values
 
     @model_validator(mode="before")
     @classmethod

@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
-from importlib import metadata
+import sys
+from collections.abc import Iterable
+from importlib.metadata import PackageNotFoundError, distributions, version
 from pathlib import Path
 
 import tilesim.kernels
@@ -10,8 +12,8 @@ import tilesim.kernels
 
 def release() -> str:
     try:
-        return metadata.version("tilesim")
-    except metadata.PackageNotFoundError:
+        return version("tilesim")
+    except PackageNotFoundError:
         return "(a checkout, not installed)"
 
 
@@ -22,7 +24,14 @@ def code_digest() -> str:
     files = {file.relative_to(package).as_posix(): file for file in package.rglob("*.py")}
     for folder in map(Path, tilesim.kernels.__path__):
         files |= {f"kernels/{file.relative_to(folder).as_posix()}": file for file in folder.rglob("*.py")}
-    digest = hashlib.sha256()
-    for name, file in sorted(files.items()):
-        digest.update(f"{name}\0{file.read_text(encoding='utf-8')}\0".encode())
-    return digest.hexdigest()
+    return _digest(f"{name}\0{file.read_text(encoding='utf-8')}" for name, file in files.items())
+
+
+@functools.cache
+def installation_digest() -> str:
+    """Changes with Python and with any installed package, even one that keeps its version number."""
+    return _digest([sys.version, *(each.read_text("RECORD") or each.version for each in distributions())])
+
+
+def _digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256(repr(sorted(set(map(str, texts)))).encode()).hexdigest()

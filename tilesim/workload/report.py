@@ -1,7 +1,7 @@
 """A run's report for people, drawn from the same fields as its JSON."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from rich.console import RenderableType
@@ -11,7 +11,7 @@ from rich.text import Text
 from tilesim.engine.processor import WORK
 from tilesim.quantities import elapsed, exact_size
 from tilesim.workload.heat_map import HeatMap
-from tilesim.workload.sections import sections
+from tilesim.workload.sections import pairs, sections
 from tilesim.workload.verification import WRONG
 from tilesim.workload.wording import label, shown
 
@@ -26,7 +26,7 @@ def report(run: Fields) -> RenderableType:
     width, height = device["grid"]
     title = f"{run['workload']} on {device['name']} ({width}x{height} cores at {device['clock_ghz']:g} GHz)"
     details = ((heading[:1].upper() + heading[1:], body) for heading, body in _details(run))
-    return sections([(title, _pairs(_headlines(run))), *details])
+    return sections([(title, pairs(_headlines(run))), *details])
 
 
 def _headlines(run: Fields) -> Iterator[tuple[str, RenderableType]]:
@@ -45,7 +45,7 @@ def _headlines(run: Fields) -> Iterator[tuple[str, RenderableType]]:
 
 def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:
     if run["facts"]:
-        yield "From the workload", _pairs(_fact(name, value) for name, value in run["facts"].items())
+        yield "From the workload", pairs(_fact(name, value) for name, value in run["facts"].items())
     for name, rows in run["tables"].items():
         if rows:
             yield label(name), _table(rows)
@@ -56,7 +56,7 @@ def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:
     if shares := _time_shares(run["cores"]):
         yield "Where the kernels' time went, over the cores that ran them", shares
     if run["advice"]:
-        yield "Advice", _pairs(("-", sentence) for sentence in run["advice"])
+        yield "Advice", pairs(("-", sentence) for sentence in run["advice"])
 
 
 def _fact(name: str, value: Any) -> tuple[str, str]:
@@ -109,11 +109,4 @@ def _table(rows: list[Fields]) -> Table:
         table.add_column(label(name), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(shown(row.get(name)) for name in names))
-    return table
-
-
-def _pairs(pairs: Iterable[tuple[str, RenderableType]]) -> Table:
-    table = Table.grid(Column(style="cyan", overflow="fold"), Column(overflow="fold"), padding=(0, 2))
-    for name, value in pairs:
-        table.add_row(name, value)
     return table

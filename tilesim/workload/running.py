@@ -62,10 +62,14 @@ class Finished:
         TENSOR_BYTES.check(
             4 * math.prod(self.result.shape), "The size in bytes of the result as a dense array"
         )
-        with np.errstate(over="ignore"):
-            result = as_numbers(self.result, "result").astype(np.float32, copy=False)
+        result = as_numbers(self.result, "result")
+        result = result.toarray() if is_sparse(result) else result
+        with np.errstate(all="ignore"):
+            narrow = result.astype(np.float32, copy=False)
+            back = narrow.astype(result.dtype, copy=False)  # since NumPy compares int64 only as float64
+        is_exact = all(np.array_equal(each, result, equal_nan=True) for each in (narrow, back))
         with whole_file(path) as file:
-            np.savez(file, result=result.toarray() if is_sparse(result) else result)
+            np.savez(file, result=narrow if is_exact else result)
 
 
 def run_job(

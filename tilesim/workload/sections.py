@@ -11,8 +11,15 @@ from rich.text import Text
 def sections(titled: Iterable[tuple[str, RenderableType]]) -> RenderableType:
     parts: list[RenderableType] = []
     for title, body in titled:
-        parts += [Text(), Text(title, "bold"), Padding(body, (0, 0, 0, 2), expand=False)]
+        parts += [Text(), Text(title.replace("\n", " "), "bold"), Padding(body, (0, 0, 0, 2), expand=False)]
     return Group(*parts[1:])
+
+
+def pairs(named: Iterable[tuple[str, RenderableType]]) -> Table:
+    table = Table.grid(Column(style="cyan", overflow="fold"), Column(overflow="fold"), padding=(0, 2))
+    for name, value in named:
+        table.add_row(name, value)
+    return table
 
 
 def columns(layout: str, rows: Iterable[tuple[RenderableType, ...]]) -> Table:

@@ -18,6 +18,7 @@ from typing import IO, Any, Self
 
 from tilesim.errors import InputError
 from tilesim.limits import ARCHIVE_MEMBERS, ARCHIVE_NESTING, DECOMPRESSED_BYTES
+from tilesim.outputs import protect
 from tilesim.sparse.files.source import KINDS, Source
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -90,6 +91,7 @@ def _open_file(path: Path, stack: ExitStack) -> Source:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise InputError("cannot_read", f"{path} cannot be read: {cause}.") from None
+    protect(path)
     source.check(DECOMPRESSED_BYTES, source.size, "its size in bytes")
     return source
 
@@ -159,7 +161,7 @@ def _from_tar(source: Source, stack: ExitStack) -> Source:
 
 
 def _member(source: Source, name: str, stream: IO[bytes], size: int) -> Source:
-    member = Source(f"{source.name} ({name if name.isprintable() else ascii(name)})", stream, size)
+    member = Source(f"{source.name} ({name})", stream, size)
     member.check(DECOMPRESSED_BYTES, size, "its decompressed size in bytes")
     return member
 

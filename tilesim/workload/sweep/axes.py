@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from tilesim.documents import Document, Origin, parse_value, validate
+from tilesim.documents import Document, Origin, dotted, parse_value, validate
 from tilesim.errors import InputError, suggest
 from tilesim.limits import SWEEP_POINTS
 from tilesim.workload.job import texts_in, with_setting
@@ -25,9 +25,9 @@ class Axis(NamedTuple):
 
 
 class _Range(Params):
-    first: float = Field(alias="from")
-    last: float = Field(alias="to")
-    step: float | None = None
+    first: int | float = Field(alias="from")
+    last: int | float = Field(alias="to")
+    step: int | float | None = None
     times: float | None = Field(default=None, gt=1)
 
     @model_validator(mode="after")
@@ -63,6 +63,8 @@ def with_varied(document: Document, options: Iterable[str]) -> Document:
         values = parse_value(f"[{text}]", origin.source)
         if len(values) == 1 and (isinstance(values[0], list) or _is_range(values[0])):
             values = values[0]
+        if str(document.origins.get(("sweep", key))).startswith("--vary"):
+            raise InputError("usage", f"{origin}: {key} is varied twice. List all its values in one --vary.")
         document = document.with_value(("sweep", key), values, origin)
         document = replace(document, typed=document.typed | set(texts_in(values)))
     return document
@@ -73,6 +75,10 @@ def axes_of(document: Document) -> list[Axis]:
     if not axes:
         example = "sweep: {params.dense: [64, 128, 256]}"
         raise document.error(("sweep",), "missing_key", f"say what to vary, such as `{example}`.")
+    for axis, (keys, origin) in itertools.product(axes, document.origins.items()):
+        if origin.source.startswith("--set") and axis.key in (dotted(keys[:n]) for n in range(len(keys) + 1)):
+            message = f"the sweep varies {axis.key}, which would undo this. Use --vary in place of --set."
+            raise InputError("usage", f"{origin}: {message}")
     with document.blaming("sweep"):
         SWEEP_POINTS.check(math.prod(len(axis.values) for axis in axes), "the number of points")
     return axes

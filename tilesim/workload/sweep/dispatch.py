@@ -6,28 +6,19 @@ from contextlib import closing
 from typing import Any
 
 from tilesim.errors import InputError
+from tilesim.outputs import protect
 from tilesim.workload.failures import error_json
 from tilesim.workload.progress import show_progress
 from tilesim.workload.sweep.files import Shipment
 from tilesim.workload.sweep.planning import Point
 from tilesim.workload.sweep.store import Store
-from tilesim.workload.sweep.task import Figures, Task
+from tilesim.workload.sweep.task import Answer, Figures, Task
 from tilesim.workload.sweep.workers import Reply, Workers
 
 Row = dict[str, Any]
 
 _MOST_DEATHS = 2
 _DIED = {"code": "worker_died", "message": "Workers kept dying on this point. Did they run out of memory?"}
-# These may be the machine's fault and not the point's, so the next sweep tries again.
-_NOT_STORED = {
-    "cannot_read",
-    "cannot_write",
-    "internal_error",
-    "missing_extra",
-    "out_of_memory",
-    "worker_died",
-    "workload_error",
-}
 
 
 class Sweep:
@@ -76,17 +67,17 @@ class Sweep:
 
     def _settled_by(self, reply: Reply) -> bool:
         self._deaths[reply.key] += reply.died
-        figures = {"error": _DIED} if self._deaths[reply.key] >= _MOST_DEATHS else reply.figures
-        if figures is None:
+        answer = Answer({"error": _DIED}) if self._deaths[reply.key] >= _MOST_DEATHS else reply.answer
+        if answer is None:
             return False
         settings, _ = self._unfinished.pop(reply.key)
-        code = figures.get("error", {}).get("code")
-        if code == "worker_differs":
-            raise InputError(code, figures["error"]["message"])
-        if code in _NOT_STORED:
-            self._unstored[reply.key] = figures
+        if (error := answer.figures.get("error", {})).get("code") == "worker_differs":
+            raise InputError(**error)
+        protect(*answer.read)
+        if answer.lasting:
+            self._store.add(reply.key, settings, answer)
         else:
-            self._store.add(reply.key, settings, figures)
+            self._unstored[reply.key] = answer.figures
         return True
 
     def _row(self, point: Point, key: str) -> Row:

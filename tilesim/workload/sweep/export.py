@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tilesim.errors import InputError
-from tilesim.outputs import check_writable, whole_file
+from tilesim.outputs import whole_file
+from tilesim.text import printable
 from tilesim.workload.sweep.dispatch import Row
 from tilesim.workload.sweep.task import FIGURES
 from tilesim.workload.wording import as_yaml
@@ -18,14 +19,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  
 def check_exportable(path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".jsonl", ".ndjson"):
         raise InputError("usage", f"Cannot tell what to write to {path}: end its name with .csv or .jsonl.")
-    check_writable(path)
 
 
 def export(rows: list[Row], path: Path) -> None:
     as_csv = path.suffix.lower() == ".csv"
     text = _csv(rows) if as_csv else "".join(json.dumps({"schema": 1, **row}) + "\n" for row in rows)
     with whole_file(path) as file:
-        file.write(text.encode(errors="replace"))
+        file.write(text.encode())
 
 
 def _csv(rows: list[Row]) -> str:
@@ -50,8 +50,8 @@ def _flat(row: Row) -> Row:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, bool | list | dict):
-        return as_yaml(value)
-    if isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r")):
-        return f"'{value}"  # a spreadsheet would run it
-    return value
+    if not isinstance(value, str | bool | list | dict):
+        return value
+    text = printable(value if isinstance(value, str) else as_yaml(value))
+    is_formula = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith("\t")
+    return f"'{text}" if is_formula else text

@@ -1,14 +1,17 @@
 """Carries the files that a run needs to a worker, which may share no disk with the user."""
 
 import ast
+import functools
 import hashlib
 import os
 import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from tilesim.errors import InputError
 from tilesim.limits import SWEEP_FILE_BYTES
+from tilesim.outputs import protect
 from tilesim.workload.loader import Source
 
 Digests = Mapping[Path, str]
@@ -23,14 +26,10 @@ class Shipment:
         self._digests: dict[Path, Digests] = {}
         self._bytes = 0
 
-    @property
-    def named(self) -> list[Path]:
-        """The files and folders that were added."""
-        return list(self._digests)
-
     def add(self, path: Path) -> Digests:
         """The digest of a file, or of each file in a folder."""
         if path not in self._digests:
+            protect(path)
             self._digests[path] = {
                 file: self._read(file) for file in _files_in(path) if file not in self._ignored
             }
@@ -49,6 +48,7 @@ class Shipment:
         return digests
 
     def _read(self, file: Path) -> str:
+        protect(file)
         try:
             self._bytes += file.stat().st_size
             SWEEP_FILE_BYTES.check(self._bytes, f"With {file}, the size in bytes of the sweep's files")
@@ -58,6 +58,26 @@ class Shipment:
         digest = hashlib.sha256(content).hexdigest()
         self.contents[digest] = content
         return digest
+
+
+def digest_of(path: str | Path) -> str | None:
+    """The digest of a file's contents or of a folder's names, as they are now. None if there is neither."""
+    try:
+        status = os.stat(path)
+        if os.path.isdir(path):
+            return hashlib.sha256(ascii(sorted(os.listdir(path))).encode()).hexdigest()
+        stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        # A clock's tick can hold two edits, so a stamp tells them apart only once it is old.
+        is_settled = time.time() - status.st_ctime > 2
+        return _file_digest(path, stamp if is_settled else object()) if os.path.isfile(path) else None
+    except (OSError, ValueError):
+        return None
+
+
+@functools.lru_cache(4096)
+def _file_digest(path: str | Path, stamp: object) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def mirrored(path: Path, root: Path) -> Path:

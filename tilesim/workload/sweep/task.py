@@ -6,11 +6,10 @@ import os
 import tempfile
 import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from tilesim.chip import DeviceSpec
 from tilesim.documents import Document, validate
@@ -18,19 +17,33 @@ from tilesim.errors import InputError
 from tilesim.workload.failures import as_error, error_json
 from tilesim.workload.job import Job
 from tilesim.workload.loader import Source, opened
-from tilesim.workload.release import code_digest
+from tilesim.workload.reads import watching_reads
+from tilesim.workload.release import code_digest, installation_digest
 from tilesim.workload.running import run_job
-from tilesim.workload.sweep.files import Digests, mirrored, unpack
+from tilesim.workload.sweep.files import Digests, digest_of, mirrored, unpack
 
 Figures = dict[str, Any]
 
 FIGURES = ("cycles", "microseconds", "l1_peak_bytes", "dram_bytes", "noc_bytes", "verified", "max_error")
 _KEPT_BYTES = 2**28
+# These may be the machine's fault and not the point's, so the next sweep tries again.
+_PASSING = {
+    *("cannot_read", "cannot_write", "missing_extra", "out_of_memory"),
+    *("internal_error", "kernel_exception", "workload_error"),
+}
 
 # A worker keeps recent files by digest, so that a matrix is not sent again for every point.
 _kept: dict[str, bytes] = {}
 # Importing a user's workload changes the whole process, and threads would not run Python any faster.
 _one_at_a_time = threading.Lock()
+
+
+class Answer(NamedTuple):
+    """A point's figures or its error, which are stored if they are `lasting`."""
+
+    figures: Figures
+    read: Mapping[str, str | None] = {}  # the digest of each file that it read and that its key leaves out
+    lasting: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,47 +68,69 @@ class Task:
             }
             for name, root in [*self.located.items(), ("", self.source.path.parent)]
         }
-        inputs = [self.source.name, self.source.in_library, self.params, contents, self.device.model_dump()]
-        conditions = [self.seed, self.values, self.checks, self.simulator, np.__version__]
-        return hashlib.sha256(json.dumps([inputs, conditions], sort_keys=True).encode()).hexdigest()
+        params = sorted(self.params.items())  # but not those inside: their order can decide random draws
+        inputs = [self.source.name, self.source.in_library, params, contents, self.device.model_dump()]
+        conditions = [self.seed, self.values, self.checks, self.simulator, installation_digest()]
+        return hashlib.sha256(json.dumps([inputs, conditions]).encode()).hexdigest()
 
 
-def run_task(task: Task, contents: Mapping[str, bytes]) -> Figures | None:
-    """The point's figures or its error, or None if the worker must first be sent the task's files."""
+def run_task(task: Task, contents: Mapping[str, bytes]) -> Answer | None:
+    """The point's answer, or None if the worker must first be sent the task's files."""
     with _one_at_a_time:
         _kept.update(contents)
+        # A user's code runs where it lies if it can, so that it finds whatever else it opens.
+        if not task.source.in_library and all(digest_of(file) == task.files[file] for file in task.files):
+            return _answer(task, None)
         if any(digest not in _kept for digest in task.files.values()):
             return None
         try:
             with tempfile.TemporaryDirectory(prefix="tilesim-") as root:
-                return _figures(task, Path(root))
+                unpack(task.files, _kept, Path(root))
+                return _answer(task, Path(root))
         except OSError as exception:
-            return {"error": error_json(as_error(exception))}
+            return Answer({"error": error_json(as_error(exception))})
         finally:
             _forget_old_files(set(task.files.values()))
 
 
-def _figures(task: Task, root: Path) -> Figures:
-    try:
-        if task.simulator != code_digest():
-            raise InputError(
-                "worker_differs", "A worker runs different tilesim code. Install the same on all."
-            )
-        unpack(task.files, _kept, root)
-        source = task.source
-        with opened(
-            source if source.in_library else replace(source, path=mirrored(source.path, root))
-        ) as workload:
-            written = Document(task.params, prefix=("params",))
-            params = validate(workload.params, written, lambda name: mirrored(task.located[name], root))
-            job = Job(workload, task.device, params, task.seed, task.located)
-            report = run_job(job, values=task.values, checks=task.checks).as_json()
-        figures = {name: report[name] for name in (*FIGURES, "facts", "error") if name in report}
-    except Exception as exception:
-        figures = {"error": error_json(as_error(exception))}
-    # Messages should name the user's files, and not the worker's copies.
-    text = json.dumps(figures).replace(json.dumps(os.fspath(root))[1:-1], "")
-    return dict(json.loads(text))
+def _answer(task: Task, root: Path | None) -> Answer:
+    read: dict[str, str | None] = {}
+
+    def record(path: str) -> None:
+        is_a_copy = root and Path(path).is_relative_to(root)
+        if not is_a_copy and (digest := digest_of(path)) != task.files.get(Path(path), ""):
+            read[path] = digest
+
+    with nullcontext() if task.source.in_library else watching_reads(record):
+        try:
+            figures, lasting = _figures(task, root), True
+        except Exception as exception:
+            error = as_error(exception)
+            figures = {"error": error_json(error)}
+            lasting = error.code not in _PASSING and not _is_the_machines(exception)
+    if root:  # messages should name the user's files, and not the worker's copies
+        figures = json.loads(json.dumps(figures).replace(json.dumps(os.fspath(root))[1:-1], ""))
+    return Answer(figures, read, lasting)
+
+
+def _figures(task: Task, root: Path | None) -> Figures:
+    if task.simulator != code_digest():
+        raise InputError("worker_differs", "A worker runs different tilesim code. Install the same on all.")
+    source, located = task.source, task.located
+    if root:
+        source = source if source.in_library else replace(source, path=mirrored(source.path, root))
+        located = {name: mirrored(path, root) for name, path in located.items()}
+    with opened(source) as workload:
+        params = validate(workload.params, Document(task.params, prefix=("params",)), located.__getitem__)
+        job = Job(workload, task.device, params, task.seed, task.located)
+        report = run_job(job, values=task.values, checks=task.checks).as_json()
+    return {name: report[name] for name in (*FIGURES, "facts", "error") if name in report}
+
+
+def _is_the_machines(error: BaseException | None) -> bool:
+    """Whether an error was raised in answer to a lack of memory, a file or a package."""
+    lacking = isinstance(error, MemoryError | OSError | ImportError)
+    return lacking or (error is not None and _is_the_machines(error.__context__))
 
 
 def _forget_old_files(in_use: set[str]) -> None:

@@ -10,14 +10,14 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple, Protocol
 
-from tilesim.workload.sweep.task import Figures, Task, run_task
+from tilesim.workload.sweep.task import Answer, Task, run_task
 
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Reply(NamedTuple):
     key: str
-    figures: Figures | None = None  # what `run_task` returned
+    answer: Answer | None = None  # what `run_task` returned
     died: bool = False
 
 
