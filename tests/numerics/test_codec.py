@@ -9,7 +9,7 @@ import pytest
 from tilesim import numerics as nm
 from tilesim.errors import InputError
 
-F32, BF16, F16, BFP8, BFP4, I32, U32 = nm.FORMATS.values()
+F32, BF16, F16, BFP8, BFP4, I32, U32, *_ = nm.FORMATS.values()
 INF = np.inf
 
 
@@ -24,8 +24,9 @@ def tile_starting(*values):
 
 
 def test_sizes_and_ranges():
-    assert [f.tile_bytes for f in nm.FORMATS.values()] == [4096, 2048, 2048, 1088, 576, 4096, 4096]
-    assert [f.epsilon for f in nm.FORMATS.values()] == [2**-23, 2**-7, 2**-10, 2**-6, 2**-2, 0, 0]
+    sizes = [format.tile_bytes for format in nm.FORMATS.values()]
+    assert sizes == [4096, 2048, 2048, 1088, 576, 4096, 4096, 2048, 1024, 1024]
+    assert [f.epsilon for f in nm.FORMATS.values()] == [2**-23, 2**-7, 2**-10, 2**-6, 2**-2, 0, 0, 0, 0, 0]
     assert (F16.largest, BFP8.largest, BFP4.largest) == (65504, 127 * 2.0**121, 7 * 2.0**125)
 
 

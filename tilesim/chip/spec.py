@@ -137,6 +137,15 @@ class SfpuTiming(Section):
     tanh: Cycles
     erf: Cycles
     gelu: Cycles
+    # A complete device file of version 1 need not have these.
+    fast_exp: Cycles = 70
+    lookup: Cycles = 223  # the fast forms of gelu, sigmoid and tanh
+    gelu_tanh: Cycles = 2014
+    softplus: Cycles = 1450
+    sin: Cycles = 990  # and cos
+    power: Cycles = 1980
+    rounding: Cycles = 456  # to a whole number
+    integer_multiply: Cycles = 456
 
 
 class LaunchTiming(Section):
@@ -153,6 +162,7 @@ class DeviceSpec(Section):
 
     version: Literal[1] = 1
     name: str
+    architecture: Literal["wormhole", "blackhole"] = "blackhole"  # whose quirks of rounding it has
     grid: tuple[Count, Count]
     clock_ghz: Rate
     l1_bytes: Count

@@ -1,5 +1,6 @@
 """The card's arithmetic: number formats, tile layout, rounding and math fidelity."""
 
+from tilesim.numerics.arithmetic import Arithmetic
 from tilesim.numerics.codec import (
     decode_elements,
     decode_tiles,
@@ -8,16 +9,24 @@ from tilesim.numerics.codec import (
     pack_elements,
     pack_tiles,
 )
+from tilesim.numerics.dst import Dst, Relu
 from tilesim.numerics.fidelity import FIDELITY_PHASES, fidelity_named, matmul, multiply
-from tilesim.numerics.formats import FORMATS, Format, format_named
+from tilesim.numerics.formats import FORMATS, Format, FormatError, format_named
 from tilesim.numerics.layout import TILE, from_tiles, to_tiles
 from tilesim.numerics.rounding import cut_to_tf32, round_to_bfloat16
+from tilesim.numerics.vector import FUNCTIONS, VectorFunction, typecast
 
 __all__ = [
     "FIDELITY_PHASES",
     "FORMATS",
+    "FUNCTIONS",
     "TILE",
+    "Arithmetic",
+    "Dst",
     "Format",
+    "FormatError",
+    "Relu",
+    "VectorFunction",
     "cut_to_tf32",
     "decode_elements",
     "decode_tiles",
@@ -32,4 +41,5 @@ __all__ = [
     "pack_tiles",
     "round_to_bfloat16",
     "to_tiles",
+    "typecast",
 ]

@@ -1,13 +1,34 @@
 """The number formats that a tensor or a circular buffer can hold."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
-from tilesim.errors import InputError, suggest
+from tilesim.errors import InputError, TilesimError, suggest
 from tilesim.numerics.layout import FACE, TILE
+
+CAST_ADVICE = "Convert the values with typecast_tile first."
+
+
+class FormatError(TilesimError):
+    """A compute call was given values of a kind that the card would make nonsense of."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__("wrong_format", problem)
+        self.advice = advice
+
+
+class Encoding(IntEnum):
+    """The floating-point formats, as compiled code names them."""
+
+    FLOAT32 = 0
+    BFLOAT16 = 1
+    FLOAT16 = 2
+    BFLOAT8_B = 3
+    BFLOAT4_B = 4
 
 
 @dataclass(frozen=True)
@@ -26,6 +47,16 @@ class Format:
     mantissa_bits: int
     """The most bits that can follow a value's leading one."""
 
+    @property
+    def element_type(self) -> np.dtype[Any]:
+        """Of one stored value, for a format that has a row-major layout."""
+        if self.dtype is None:
+            raise InputError(
+                "format_needs_tiles",
+                f"{self.name} shares its exponents within a tile, so it has no row-major layout.",
+            )
+        return self.dtype
+
 
 def _floating(scalar: Any, mantissa_bits: int, top_exponent: int) -> Format:
     dtype, epsilon = np.dtype(scalar), 2.0**-mantissa_bits
@@ -41,8 +72,9 @@ def _block_float(name: str, bits: int) -> Format:
 
 
 def _integer(name: str) -> Format:
-    largest = int(np.iinfo(name).max)
-    return Format(name, TILE * TILE * 4, True, 4, np.dtype(name), largest, 0.0, largest.bit_length() - 1)
+    dtype, largest = np.dtype(name), int(np.iinfo(name).max)
+    size = dtype.itemsize
+    return Format(name, TILE * TILE * size, True, size, dtype, largest, 0.0, largest.bit_length() - 1)
 
 
 FORMATS: dict[str, Format] = {
@@ -53,10 +85,11 @@ FORMATS: dict[str, Format] = {
         _floating(np.float16, mantissa_bits=10, top_exponent=15),
         _block_float("bfloat8_b", bits=8),
         _block_float("bfloat4_b", bits=4),
-        _integer("int32"),
-        _integer("uint32"),
+        *map(_integer, ("int32", "uint32", "uint16", "int8", "uint8")),
     )
 }
+
+ENCODINGS = {encoding.name.lower(): encoding.value for encoding in Encoding}
 
 _ALIASES = {
     "float32": ("fp32", "f32"),
@@ -66,6 +99,9 @@ _ALIASES = {
     "bfloat4_b": ("bfloat4", "bfp4", "bfp4_b", "bf4", "bf4_b"),
     "int32": ("i32",),
     "uint32": ("u32",),
+    "uint16": ("u16",),
+    "int8": ("i8",),
+    "uint8": ("u8",),
 }
 _SPELLINGS = FORMATS | {alias: FORMATS[name] for name, aliases in _ALIASES.items() for alias in aliases}
 

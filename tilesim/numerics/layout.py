@@ -1,12 +1,14 @@
 """How a matrix is cut into tiles, and a tile into faces."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 TILE = 32
 FACE = 16
+
+Dim = Literal["row", "col", "scalar"]
 
 
 def to_tiles(array: NDArray[Any]) -> NDArray[Any]:

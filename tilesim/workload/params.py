@@ -37,7 +37,19 @@ class Params(BaseModel):
 _AS_FORMAT_NAME = BeforeValidator(lambda written: format_named(written).name)
 
 NumberFormat = Annotated[
-    Literal["float32", "bfloat16", "float16", "bfloat8_b", "bfloat4_b", "int32", "uint32"], _AS_FORMAT_NAME
+    Literal[
+        "float32",
+        "bfloat16",
+        "float16",
+        "bfloat8_b",
+        "bfloat4_b",
+        "int32",
+        "uint32",
+        "uint16",
+        "int8",
+        "uint8",
+    ],
+    _AS_FORMAT_NAME,
 ]
 """A parameter that names a number format. Usual spellings such as `BF16` become the full name."""
 

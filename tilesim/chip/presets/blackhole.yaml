@@ -1,6 +1,7 @@
 # Tenstorrent Blackhole, as on a p150 card.
 version: 1
 name: blackhole
+architecture: blackhole
 grid: [13, 10]
 clock_ghz: {value: 1.35, basis: documented, source: tt-isa-documentation}
 l1_bytes: {value: 1572864, basis: documented, source: Metalium's dev_mem_map.h}
@@ -100,6 +101,14 @@ sfpu:
   tanh: {value: 2454, basis: measured, source: Komorebi's tile costs}
   erf: {value: 2460, basis: measured, source: Komorebi's tile costs}
   gelu: {value: 2849, basis: measured, source: Metalium's exact GELU}
+  fast_exp: {value: 70, basis: measured, source: tt-metal issue 55760}
+  lookup: {value: 223, basis: measured, source: the fast GELU in tt-metal issue 52407}
+  gelu_tanh: {value: 2014, basis: measured, source: tt-metal issue 52407}
+  softplus: {value: 1450, basis: guessed, source: as on Wormhole}
+  sin: {value: 990, basis: guessed, source: as exp}
+  power: {value: 1980, basis: guessed, source: a log and an exp}
+  rounding: {value: 456, basis: guessed, source: twice a maximum}
+  integer_multiply: {value: 456, basis: guessed, source: twice a maximum}
 
 launch:
   command_cycles: {value: 2150, basis: measured, source: Komorebi's lesson 5}

@@ -1,6 +1,7 @@
 # Tenstorrent Wormhole B0, as on an n150 card.
 version: 1
 name: wormhole
+architecture: wormhole
 grid: [8, 8]
 clock_ghz: {value: 1.0, basis: documented, source: tt-isa-documentation}
 l1_bytes: {value: 1499136, basis: documented, source: Metalium's dev_mem_map.h}
@@ -100,6 +101,14 @@ sfpu:
   tanh: {value: 2454, basis: guessed, source: as on Blackhole}
   erf: {value: 2460, basis: guessed, source: as on Blackhole}
   gelu: {value: 2849, basis: guessed, source: as on Blackhole}
+  fast_exp: {value: 70, basis: guessed, source: as on Blackhole}
+  lookup: {value: 223, basis: guessed, source: as on Blackhole}
+  gelu_tanh: {value: 2014, basis: guessed, source: as on Blackhole}
+  softplus: {value: 1450, basis: measured, source: tt-metal pull request 54938}
+  sin: {value: 990, basis: guessed, source: as exp}
+  power: {value: 1980, basis: guessed, source: a log and an exp}
+  rounding: {value: 456, basis: guessed, source: twice a maximum}
+  integer_multiply: {value: 456, basis: guessed, source: twice a maximum}
 
 launch:
   command_cycles: {value: 2550, basis: measured, source: Metalium's dispatch benchmark}
