@@ -25,28 +25,34 @@ _Table = NDArray[np.float64]
 _Integers = NDArray[np.int32]
 
 
-def read_market(source: Source) -> Entries:
-    with as_text(source) as text:
-        header, body = read_header(source, passages(source, text))
+def read_market(file: Source) -> Entries:
+    with as_text(file) as text:
+        header, body = read_header(file, passages(file, text))
+        source, side = header.source, header.shape[0]
+        # An array with symmetry should list a triangle, but some list the diagonal too, or all of it.
+        is_triangle = header.mirror and not header.index_names
+        counts = [header.count, side * (side + 1) // 2, side * side] if is_triangle else [header.count]
         nothing = np.empty(0, np.int32)
         parts: list[tuple[NDArray[Any], ...]] = [(nothing, nothing, np.empty(0), nothing)]
         count = 0
         for table, lines in _tables(source, header, body):
-            if count + len(table) > header.count:
-                cause = f"this is one entry more than the {header.count:,} that line {header.line} declares."
-                raise source.error(cause, int(lines[header.count - count]))
+            if count + len(table) > counts[-1]:
+                cause = f"this is one entry more than the {counts[-1]:,} that line {header.line} declares."
+                raise source.error(cause, int(lines[counts[-1] - count]))
             if header.index_names:
                 rows, columns = _listed_positions(source, header, table, lines)
             else:
-                rows, columns = _array_positions(header, count + np.arange(len(table)))
+                columns, rows = np.divmod(np.arange(count, count + len(table), dtype=np.int32), side)
             values = _values(table[:, len(header.index_names) :])
             kept = values != 0
             parts.append((rows[kept], columns[kept], values[kept], lines[kept]))
             count += len(table)
-    if count < header.count:
+    if count not in counts:
         raise source.error(f"this declares {header.count:,} entries, but {count:,} follow.", header.line)
     rows, columns, values, lines = map(np.concatenate, zip(*parts, strict=True))
-    return Entries(source, header.shape, rows, columns, values, lines, header.mirror)
+    if is_triangle and count < side * side:
+        rows, columns = _triangle_positions(side, columns * side + rows, diagonal=count == counts[1])
+    return Entries(file, header.shape, rows, columns, values, lines, header.mirror)
 
 
 def _tables(source: Source, header: Header, body: Iterator[Passage]) -> Iterator[tuple[_Table, _Integers]]:
@@ -96,17 +102,13 @@ def _listed_positions(
     return positions[0], positions[1]
 
 
-def _array_positions(header: Header, ordinals: NDArray[Any]) -> tuple[_Integers, _Integers]:
-    """An array goes down each column in turn, and through the lower triangle only if it has symmetry."""
-    size = header.shape[0]
-    if header.mirror:
-        heights = np.arange(size - (header.mirror < 0), 0, -1)
-        ends = heights.cumsum()
-        columns = np.searchsorted(ends, ordinals, "right")
-        rows = size - (ends[columns] - ordinals)
-    else:
-        columns, rows = np.divmod(ordinals, size)
-    return rows.astype(np.int32), columns.astype(np.int32)
+def _triangle_positions(
+    side: int, ordinals: _Integers, *, diagonal: bool
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The lower triangle goes down each column in turn, as a whole array does."""
+    ends = np.arange(side - (not diagonal), 0, -1).cumsum()
+    columns = np.searchsorted(ends, ordinals, "right")
+    return side - (ends[columns] - ordinals), columns
 
 
 def _values(table: _Table) -> NDArray[Any]:

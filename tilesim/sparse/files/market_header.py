@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from tilesim.errors import suggest
@@ -21,10 +21,12 @@ _MIRRORS = {"general": 0, "symmetric": 1, "skew-symmetric": -1, "hermitian": 1}
 _BANNER = re.compile(r"matrixmarket[^\S\n]++(?=(matrix|vector)\b)(.*)", re.IGNORECASE)
 _LIKE_A_BANNER = re.compile(r"%%[^\S\n]?matrix|\b(symmetric|hermitian)\b", re.IGNORECASE)
 _FIRST_DATA = re.compile(r"^[^\S\n]*+(?!matrixmarket)[^\s%#\ufeff].*", re.IGNORECASE | re.MULTILINE)
+_SIZE_IN_A_COMMENT = re.compile(r"(?<![\d.])\d++(?:[ \t]++\d++){1,2}[ \t]*+$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Header:
+    source: Source
     shape: tuple[int, int]
     count: int
     """How many entries must follow."""
@@ -50,6 +52,10 @@ def read_header(source: Source, passages: Iterator[Passage]) -> tuple[Header, It
             banner = Passage(line + text.count("\n", 0, found.start()), found[2])
         if banner is None and lookalike is None and (found := _LIKE_A_BANNER.search(comments)):
             lookalike = line + text.count("\n", 0, found.start())
+        for found in list(_SIZE_IN_A_COMMENT.finditer(comments))[-1:]:
+            where = line + text.count("\n", 0, found.start())
+            hint = f" Is {quoted(found[0])} on line {where} the size? It is in a comment, so it was not read."
+            source = replace(source, hint=hint)
         if data:
             if banner is None and lookalike is not None:  # to read on could lose half of the matrix
                 raise source.error(
@@ -68,7 +74,7 @@ def _without_banner(source: Source, size: Passage) -> Header:
         found = f"begins with {quoted(size.text)}" if size.text.expandtabs().isprintable() else "is binary"
         raise source.error(f"this is not a matrix file: it {found}. tilesim reads {KINDS}.", size.line)
     rows, columns, count = sizes(source, size.text, size.line, ["rows", "columns", "entries"])
-    return Header((rows, columns), count, size.line, ["row", "column"], None, 0)
+    return Header(source, (rows, columns), count, size.line, ["row", "column"], None, 0)
 
 
 def _with_banner(source: Source, banner: Passage, size: Passage) -> Header:
@@ -96,6 +102,6 @@ def _with_banner(source: Source, banner: Passage, size: Passage) -> Header:
     if mirror and rows != columns:
         raise source.error(f"a {words[3]} matrix must be square, not {rows} x {columns}.", size.line)
     if is_sparse:
-        return Header((rows, columns), found[-1], size.line, axes, value_names, mirror)
+        return Header(source, (rows, columns), found[-1], size.line, axes, value_names, mirror)
     count = rows * (rows + mirror) // 2 if mirror else rows * columns
-    return Header((rows, columns), count, size.line, [], value_names, mirror)
+    return Header(source, (rows, columns), count, size.line, [], value_names, mirror)

@@ -16,6 +16,7 @@ class Source:
     name: str
     stream: IO[bytes]
     size: int
+    hint: str = ""  # a likely cause of any fault that is found in it
 
     def head(self) -> bytes:
         """The first bytes, which tell what kind of file this is."""
@@ -24,7 +25,7 @@ class Source:
         return head
 
     def error(self, cause: str, line: int | None = None, code: str = "bad_matrix_file") -> InputError:
-        return InputError(code, f"{self._place(line)}: {cause}")
+        return InputError(code, f"{self._place(line)}: {cause}{self.hint}")
 
     def check(self, limit: Limit, amount: int, subject: str, line: int | None = None) -> None:
         limit.check(amount, f"{self._place(line)}: {subject}")
