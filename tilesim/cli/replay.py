@@ -1,7 +1,8 @@
 """`tilesim replay`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -20,6 +21,12 @@ def replay(
     recorded_on: Annotated[
         str | None, typer.Option(help="The chip that recorded it. [default: told from its coordinates]")
     ] = None,
+    mirrored: Annotated[
+        Literal["none", "dram", "all"] | None,
+        typer.Option(
+            help="Which targets on NoC 1 are in its mirrored coordinates. [default: told from them]"
+        ),
+    ] = None,
     trace: Annotated[
         Path | None, typer.Option(help="Record the replay in this file, to view or explain.")
     ] = None,
@@ -29,46 +36,43 @@ def replay(
     from tilesim.chip import load_device
     from tilesim.cli.progress import progress_bar
     from tilesim.host.replay import replay_trace
-    from tilesim.outputs import protect
+    from tilesim.workload.sections import pairs
 
-    protect(file)
     with progress_bar() as show:
         result = replay_trace(
-            file,
+            file.expanduser(),
             load_device(device) if device else None,
             recorded_on=load_device(recorded_on) if recorded_on else None,
+            mirrored=mirrored,
             trace=trace,
             progress=lambda cycle, *_: show(f"Replaying, at cycle {cycle:,}", 0, None),
         )
+    microseconds = result.device.microseconds(result.cycles)
     if as_json:
-        print_json(
-            {
-                **vars(result),
-                "device": result.device.name,
-                "microseconds": result.device.microseconds(result.cycles),
-            }
-        )
+        print_json(vars(result) | {"device": result.device.name, "microseconds": microseconds})
     else:
-        _report(result, trace)
+        print_report(pairs(_rows(result, trace)))
 
 
-def _report(result: "Replay", trace: Path | None) -> None:
-    from rich.table import Table
-
+def _rows(result: "Replay", trace: Path | None) -> Iterator[tuple[str, str]]:
     device, (width, height) = result.device, result.device.grid
-    predicted = elapsed(result.cycles, device.microseconds(result.cycles))
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_row("Predicted", f"{predicted} on {device.name}, {width}x{height} cores")
-    table.add_row("Recorded", f"{result.recorded_cycles:,} cycles on {result.recorded_on}")
-    if result.recorded_cycles:
-        table.add_row("Difference", f"{result.cycles / result.recorded_cycles - 1:+.1%} in cycles")
-    table.add_row("Issuing cores", f"{result.cores:,}")
-    table.add_row("Transfers", f"{result.transfers:,}")
-    table.add_row("Bytes", f"{result.noc_bytes:,}, of which {result.dram_bytes:,} to or from DRAM")
+    is_copied = result.software_cycles == result.cycles
+    title = "Copied" if is_copied else "At least" if result.is_lower_bound else "Predicted"
+    time = elapsed(result.cycles, device.microseconds(result.cycles))
+    yield title, f"{time} on {device.name}, {width}x{height} cores"
+    yield "Recorded", f"{result.recorded_cycles:,} cycles on {result.recorded_on}"
+    if title == "Predicted" and result.recorded_cycles:
+        yield "Difference", f"{result.cycles / result.recorded_cycles - 1:+.1%} in cycles"
+        yield (
+            "Software time",
+            f"{result.software_cycles / result.cycles:.0%} of the prediction, kept as recorded",
+        )
+    yield "Issuing cores", f"{result.cores:,}"
+    yield "Transfers", f"{result.transfers:,}"
+    yield "Bytes", f"{result.noc_bytes:,}, of which {result.dram_bytes:,} to or from DRAM"
     for title, counts in (("Unknown types", result.unknown_types), ("Not predicted", result.not_predicted)):
         if counts:
-            table.add_row(title, "\n".join(f"{count:,} x {name}" for name, count in counts.items()))
+            yield title, "\n".join(f"{count:,} x {name}" for name, count in counts.items())
+    yield from (("Note", note) for note in result.notes)
     if trace:
-        table.add_row("Trace", str(trace))
-    print_report(table)
+        yield "Trace", str(trace)

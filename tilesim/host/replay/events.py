@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tilesim.chip import Coordinates
 from tilesim.errors import InputError
 from tilesim.limits import NOC_TRACE_BYTES
+from tilesim.outputs import protect
 
 PROCESSORS = {"NCRISC": "reader", "BRISC": "writer"}
 ZONE = "ZONE"  # the type given to the start or end of a zone, which has none in the file
@@ -50,6 +51,13 @@ class Event:
             return None
         raise self.error(f"'noc' should be NOC_0 or NOC_1, not {json.dumps(written)}.")
 
+    @property
+    def places(self) -> list[Coordinates]:
+        """A transfer's far end, or two corners of a multicast's rectangle."""
+        if "MULTICAST" in self.type:
+            return [self.position(f"mcast_{end}_x", f"mcast_{end}_y") for end in ("start", "end")]
+        return [self.position("dx", "dy")]
+
     def position(self, x: str, y: str) -> Coordinates:
         return self.number(x), self.number(y)
 
@@ -79,35 +87,40 @@ class Event:
 @dataclass(frozen=True)
 class Recording:
     # The events of each core's reader and writer, in order of time. Cores go by their place on the torus.
-    processors: dict[tuple[Coordinates, str], list[Event]]
-    other_processors: Counter[str]  # how many events came from processors that move no data
+    processors: dict[tuple[Coordinates, str], list[Event]] = field(default_factory=dict)
+    other_processors: Counter[str] = field(default_factory=Counter)  # how many events each had
+    workers: set[Coordinates] = field(default_factory=set)  # that ran any kernel
+    ethernet: set[Coordinates] = field(default_factory=set)  # cores that did
 
 
 def read_recording(path: Path) -> Recording:
-    processors: defaultdict[tuple[Coordinates, str], list[Event]] = defaultdict(list)
-    others: Counter[str] = Counter()
-    chips = set()
+    recording, chips = Recording(), set()
     for ordinal, fields in enumerate(_array_in(path), 1):
         event = Event(path, ordinal, fields)
         if not isinstance(fields, dict):
             raise event.error(f"expected an object. {_EXPECTED}")
         name = event.text("proc").upper()
         if name in PROCESSORS:
-            processors[event.position("sx", "sy"), PROCESSORS[name]].append(event)
+            recording.processors.setdefault((event.position("sx", "sy"), PROCESSORS[name]), []).append(event)
         elif name or event.type != ZONE:  # the profiler marks its own flushes with a nameless zone
-            others[name or "a nameless processor"] += 1
+            recording.other_processors[name or "a nameless processor"] += 1
+        if "sx" in fields and (name in PROCESSORS or name.startswith("TRISC")):
+            recording.workers.add(event.position("sx", "sy"))
+        elif "sx" in fields and "ERISC" in name:
+            recording.ethernet.add(event.position("sx", "sy"))
         if "src_device_id" in fields:
             chips.add(event.number("src_device_id"))
     if len(chips) > 1:
         raise InputError("bad_noc_trace", f"{path} holds events of {len(chips)} chips; replay one at a time.")
-    if not processors:
+    if not recording.processors:
         raise InputError("bad_noc_trace", f"{path} holds no event of a BRISC or an NCRISC.")
-    for events in processors.values():
+    for events in recording.processors.values():
         events.sort(key=lambda event: event.timestamp)
-    return Recording(dict(processors), others)
+    return recording
 
 
 def _array_in(path: Path) -> list[Any]:
+    protect(path)
     try:
         with path.open("rb") as file:
             data = file.read(NOC_TRACE_BYTES.most + 1)

@@ -1,143 +1,114 @@
 """Works out what each recorded event has its processor do, and the software time before it."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from tilesim.chip import Coordinates
-from tilesim.host.replay.events import ZONE, Event, Recording
-from tilesim.host.replay.layout import Layout
+from tilesim.host.replay.events import ZONE, Event, read_recording
 
-READ, WRITE, MULTICAST, INCREMENT, WAIT, NOTHING = (
-    "read",
-    "write",
-    "multicast",
-    "increment",
-    "wait",
-    "nothing",
-)
+READ, WRITE, MULTICAST, INCREMENT, WAIT, NOTHING = "read", "write", "multicast", "increment", "wait", ""
 
-_READS, _WRITES, _ATOMICS = "noc_async_read_barrier", "noc_async_write_barrier", "noc_async_atomic_barrier"
-# The kernel calls that each type of barrier stands for. No event says which transaction id is meant.
-_BARRIERS = {
-    "READ_BARRIER_START": (_READS,),
-    "READ_BARRIER_WITH_TRID": (_READS,),
-    "WRITE_BARRIER_START": (_WRITES,),
-    "WRITE_BARRIER_WITH_TRID": (_WRITES,),
-    "WRITE_FLUSH": ("noc_async_writes_flushed",),
-    "WRITE_FLUSH_WITH_TRID": ("noc_async_writes_flushed",),
+# Between them, these hold every NocEventType of Metalium's event_metadata.hpp but the FABRIC_ ones.
+_TRANSFERS = {
+    **dict.fromkeys(("READ", "READ_WITH_TRID", "READ_DRAM_SHARDED"), READ),
+    **dict.fromkeys(("READ_WITH_STATE", "READ_WITH_STATE_AND_TRID", "READ_DRAM_SHARDED_WITH_STATE"), READ),
+    **dict.fromkeys(("WRITE", "WRITE_WITH_TRID", "WRITE_INLINE", "SEMAPHORE_SET_REMOTE"), WRITE),
+    **dict.fromkeys(("WRITE_WITH_STATE", "WRITE_WITH_TRID_WITH_STATE"), WRITE),
+    **dict.fromkeys(("WRITE_MULTICAST", "SEMAPHORE_SET_MULTICAST", "SEMAPHORE_INC_MULTICAST"), MULTICAST),
+    "SEMAPHORE_INC": INCREMENT,
+}
+_STATES = {
+    **dict.fromkeys(("READ_SET_STATE", "READ_DRAM_SHARDED_SET_STATE"), READ),
+    **dict.fromkeys(("WRITE_SET_STATE", "WRITE_WITH_TRID_SET_STATE"), WRITE),
+}
+READS, _WRITES, _ATOMICS = "noc_async_read_barrier", "noc_async_write_barrier", "noc_async_atomic_barrier"
+EVERYTHING = READS, _WRITES, _ATOMICS
+_BARRIERS = {  # the kernel calls that each stands for; no event says which transaction id is meant
+    **dict.fromkeys(("READ_BARRIER_START", "READ_BARRIER_WITH_TRID"), (READS,)),
+    **dict.fromkeys(("WRITE_BARRIER_START", "WRITE_BARRIER_WITH_TRID"), (_WRITES,)),
+    **dict.fromkeys(("WRITE_FLUSH", "WRITE_FLUSH_WITH_TRID"), ("noc_async_writes_flushed",)),
     "ATOMIC_BARRIER": (_ATOMICS,),
-    "FULL_BARRIER": (_READS, _WRITES, _ATOMICS),
+    "FULL_BARRIER": EVERYTHING,
 }
 _MARKS = {ZONE, "READ_BARRIER_END", "WRITE_BARRIER_END", "SEMAPHORE_SET", "READ_SET_TRID", "WRITE_SET_TRID"}
-_UNICAST = re.compile(r"(READ|WRITE)(_DRAM_SHARDED|_INLINE|_WITH_TRID|_AND_TRID|_WITH_STATE|_SET_STATE)*")
+_UNPREDICTABLE = ("SEMAPHORE_WAIT", "FABRIC_", "UNDEF", "UNSUPPORTED")
 _WORD_BYTES = 4
 
 
 class Step(NamedTuple):
     gap: int  # cycles of software since the processor's previous event, or since the trace began
-    action: str
-    noc: int = 0
+    action: str = NOTHING
+    noc: int = -1  # for a barrier, any that the processor has used
     size: int = 0
-    cores: tuple[Coordinates, ...] = ()  # the peer, or a multicast's receivers
-    bank: int = 0  # the peer, if there are no `cores`
+    places: tuple[Coordinates, ...] = ()  # on the recording chip: the far end, or a multicast's corners
     barriers: tuple[str, ...] = ()
+    type: str = ""
 
 
-@dataclass
 class Script:
-    """What to replay, by logical core and role, and a count by name of what cannot be."""
+    """Each processor's steps, and a count by name of the events that cannot be replayed."""
 
-    recorded_cycles: int
-    steps: dict[tuple[Coordinates, str], list[Step]] = field(default_factory=dict)
-    unknown_types: Counter[str] = field(default_factory=Counter)
-    not_predicted: Counter[str] = field(default_factory=Counter)
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.recording = recording = read_recording(path)
+        self.unknown_types: Counter[str] = Counter()
+        self.not_predicted = Counter(
+            {f"events of {name}": n for name, n in recording.other_processors.items()}
+        )
+        self._began = min(events[0].timestamp for events in recording.processors.values())
+        self.recorded_cycles = (
+            max(events[-1].timestamp for events in recording.processors.values()) - self._began
+        )
+        self.steps = {
+            (place, role): list(self._steps(events, default_noc=int(role == "writer")))
+            for (place, role), events in recording.processors.items()
+        }
 
+    def transfers(self) -> Iterator[Step]:
+        return (step for steps in self.steps.values() for step in steps if step.places)
 
-def script_of(recording: Recording, layout: Layout) -> Script:
-    first = min(events[0].timestamp for events in recording.processors.values())
-    last = max(events[-1].timestamp for events in recording.processors.values())
-    script = Script(last - first)
-    for name, count in recording.other_processors.items():
-        script.not_predicted[f"events of {name}"] = count
-    for (place, role), events in recording.processors.items():
-        if place not in layout.cores:
-            raise events[0].error(f"{place} is not a worker core of {layout.chip.name}.")
-        script.steps[layout.cores[place], role] = _Translator(script, layout, role).steps(events, first)
-    return script
+    def targets(self, noc: int) -> set[Coordinates]:
+        return {step.places[0] for step in self.transfers() if step.noc == noc and step.action != MULTICAST}
 
+    def corners(self) -> set[Coordinates]:
+        return {place for step in self.transfers() if step.action == MULTICAST for place in step.places}
 
-class _Translator:
-    """Follows one processor's events."""
-
-    def __init__(self, script: Script, layout: Layout, role: str) -> None:
-        self._script = script
-        self._layout = layout
-        self._default_noc = 0 if role == "reader" else 1
-        self._saved: dict[str, Event] = {}  # the latest SET_STATE for reads, and for writes
-
-    def steps(self, events: list[Event], began: int) -> list[Step]:
-        steps: list[Step] = []
-        previous, waiting = began, False
+    def _steps(self, events: list[Event], default_noc: int) -> Iterator[Step]:
+        saved: dict[tuple[str, int], Event] = {}  # the latest state for reads and for writes, on each NoC
+        previous, was_waiting = self._began, False
         for event in events:
             # What follows a barrier came after its recorded wait, which must not be used.
-            steps.append(self._step(event, 0 if waiting else event.timestamp - previous))
-            previous, waiting = event.timestamp, steps[-1].action == WAIT
-        return steps
+            step = Step(0 if was_waiting else event.timestamp - previous, type=(name := event.type))
+            previous, was_waiting = event.timestamp, name in _BARRIERS
+            noc = default_noc if event.noc is None else event.noc
+            if name in _BARRIERS:
+                step = step._replace(
+                    action=WAIT, noc=-1 if event.noc is None else noc, barriers=_BARRIERS[name]
+                )
+            elif name in _TRANSFERS:
+                state = saved.get((_TRANSFERS[name], noc)) if "WITH_STATE" in name else event
+                step = self._transfer(step, event, state, noc)
+            elif name in _STATES:
+                saved[_STATES[name], noc] = event
+            elif name not in _MARKS:
+                (self.not_predicted if name.startswith(_UNPREDICTABLE) else self.unknown_types)[name] += 1
+            yield step
 
-    def _step(self, event: Event, gap: int) -> Step:
-        name, noc = event.type, event.noc
-        if name in _BARRIERS:
-            return Step(gap, WAIT, -1 if noc is None else noc, barriers=_BARRIERS[name])
-        noc = self._default_noc if noc is None else noc
-        if name == "WRITE_MULTICAST":
-            return self._multicast(event, gap, noc)
-        if name == "SEMAPHORE_INC":
-            return self._unicast(event, Step(gap, INCREMENT, noc, _WORD_BYTES), event.position("dx", "dy"))
-        if unicast := _UNICAST.fullmatch(name):
-            return self._read_or_write(event, Step(gap, unicast[1].lower(), noc))
-        if name == "SEMAPHORE_WAIT":  # the trace says neither which semaphore nor which value
-            self._script.not_predicted[name] += 1
-        elif name not in _MARKS:
-            self._script.unknown_types[name] += 1
-        return Step(gap, NOTHING)
-
-    def _read_or_write(self, event: Event, step: Step) -> Step:
-        name = event.type
-        if "SET_STATE" in name:
-            self._saved[step.action] = event
-            return Step(step.gap, NOTHING)
-        addressed = sized = event
-        if "WITH_STATE" in name and (saved := self._saved.get(step.action)):
-            addressed = event if "dx" in event.fields and event.number("dx") >= 0 else saved
-            sized = event if event.fields.get("num_bytes") else saved
-        size = _WORD_BYTES if "INLINE" in name else _size_of(sized)
-        return self._unicast(event, step._replace(size=size), addressed.position("dx", "dy"))
-
-    def _unicast(self, event: Event, step: Step, place: Coordinates) -> Step:
-        if not step.size:
-            return self._left_out(f"{event.type} of no bytes", step.gap)
-        if place in self._layout.cores:
-            return step._replace(cores=(self._layout.cores[place],))
-        bank = self._layout.bank_near(place)
-        if bank is None or step.action == INCREMENT:
-            return self._left_out(f"{event.type} with {place}, which is no worker or bank", step.gap)
-        return step._replace(bank=bank)
-
-    def _multicast(self, event: Event, gap: int, noc: int) -> Step:
-        corners = (
-            event.position("mcast_start_x", "mcast_start_y"),
-            event.position("mcast_end_x", "mcast_end_y"),
-        )
-        cores, size = self._layout.cores_between(*corners), _size_of(event)
-        if not cores or not size:
-            return self._left_out(f"{event.type} of no bytes or to no worker", gap)
-        return Step(gap, MULTICAST, noc, size, tuple(cores))
-
-    def _left_out(self, what: str, gap: int) -> Step:
-        self._script.not_predicted[what] += 1
-        return Step(gap, NOTHING)
+    def _transfer(self, step: Step, event: Event, state: Event | None, noc: int) -> Step:
+        # A call with state has only an address within its target, which the profiler records as (0, 0).
+        if state is None and "dx" in event.fields and event.places[0] not in ((0, 0), (-1, -1)):
+            state = event
+        if state is None:
+            self.not_predicted[f"{step.type} with no earlier SET_STATE"] += 1
+            return step
+        is_a_word = step.type.startswith("SEMAPHORE") or step.type == "WRITE_INLINE"
+        size = _WORD_BYTES if is_a_word else _size_of(event if event.fields.get("num_bytes") else state)
+        if not size:
+            self.not_predicted[f"{step.type} of no bytes"] += 1
+            return step
+        return step._replace(action=_TRANSFERS[step.type], noc=noc, size=size, places=tuple(state.places))
 
 
 def _size_of(event: Event) -> int:
