@@ -16,7 +16,6 @@ Layout = Literal["tile", "row_major", "column_major"]
 Side = Annotated[int, Field(ge=1, le=2**24)]
 Value = Annotated[float, Field(ge=-1e38, le=1e38)]
 
-RARE = 0.01  # the share of a result that may go unchecked, where rounding leaves it without a bound
 NEEDS_POSITIVE = re.compile(r"sqrt\s*\(|\blog\s*\(|\*\*[\s(-]*0?\.5")
 
 
@@ -102,9 +101,8 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
     }
     if not session.values:
         return ts.Outcome(done.read, done.reference, done.tolerance, facts=facts, tables=tables)
-    result = done.read()
-    reference, tolerance, advice = expectations(result, done.reference(), done.tolerance())
-    return ts.Outcome(result, reference, tolerance, facts=facts, tables=tables, advice=advice)
+    reference, advice = done.expected()
+    return ts.Outcome(done.read, reference, facts=facts, tables=tables, advice=advice)
 
 
 def load(name: str, given: Input, values: NDArray[Any]) -> expr.Matrix:
@@ -142,30 +140,3 @@ def blank(name: str, shape: tuple[int, ...]) -> NDArray[Any]:
     values = np.broadcast_to(np.float32("nan"), shape)
     expr.matrix(values, name, layout="tile")
     return values
-
-
-def expectations(
-    result: NDArray[Any], reference: NDArray[Any], tolerance: NDArray[Any]
-) -> tuple[NDArray[Any], NDArray[Any], list[str]]:
-    """The reference and the tolerance, with advice wherever they can say little about the result."""
-    undefined = np.isnan(reference)
-    if undefined.mean() > RARE or np.isnan(result[undefined]).any():
-        raise ts.InputError(
-            "undefined_result",
-            f"NumPy gives NaN for {undefined.sum():,} of the result's {undefined.size:,} values, as for 0/0 "
-            "or the root of a negative number. A random input can have a range, as in "
-            "{shape: [64, 64], range: [2, 3]}.",
-        )
-    advice, bounded = [], np.isfinite(tolerance)
-    if bounded.any() and tolerance[bounded].mean() > np.abs(reference[bounded]).mean() / 2 > 0:
-        advice.append("Rounding could move these values by half their size, so verifying them says little.")
-    unbounded = ~bounded & (result != reference)
-    cause = "rounding can lead to an overflow, a division by zero or the root of a negative number there"
-    if unbounded.mean() > RARE:
-        tolerance = np.where(unbounded, np.nan, tolerance)
-        fixes = "A wider format, fused kernels or a narrower range of inputs may give them one."
-        advice.append(f"{unbounded.sum():,} values have no bound: {cause}. {fixes}")
-    elif unbounded.any():
-        reference = np.where(unbounded, result, reference)
-        advice.append(f"{unbounded.sum():,} values were not checked: {cause}.")
-    return reference, tolerance, advice

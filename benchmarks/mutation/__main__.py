@@ -15,13 +15,16 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import argparse
 from collections import Counter, defaultdict
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
 from unittest import mock
 
 import numpy as np
 
 import tilesim as ts
-from tilesim.workload.verification import as_numbers, is_sparse, verify
+from tilesim.bounds.expectation import is_sparse
+from tilesim.workload.outcome import judge
+from tilesim.workload.verification import as_numbers
 
 from .cases import CASES
 from .mutants import counting, deleted, find_sites
@@ -82,8 +85,7 @@ def survey(sites):
         hits = Counter()
         with counting(sites, hits):
             outcome, result = run(case, "as measured")
-        reference, tolerance = as_numbers(outcome.reference, "reference"), as_numbers(outcome.tolerance, "")
-        problems = [verify(result, reference, tolerance).problem, harm(case, result)]
+        problems = [judge(replace(outcome, result=result))[1].problem, harm(case, result)]
         problems += [verdict(case, speed) for speed in list(SPEEDS)[1:]]
         if any(problems):
             raise SystemExit(f"Case {case} fails with nothing deleted: {problems}")

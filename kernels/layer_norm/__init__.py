@@ -1,6 +1,5 @@
 """Layer norm over the last axis of a bfloat16 array, with a gain and a bias for each column."""
 
-from functools import cache
 from math import ceil, prod
 
 import numpy as np
@@ -8,12 +7,14 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
 import tilesim as ts
+from tilesim import bounds
 
 from . import kernels
 from .kernels import BATCH, TILE_BYTES
 
 Array = NDArray[np.float64]
 
+_INPUTS = "x", "gain", "bias"
 # Every buffer but the input's, which takes the room that these leave: index, name, pages and format.
 _BUFFERS = [
     (kernels.GAIN, "gain", 4 * BATCH, "bfloat16"),  # a batch stays until the last of four stages
@@ -42,9 +43,8 @@ class Params(ts.Params):
 def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
     rows, columns = prod(params.shape[:-1]), params.shape[-1]
     out = session.empty((rows, columns), name="out")
-    x = session.tensor(rng.normal(params.mean, 1, out.shape), name="x")
-    gain = session.tensor(rng.uniform(0.5, 1.5, columns), name="gain")
-    bias = session.tensor(rng.uniform(-1, 1, columns), name="bias")
+    given = rng.normal(params.mean, 1, out.shape), rng.uniform(0.5, 1.5, columns), rng.uniform(-1, 1, columns)
+    x, gain, bias = (session.tensor(each, name=name) for each, name in zip(given, _INPUTS, strict=True))
     ones_and_mask = np.ones((2, 32, 32))
     ones_and_mask[kernels.MASK, :, (columns - 1) % 32 + 1 :] = 0
     constants = session.tensor(ones_and_mask, name="constants")
@@ -69,26 +69,26 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
     loaded.wait(loaded.submit("layer_norm", group=group, args=[job]))
     loaded.stop()
 
-    @cache
-    def expected() -> tuple[Array, Array]:
-        exact, bound = _exact_and_bound(x.read().astype(float), gain.read(), bias.read(), params.epsilon)
-        return exact.reshape(params.shape), bound.reshape(params.shape)
-
     return ts.Outcome(
         lambda: out.read().reshape(params.shape),
-        lambda: expected()[0],
-        lambda: expected()[1],
+        bounds.Enclosure(params.shape, lambda: _expected(*given, params.epsilon)),
         facts={"cores_used": group[1], "reads_of_input": 1 if resident else 3},
     )
 
 
-def _exact_and_bound(x: Array, gain: Array, bias: Array, epsilon: float) -> tuple[Array, Array]:
-    mean = x.mean(axis=1, keepdims=True)
-    scale = 1 / np.sqrt(x.var(axis=1, keepdims=True) + epsilon)
-    gained = (x - mean) * scale * gain
-    # The matrix unit cuts a float32 to 10 bits of mantissa, or to 9 as a product's first operand. That
-    # shifts the mean, and costs 7 parts in 1,024 over the squares, the scale and the three later stages.
-    summing = (x.shape[1] / 32 + 32) * 2.0**-24
-    shift = scale * (2.0**-10 * abs(mean) + summing * abs(x).mean(axis=1, keepdims=True))
-    error = shift * abs(gain) + abs(gained) * (7 * 2.0**-10 + summing + shift**2 / 2)
-    return gained + bias, error + 2.0**-8 * (abs(gained + bias) + error)
+def _expected(x: Array, gain: Array, bias: Array, epsilon: float) -> bounds.Bounded:
+    """NumPy's result, and the kernels' own steps on intervals."""
+    gained = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + epsilon) * gain
+    xs, gains, biases = (bounds.hull(bounds.stored(each, "bfloat16")) for each in (x, gain, bias))
+
+    def mean(values: bounds.Interval) -> bounds.Interval:
+        return bounds.arithmetic(np.divide, bounds.total(values, axis=1), bounds.hull(x.shape[1]))
+
+    centred = bounds.subtract(xs, mean(xs))
+    squares = bounds.function(np.square, centred, turns_at=0)
+    squares = squares.map(lambda end: np.pad(end, [(0, 0), (0, -x.shape[1] % 32)]))
+    squares = squares.map(lambda end: end.reshape(len(x), -1, 32).sum(axis=1))  # the row's tiles, added up
+    variance = mean(squares.widened(squares.high * x.shape[1] / 32 * 2.0**-24))
+    scale = bounds.function(lambda each: 1 / np.sqrt(each + epsilon), variance)
+    result = bounds.add(bounds.multiply(bounds.multiply(centred, scale), gains), biases)
+    return bounds.Bounded(gained + bias, bounds.packed(result, "bfloat16"), scale=abs(gained) + abs(bias))

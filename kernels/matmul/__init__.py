@@ -1,19 +1,22 @@
 """A dense product C = A @ B: a tile at a time, in blocks, or in blocks shared by multicast."""
 
+from copy import deepcopy
+from itertools import chain, repeat
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, PositiveInt, model_validator
 
 import tilesim as ts
+from tilesim import bounds
 from tilesim.blocked import Plan, Product, plan_product
 
 from . import naive
-from .reference import TILE, Expectation
 
 Size = Annotated[int, Field(ge=1, le=2**24)]
 
-_SURELY_VERIFIED_K = 8192  # beyond it, a 16-bit Dst's rounding can hide a dropped tile product
+TILE = 32
 
 
 class Params(ts.Params):
@@ -51,16 +54,12 @@ class Params(ts.Params):
 def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
     plan, blocked = _plan(session.device, params), params.strategy != "naive"
 
-    def operand(name: str, shape: tuple[int, int], shards: Any = None) -> ts.Tensor:
-        values = ts.Banded(
-            shape, lambda rows: rng.standard_normal((rows.stop - rows.start, shape[1]), np.float32)
-        )
-        return session.tensor(values, params.format, shards=shards, name=name)
-
     out_shards = plan.out_shards() if plan.out_sharded else None
     c = session.empty((params.m, params.n), params.format, shards=out_shards, name="C")
-    a = operand("A", (params.m, params.k), plan.in0_shards() if plan.in0_sharded else None)
-    b = operand("B", (params.k, params.n))
+    left = _normal(rng, (params.m, params.k))
+    a = session.tensor(left, params.format, shards=plan.in0_shards() if plan.in0_sharded else None, name="A")
+    right = _normal(rng, (params.k, params.n))
+    b = session.tensor(right, params.format, name="B")
 
     facts: dict[str, Any] = {"tile_products": plan.m * plan.k * plan.n}
     if blocked:
@@ -74,22 +73,29 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
         naive.multiply(session, a, b, c, params.math_fidelity)
     facts["tflops"] = round(2e-6 * params.m * params.k * params.n / session.summary().microseconds, 2)
 
-    expected = Expectation(a, b, params.math_fidelity, plan.steps if blocked else [range(plan.k)])
-    result, reference, tolerance = (
-        ts.Banded(c.shape, band) for band in (c.read, expected.reference, expected.tolerance)
+    expected = bounds.Product(
+        left,
+        right,
+        session.device,
+        format=params.format,
+        math_fidelity=params.math_fidelity,
+        fp32_dest_acc_en=plan.fp32_dest_acc_en,
+        steps=plan.steps if blocked else (),
     )
-    return ts.Outcome(
-        result, reference, tolerance, facts=facts, advice=_advice(params) if session.values else []
-    )
+    return ts.Outcome(ts.Banded(c.shape, c.read), expected, facts=facts)
 
 
-def _advice(params: Params) -> list[str]:
-    if params.k <= _SURELY_VERIFIED_K or params.format == "float32":
-        return []
-    return [
-        f"Beyond k = {_SURELY_VERIFIED_K:,}, rounding in a 16-bit Dst can be as large as one tile product, "
-        "so verification may miss a dropped one. `format: float32` has no such limit."
-    ]
+def _normal(rng: np.random.Generator, shape: tuple[int, int]) -> ts.Banded:
+    """Standard normal values. They are drawn again for the reference, so that the host need not keep them."""
+    start = deepcopy(rng)
+    sources = chain([rng], map(deepcopy, repeat(start)))
+
+    def band(rows: slice) -> NDArray[np.float32]:
+        nonlocal rng
+        rng = rng if rows.start else next(sources)
+        return rng.standard_normal((rows.stop - rows.start, shape[1]), np.float32)
+
+    return ts.Banded(shape, band)
 
 
 def _plan(device: ts.DeviceSpec, params: Params) -> Plan:

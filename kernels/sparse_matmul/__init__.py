@@ -27,10 +27,13 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
     plan, compared = choose_plan(load_problem(params, rng), session.device)
     blocks = execute(session, plan)
     summary = session.summary()
+    result, expected, found = result_matrix(plan.blocking, blocks), expect(plan), facts(plan, summary)
+    if session.values:
+        found["relative_error"] = expected.relative_error(result)
     return ts.Outcome(
-        result_matrix(plan.blocking, blocks),
-        *expect(plan),
-        facts=facts(plan, summary, blocks if session.values else None),
+        result,
+        expected,
+        facts=found,
         tables={"plans_compared": compared} if compared else {},
         advice=advice(plan, summary),
     )

@@ -1,24 +1,18 @@
 """What the report says about a run besides its time: the plan, its memory, and advice."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import tilesim as ts
 
-from .blocks import result_rows
 from .dense import faster_dense_cycles
 from .params import TILE
-from .patches import Patch, Patches, float64_product
 from .plans import Plan
-from .problem import Blocking
 
 _LOW_FILL = 0.1
 _MANY_FETCHES = 2
-_VALUES_AT_ONCE = 2**20
 
 
 def describe(plan: Plan) -> dict[str, Any]:
@@ -32,7 +26,7 @@ def describe(plan: Plan) -> dict[str, Any]:
     return {"placement": layout.method, "variant": variant, "reduce": plan.form, "passes": len(plan.passes)}
 
 
-def facts(plan: Plan, summary: ts.Result, result: ts.Tensor | None) -> dict[str, Any]:
+def facts(plan: Plan, summary: ts.Result) -> dict[str, Any]:
     problem, layout, product = plan.blocking.problem, plan.layout, plan.blocking.product
     placement, (m, k, n) = layout.placement, problem.shape
     busy = {core for each in plan.passes for core in np.unique(each.placement.vertex_core).tolist()}
@@ -61,8 +55,6 @@ def facts(plan: Plan, summary: ts.Result, result: ts.Tensor | None) -> dict[str,
         "exact_bytes": placement.peak_bytes,
         "allocated_bytes": max(core.l1_peak_bytes for core in summary.cores),
     }
-    if result is not None:
-        found["relative_error"] = _relative_error(plan.blocking, result)
     return found
 
 
@@ -88,32 +80,6 @@ def advice(plan: Plan, summary: ts.Result) -> list[str]:
             "`reorder: auto` may gather the entries into fewer."
         )
     return sentences
-
-
-def _relative_error(blocking: Blocking, result: ts.Tensor) -> float:
-    """How far the result is from the product of the operands as they were given, in the Frobenius norm."""
-    wrong = whole = 0.0
-    for found, patch in _patches_of(blocking, result):
-        exact = float64_product(patch.left, patch.right)
-        with np.errstate(invalid="ignore"):  # a wrong result may hold anything
-            wrong += float(np.square(found - exact).sum())
-        whole += float(np.square(exact).sum())
-    return math.sqrt(wrong / whole) if whole else 0.0
-
-
-def _patches_of(blocking: Blocking, result: ts.Tensor) -> Iterator[tuple[NDArray[Any], Patch]]:
-    """Each patch of the product, after what the result holds there."""
-    problem = blocking.problem
-    patches, (length, _, columns) = Patches(blocking, problem.left, problem.right), problem.shape
-    if problem.params.mode == "sampled":
-        blocks = result.read()
-        yield from ((blocks[place], patch) for place, patch in patches.of_blocks())
-        return
-    step = TILE * max(1, _VALUES_AT_ONCE // (TILE * columns))
-    for top in range(0, length, step):
-        rows = np.arange(top, min(top + step, length))
-        band = result_rows(blocking, result.read, rows)
-        yield from ((band[place], patch) for place, patch in patches.of_rows(rows))
 
 
 def _block_density(plan: Plan) -> float:

@@ -2,20 +2,17 @@
 
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, field_validator
 from scipy.sparse import csr_array
 
 import tilesim as ts
+from tilesim import bounds
 from tilesim.sparse import convert
 
 from .choice import FORMATS, RCM, fastest, stored_bytes
 from .groups import LANES
 from .launch import VALUE_BYTES, multiply
-
-_DTYPES: dict[str, Any] = {"float32": np.float32, "bfloat16": ml_dtypes.bfloat16, "float16": np.float16}
 
 
 class Params(ts.Params):
@@ -65,8 +62,7 @@ class Params(ts.Params):
 def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
     format, form = params.format, params.reduce
     matrix = params.sparse.load(rng, block=1, format=format)
-    matrix.data = _rounded(matrix.data, format)
-    x = _rounded(params.dense.load(rng, (matrix.shape[1],), format=format), format)
+    x = params.dense.load(rng, (matrix.shape[1],), format=format)
 
     candidates, tables = _candidates(params), {}
     steps = candidates[0]
@@ -82,8 +78,7 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
     slots = stored.arrays["A"].size
     return ts.Outcome(
         lambda: launched.y.read().ravel()[np.argsort(row_order)],
-        lambda: matrix @ x,
-        lambda: _tolerance(matrix, x, format),
+        bounds.Enclosure(matrix.shape[:1], lambda: bounds.matvec(matrix, x, format)),
         facts={
             "storage": stored.storage,
             "nnz": matrix.nnz,
@@ -103,17 +98,3 @@ def _candidates(params: Params) -> list[list[Any]]:
         storages = [[params.storage] if isinstance(params.storage, str) else params.storage]
     prefixes: dict[str, list[tuple[str, ...]]] = {"none": [()], "rcm": [RCM], "auto": [(), RCM]}
     return [[*prefix, *storage] for prefix in prefixes[params.reorder] for storage in storages]
-
-
-def _rounded(values: NDArray[Any], format: str) -> NDArray[np.float64]:
-    return values.astype(_DTYPES[format]).astype(np.float64)
-
-
-def _tolerance(matrix: csr_array, x: NDArray[np.float64], format: str) -> Any:
-    """Bounds what the device may lose from operands that are already in `format`."""
-    terms, sizes = np.diff(matrix.indptr), abs(matrix)
-    # The matrix unit reads 9 and 10 bits of the mantissas: all of bfloat16's. Each float32 sum rounds once.
-    relative = (0 if format == "bfloat16" else 2.0**-9 + 2.0**-10) + (terms + 1) * 2.0**-23
-    smallest_normal = 2.0**-14 if format == "float16" else 2.0**-126  # anything less becomes zero
-    flushed = smallest_normal * (sizes.sign() @ abs(x) + sizes.sum(axis=1)) + terms * 2.0**-126
-    return relative * (sizes @ abs(x)) + flushed

@@ -1,6 +1,5 @@
 """Steps of a five-point stencil on a bfloat16 field with zeros around it. Neighbouring cores swap halos."""
 
-from functools import cache
 from math import ceil
 
 import ml_dtypes
@@ -12,6 +11,7 @@ import tilesim as ts
 
 from . import kernels
 from .blocks import SIDE_NAMES, Block, cut
+from .reference import expect
 
 Array = NDArray[np.float64]
 
@@ -53,16 +53,16 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
     )
     loaded = session.load(program)
 
-    field = session.tensor(rng.uniform(-1, 1, params.shape), name="field")
-    weights = session.tensor(_weight_tiles(params.weights, params.shape), name="weights")
+    start, pages = rng.uniform(-1, 1, params.shape), _weight_tiles(params.weights, params.shape)
+    field, weights = session.tensor(start, name="field"), session.tensor(pages, name="weights")
     job = kernels.Job(field, weights, out, tiles, params.steps, halo_pages)
     loaded.wait(loaded.submit("stencil", group=list(blocks), args=[job, ts.PerCore(blocks)], exclusive=True))
     loaded.stop()
 
-    expected = cache(lambda: _exact_and_bound(field.read().astype(float), params))
+    expected = expect(start, _stencil(params.weights), pages, params.steps, session.device)
     largest = max(len(block.pages) for block in blocks.values())
     facts = {"cores_used": len(blocks), "most_tiles_on_a_core": largest}
-    return ts.Outcome(out.read, lambda: expected()[0], lambda: expected()[1], facts=facts)
+    return ts.Outcome(out.read, expected, facts=facts)
 
 
 def _refuse_overflow(params: Params) -> None:
@@ -105,15 +105,3 @@ def _weight_tiles(weights: Weights, shape: tuple[int, int]) -> Array:
     columns = west * np.eye(32, k=1) + east * np.eye(32, k=-1)
     real_rows, real_columns = (np.arange(32) <= (size - 1) % 32 for size in shape)
     return np.stack([*across_edges, rows, rows * real_rows[:, None], columns, columns * real_columns])
-
-
-def _exact_and_bound(field: Array, params: Params) -> tuple[Array, Array]:
-    from scipy.ndimage import correlate
-
-    stencil, error = _stencil(params.weights), np.zeros_like(field)
-    for _ in range(params.steps):
-        # HiFi3 leaves out up to 2^-11 of each product, and the packer rounds their sum to bfloat16.
-        error = correlate(error + 2.0**-11 * (abs(field) + error), abs(stencil), mode="constant")
-        field = correlate(field, stencil, mode="constant")
-        error += 2.0**-8 * (abs(field) + error) + 2.0**-122  # the last term is for underflow
-    return field, error

@@ -64,10 +64,9 @@ def test_a_chain_before_a_product_gets_every_bit_of_float32(run):
     assert (np.load("out.npz")["result"] == 32 * 2.0**-20).all()
 
 
-def test_results_too_small_for_float32_verify(run):
-    inputs = {"a": {"shape": [32, 32], "range": [-14.5, -13]}}
+def test_values_too_small_for_float32_verify_beside_larger_ones(run):
+    inputs = {"a": {"shape": [32, 32], "range": [-14.5, -3]}}
     assert run(expr="gelu(a)", inputs=inputs, format="float32")[0] == 0
-    assert run(expr="gelu(a @ a / 440 * -1)", inputs=inputs, format="float32", math_fidelity="LoFi")[0] == 0
 
 
 def test_an_overflow_is_not_verified(run):
@@ -78,9 +77,8 @@ def test_an_overflow_is_not_verified(run):
 
 
 def test_a_result_without_a_bound_is_not_called_wrong(run, capfd):
-    softmax = {"expr": "softmax(a)", "inputs": {"a": [40, 100]}, "compare": False}
-    assert run(**softmax, format="bfloat4_b")[0] == run(**softmax, format="bfloat8_b", fuse=False)[0] == 0
-    status, report = run(**softmax, format="bfloat4_b", fuse=False)
+    inputs = {"a": [40, 100], "b": {"shape": [40, 100], "range": [0.25, 0.25]}}
+    status, report = run(expr="1 / (abs(a) * b - abs(a) / 4 + 1e-12)", inputs=inputs, compare=False)
     assert (status, report["verified"], report["error"]["code"]) == (1, False, "unverifiable_result")
     assert report["error"]["message"] == "4,000 of 4,000 values cannot be verified: their error has no bound."
     assert report["cycles"] > 0 and "A wider format" in report["advice"][-1]

@@ -16,11 +16,10 @@ SMALL = {"preset": "wormhole", "grid": [2, 2]}
 
 
 def multiply(device=SMALL, *, values=True, checks=True, **params):
-    """The largest error as a share of its tolerance, and the session's summary."""
+    """Whether the product is verified, and the session's summary."""
     with ts.Session(device, values=values, checks=checks) as session:
         outcome = matmul.run(session, matmul.Params(**params), np.random.default_rng(0))
-        used = values and np.max(np.abs(outcome.result() - outcome.reference()) / outcome.tolerance())
-        return used, session.summary()
+        return values and outcome.verified(), session.summary()
 
 
 @st.composite
@@ -42,8 +41,8 @@ def products(draw):
 @given(products())
 def test_any_product_verifies_and_takes_the_same_cycles_without_values(product):
     device, params = product
-    used, summary = multiply(device, **params)
-    assert used <= 1
+    is_verified, summary = multiply(device, **params)
+    assert is_verified
     assert multiply(device, values=False, checks=False, **params)[1].cycles == summary.cycles
 
 
@@ -53,27 +52,18 @@ def test_ragged_blocks_on_every_edge(format, memory):
     """The last cores have a short block and an empty one, and the last shard of K a short step."""
     blocks = {"in0_block_w": 2, "out_block": (3, 3), "subblock": (2, 2)}
     device = {"preset": "wormhole", "grid": [3, 3]}
-    assert multiply(device, m=310, k=430, n=300, format=format, in0=memory, out=memory, **blocks)[0] <= 1
+    assert multiply(device, m=310, k=430, n=300, format=format, in0=memory, out=memory, **blocks)[0]
 
 
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize(("strategy", "call"), [("naive", "matmul_tiles"), ("multicast", "matmul_block")])
 def test_one_dropped_tile_product_fails_verification(monkeypatch, format, strategy, call):
     params = {"m": 64, "k": 4096, "n": 64, "format": format, "math_fidelity": "LoFi", "strategy": strategy}
-    assert multiply(checks=False, **params)[0] <= 1
+    assert multiply(checks=False, **params)[0]
 
     real, calls = getattr(ts.Compute, call), iter(range(10**6))
     monkeypatch.setattr(ts.Compute, call, lambda *args: None if next(calls) == 50 else real(*args))
-    assert multiply(checks=False, **params)[0] > 1
-
-
-@pytest.mark.parametrize(
-    ("k", "format", "warns"), [(8192, "bfloat16", False), (8193, "bfloat16", True), (8193, "float32", False)]
-)
-def test_the_report_says_when_k_is_too_long_to_be_sure(k, format, warns):
-    with ts.Session(SMALL, checks=False) as session:
-        outcome = matmul.run(session, matmul.Params(m=1, k=k, n=1, format=format), np.random.default_rng(0))
-    assert any("may miss a dropped" in sentence for sentence in outcome.advice) == warns
+    assert not multiply(checks=False, **params)[0]
 
 
 def test_the_operands_are_numpys_normal_values_and_the_reference_is_their_product():

@@ -6,7 +6,8 @@ import scipy.sparse
 
 import tilesim as ts
 from tilesim.kernels import sparse_matmul
-from tilesim.workload.verification import as_numbers, verify
+from tilesim.workload.outcome import judge
+from tilesim.workload.verification import as_numbers
 
 
 def simulate(*, device="wormhole", grid=(3, 2), free_l1=None, values=True, timing=None, **params):
@@ -18,10 +19,8 @@ def simulate(*, device="wormhole", grid=(3, 2), free_l1=None, values=True, timin
         outcome = sparse_matmul.run(session, sparse_matmul.Params(**params), np.random.default_rng(0))
         found = SimpleNamespace(outcome=outcome, facts=outcome.facts, summary=session.summary())
         if values:
-            result, reference, tolerance = (
-                as_numbers(value, "") for value in (outcome.result, outcome.reference, outcome.tolerance)
-            )
-            found.problem = verify(result, reference, tolerance).problem
+            result, verdict = judge(outcome)
+            result, found.problem = as_numbers(result, "result"), verdict.problem
             found.result = result.toarray() if scipy.sparse.issparse(result) else result
     return found
 

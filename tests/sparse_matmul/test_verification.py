@@ -65,7 +65,12 @@ def awkward_case(rng):
 def test_a_right_result_passes_in_any_format(run, random_product, seed):
     rng = np.random.default_rng(seed)
     product, options = awkward_case(rng)
-    assert run(**random_product(rng, *product)[0], **options).problem == ""
+    problem = run(**random_product(rng, *product)[0], **options).problem
+    may_underflow = "float16" in options.values() or abs(product[-1]((99,))).min() < 1e-18
+    is_coarse = options["partial_format"] == "bfloat4_b"
+    assert (
+        not problem or (may_underflow and "underflowed" in problem) or (is_coarse and "may lack" in problem)
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import numpy as np
 from tilesim.errors import InputError
 from tilesim.expr.builder import Matrix, require_matrix, with_layout
 from tilesim.expr.compilation import Compiled, summary
-from tilesim.expr.enclosure import enclose
+from tilesim.expr.enclosure import Enclosed, enclose
 from tilesim.expr.execution import execute
+from tilesim.expr.expected import Expected, expected
 from tilesim.expr.inputs import layout_named
 from tilesim.expr.ir import COLUMN_MAJOR, Instruction
 from tilesim.expr.operations import Array
@@ -79,7 +80,7 @@ class Evaluation:
 
     def __init__(self, session: Session, compiled: Compiled) -> None:
         self._compiled = compiled
-        self.tensor, results, self._stored = execute(session, compiled)
+        self.tensor, results, self._stored, self._passed = execute(session, compiled)
         self.cycles = sum(result.cycles for result in results)
         self.dram_bytes = sum(result.dram_bytes for result in results)
         self.kernels = tuple(
@@ -104,12 +105,18 @@ class Evaluation:
 
         It is infinite where rounding could lead to an overflow, or out of a function's domain.
         """
-        low, high = map(self._as_matrix, enclose(self._compiled, self._inputs()))
+        low, high = map(self._as_matrix, self._enclosed.interval)
         exact, number_format = self._reference, format_named(self.tensor.format)
         with np.errstate(invalid="ignore"):
             furthest = np.maximum(np.abs(low - exact), np.abs(high - exact))
             bound = furthest + number_format.epsilon * np.abs(exact) + _SMALLEST_NORMAL
         return np.where(np.isnan(bound), np.inf, bound)
+
+    def expected(self) -> Expected:
+        """The `reference` for an `Outcome`, from the inputs as they were given, and its `advice`."""
+        interval, has_underflow = self._enclosed
+        enclosed = Enclosed(interval.map(self._as_matrix), has_underflow)
+        return expected(self._compiled, self._inputs(), self.read(), enclosed)
 
     @cached_property
     def unfused(self) -> Cost:
@@ -151,6 +158,10 @@ class Evaluation:
     @cached_property
     def _reference(self) -> Array:
         return reference(self._compiled.function, self._compiled.shapes, self._inputs())
+
+    @cached_property
+    def _enclosed(self) -> Enclosed:
+        return enclose(self._compiled, self._inputs(), self._passed)
 
     def _inputs(self) -> dict[Instruction, Array]:
         if not self._stored:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+import ml_dtypes
 import numpy as np
 
 from tilesim.errors import InputError
@@ -19,11 +20,15 @@ from tilesim.program import Tensor
 
 
 class Executed(NamedTuple):
-    """`stored` has the lines of each load as the device held them, unless the session skips values."""
+    """`stored` has the lines of each load as the device held them, and `passed` each value between kernels.
+
+    Both are empty if the session skips values.
+    """
 
     tensor: Tensor
     results: list[Result]
     stored: dict[Instruction, Array]
+    passed: dict[Node, Array]
 
 
 def execute(session: Session, compiled: Compiled, *, stand_ins: bool = False) -> Executed:
@@ -31,6 +36,7 @@ def execute(session: Session, compiled: Compiled, *, stand_ins: bool = False) ->
     tensors: dict[Node, Tensor] = {}
     owned: dict[Node, Tensor] = {}
     lines: dict[Hashable, Array] = {}
+    passed: dict[Node, Array] = {}
     results, last = [], last_readers(compiled.kernels)
     try:
         for node in compiled.graph.nodes:
@@ -47,6 +53,10 @@ def execute(session: Session, compiled: Compiled, *, stand_ins: bool = False) ->
             for node in kernel.outputs:
                 tensors[node] = owned[node] = _allocate(session, compiled, node)
             results.append(_run(session, kernel, f"kernel {position + 1}", tensors))
+            if session.values:
+                passed |= {
+                    n: _narrow_copy(tensors[n], n) for n in kernel.outputs if n is not compiled.graph.root
+                }
             for node in [node for node in owned if last.get(node) == position]:
                 owned.pop(node).free()
     except InputError:  # nothing was cut off, so the session can go on once it has its memory back
@@ -55,7 +65,7 @@ def execute(session: Session, compiled: Compiled, *, stand_ins: bool = False) ->
         raise
     loads = [each for each in compiled.function.instructions if each.op == "load" and session.values]
     stored = {load: lines[id(load.data), compiled.shapes[load]] for load in loads}
-    return Executed(tensors[compiled.graph.root], results, stored)
+    return Executed(tensors[compiled.graph.root], results, stored, passed)
 
 
 def _upload(session: Session, node: Node) -> Tensor:
@@ -79,6 +89,12 @@ def _upload(session: Session, node: Node) -> Tensor:
 
 def _lines_of(tensor: Tensor, node: Node) -> Array:
     return tensor.read().reshape(node.sides[0], -1)[:, : node.sides[1]]
+
+
+def _narrow_copy(tensor: Tensor, node: Node) -> Array:
+    """Its values in 16 bits if those hold them exactly, since many may be kept."""
+    lines = _lines_of(tensor, node)
+    return lines if tensor.format in ("float32", "float16") else lines.astype(ml_dtypes.bfloat16)
 
 
 def _allocate(session: Session, compiled: Compiled, node: Node) -> Tensor:

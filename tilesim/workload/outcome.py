@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from tilesim.bounds import Expectation
 from tilesim.errors import InputError
 from tilesim.host.banded import Banded
 from tilesim.workload.verification import Verdict, as_numbers, verify
@@ -13,11 +14,11 @@ from tilesim.workload.verification import Verdict, as_numbers, verify
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """A run is verified when `abs(result - reference) <= tolerance` everywhere. NaN never passes.
+    """A run is verified when `abs(result - reference) <= tolerance` everywhere, and zeros would have failed.
 
     The first three may each be an array, a SciPy sparse matrix, a function that returns one, or a `Banded`;
     a timing-only run calls neither. `tolerance` is one absolute bound, or a bound for each element,
-    with NaN where none is known.
+    with NaN where none is known. A reference from `tilesim.bounds` brings its own tolerance.
 
     The rest appear in the report and its JSON. `facts` maps snake_case names to numbers or text,
     `tables` maps such names to rows that are themselves like `facts`, and `advice` holds sentences.
@@ -32,6 +33,8 @@ class Outcome:
     advice: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        if isinstance(self.reference, Expectation):
+            object.__setattr__(self, "tolerance", self.reference.tolerance)
         if not isinstance(self.facts, Mapping):
             raise InputError("bad_workload", "An Outcome's facts must map names to values.")
         if not isinstance(self.tables, Mapping) or not all(
@@ -42,17 +45,21 @@ class Outcome:
             raise InputError("bad_workload", "An Outcome's advice must be a list of sentences.")
 
     def verified(self) -> bool:
-        """Whether the result is within the tolerance of the reference, as `tilesim run` judges it."""
+        """Whether the result is right, as `tilesim run` judges it."""
         return not judge(self)[1].problem
 
 
 def judge(outcome: Outcome) -> tuple[Any, Verdict]:
     """The result, which is left in bands if it came so, and the verdict on it."""
-    given = {name: getattr(outcome, name) for name in ("result", "reference", "tolerance")}
-    values = [
-        value if isinstance(value, Banded) else as_numbers(value, name) for name, value in given.items()
-    ]
-    return values[0], verify(*values)
+
+    def value_of(name: str) -> Any:
+        value = getattr(outcome, name)
+        is_whole = not isinstance(value, (Banded, Expectation) if name == "reference" else Banded)
+        return as_numbers(value, name) if is_whole else value
+
+    result, reference = value_of("result"), value_of("reference")
+    tolerance = None if isinstance(reference, Expectation) else value_of("tolerance")
+    return result, verify(result, reference, tolerance)
 
 
 def _holds(items: object, kind: type) -> bool:

@@ -34,13 +34,21 @@ def _headlines(run: Fields) -> Iterator[tuple[str, RenderableType]]:
     if run["verified"] is None:
         yield "result", Text("not checked (timing only)", "yellow")
     elif run["verified"]:
-        error = f"largest error {run['max_error']:.3g}, at most {run['tolerance_used']:.0%} of the tolerance"
-        yield "result", Text.assemble(("verified", "green"), f": {error if run['max_error'] else 'exact'}")
+        exact = "" if run["max_error"] else ": exact"
+        infinite = f", but {run['infinities']:,} values are infinite, as in the reference"
+        yield "result", Text.assemble(("verified", "green"), exact, infinite if run["infinities"] else "")
     else:
         verdict = "WRONG" if run["error"]["code"] == WRONG else "NOT VERIFIED"
         yield "result", Text.assemble((verdict, "bold red"), f": {run['error']['message']}")
+    if run["max_error"]:
+        yield "error", _distance(run)
     yield "DRAM", exact_size(run["dram_bytes"])
     yield "NoC", exact_size(run["noc_bytes"])
+
+
+def _distance(run: Fields) -> str:
+    figures = {"relative_error": "relative {:.2g}", "max_error": "largest {:.3g}", "pcc": "PCC {:.6f}"}
+    return ", ".join(words.format(run[name]) for name, words in figures.items() if run[name] is not None)
 
 
 def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:

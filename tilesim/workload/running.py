@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tilesim.bounds.expectation import is_sparse
 from tilesim.errors import InputError
 from tilesim.host.result import Result
 from tilesim.host.session import Session, with_likely_causes
@@ -16,7 +17,9 @@ from tilesim.workload.job import Job
 from tilesim.workload.outcome import Outcome, judge
 from tilesim.workload.plain import plain
 from tilesim.workload.progress import show_progress
-from tilesim.workload.verification import Verdict, as_numbers, is_sparse
+from tilesim.workload.verification import Verdict, as_numbers
+
+_MEASURES = "max_error", "relative_error", "pcc", "tolerance_used", "infinities"
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,7 @@ class Finished:
             "cycles": summary.cycles,
             "microseconds": summary.microseconds,
             "verified": verdict and not verdict.problem,
-            "max_error": verdict and verdict.max_error,
-            "tolerance_used": verdict and verdict.tolerance_used,
+            **{name: verdict and getattr(verdict, name) for name in _MEASURES},
             "dram_bytes": summary.dram_bytes,
             "noc_bytes": summary.noc_bytes,
             "l1_peak_bytes": max((core.l1_peak_bytes for core in summary.cores), default=0),

@@ -1,39 +1,39 @@
-"""Compares a result with its reference."""
+"""Judges a result. It is verified if it is within its bounds, and a plainly wrong one would not have been."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tilesim.bounds.expectation import Expectation, Part, dense_band, is_sparse, place_of
+from tilesim.bounds.intervals import Array
 from tilesim.errors import InputError
-from tilesim.host.banded import Banded, band_of, bands
+from tilesim.host.banded import Banded, bands
+from tilesim.workload.distance import Distance
 
-_CHUNK = 2**15  # elements compared at a time, so that float64 copies stay in the processor's cache
-_MOST_RUNS = 4
 WRONG, UNVERIFIABLE = "wrong_result", "unverifiable_result"
+
+_CHUNK = 2**15  # elements compared at a time, so that their copies stay in the processor's cache
+_MOST_RUNS = 4
+_RARE = 0.01  # the share of the values that may underflow, as some do in any real data
+_CANCELLED = 2.0**-20  # a reference this small beside its terms is zero
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """How far a result is from its reference. `problem` is empty if it is close enough."""
+    """How far a result is from its reference. `problem` is empty if it is verified."""
 
     problem: str
-    max_error: float = math.nan
-    tolerance_used: float = math.nan  # the largest ratio of an error to its bound
     code: str = WRONG  # of the problem
-
-
-class _Chunk(NamedTuple):
-    """Consecutive elements of each, in float64."""
-
-    result: NDArray[np.float64]
-    reference: NDArray[np.float64]
-    tolerance: NDArray[np.float64]
+    max_error: float = math.nan
+    relative_error: float = math.nan  # in the Frobenius norm
+    pcc: float = math.nan
+    tolerance_used: float = math.nan  # the largest ratio of an error to its bound
+    infinities: int = 0  # that the reference has too
 
 
 def as_numbers(value: Any, name: str) -> Any:
@@ -49,15 +49,22 @@ def as_numbers(value: Any, name: str) -> Any:
     return array
 
 
-def is_sparse(value: Any) -> bool:
-    return hasattr(value, "tocsr")
-
-
-def verify(result: Any, reference: Any, tolerance: Any) -> Verdict:
-    """Judge every element of `result`. Each argument is an array, a sparse matrix or a `Banded`."""
+def verify(result: Any, reference: Any, tolerance: Any = 0.0) -> Verdict:
+    """Each is an array, a sparse matrix or a `Banded`. A reference may be an `Expectation` too."""
     shape = reference.shape
     if result.shape != shape:
         return Verdict(f"The result has shape {result.shape}, but the reference has {shape}.")
+    result = result.tocsr() if is_sparse(result) else result
+    tally = _Tally()
+    is_bounded = isinstance(reference, Expectation)
+    for part in reference._parts(result) if is_bounded else _within(result, reference, tolerance):
+        tally.add(part)
+    return tally.verdict()
+
+
+def _within(result: Any, reference: Any, tolerance: Any) -> Iterator[Part]:
+    """The parts of a result whose tolerance is given in numbers."""
+    shape = reference.shape
     with suppress(ValueError):
         if not (is_sparse(tolerance) or isinstance(tolerance, Banded)):
             tolerance = np.broadcast_to(tolerance, shape)
@@ -66,74 +73,134 @@ def verify(result: Any, reference: Any, tolerance: Any) -> Verdict:
             "bad_workload", f"A tolerance of shape {tolerance.shape} does not fit a {shape} result."
         )
 
+    def part(place: tuple[Array, ...], *values: Any) -> Part:
+        names = "result", "reference", "tolerance"
+        found, expected, allowed = (
+            as_numbers(each, name).astype(np.float64) for each, name in zip(values, names, strict=True)
+        )
+        return Part(place, found, expected, -allowed, allowed)
+
+    arrays = [each.tocsr() if is_sparse(each) else each for each in (result, reference, tolerance)]
     if is_sparse(result) and is_sparse(reference):
         stored = (result.astype(bool) + reference.astype(bool)).nonzero()
-        entries = [_at(values, stored) for values in (result, reference, tolerance)]
-        return _compare(_chunks(*entries), lambda flat: [axis[flat] for axis in stored])
-    chunks = _chunks(result, reference, tolerance)
-    return _compare(chunks, lambda flat: np.unravel_index(flat, shape) if shape else ())
+        if len(stored[0]):
+            yield part(stored, *(np.ravel(as_numbers(each, "tolerance")[stored]) for each in arrays))
+    elif not shape:
+        yield part((), *(each.reshape(1) for each in arrays))
+    else:
+        for rows in bands(shape):
+            yield part(place_of(rows, shape), *(dense_band(each, rows) for each in arrays))
 
 
-def _at(values: Any, positions: tuple[NDArray[Any], ...]) -> NDArray[Any]:
-    if not len(positions[0]):
-        return np.zeros(0)
-    values = as_numbers(values, "tolerance")  # which alone can still be banded
-    return np.asarray((values.tocsr() if is_sparse(values) else values)[positions]).ravel()
+class _Tally:
+    """What is known of a result so far."""
 
+    def __init__(self) -> None:
+        self._distance = Distance()
+        self._size = self._wrong = self._unbounded = self._infinities = 0
+        self._spoilt: defaultdict[int, set[int]] = defaultdict(set)  # the wrong values' indices, by axis
+        self._most_used, self._worst = 0.0, (0.0, "")
+        self._doubt = ""
+        self._zeros_would_fail = self._has_values = False
+        self._live = self._far = 0  # values that have a size, and those that are off by half of it
+        self._underflowed = self._scale_squared = 0.0
 
-def _chunks(*arrays: Any) -> Iterator[_Chunk]:
-    """Every element of the result, the reference and the tolerance, in order."""
-    shape = arrays[0].shape
-    arrays = tuple(a.tocsr() if is_sparse(a) else a if shape else a.reshape(1) for a in arrays)
-    for rows in bands(shape or (1,)):
-        flat = [
-            as_numbers(array[rows].toarray() if is_sparse(array) else band_of(array, rows), name).ravel()
-            for array, name in zip(arrays, _Chunk._fields, strict=True)
-        ]
-        for start in range(0, len(flat[0]), _CHUNK):
-            yield _Chunk(*(values[start : start + _CHUNK].astype(np.float64) for values in flat))
+    def add(self, part: Part) -> None:
+        self._doubt = self._doubt or part.doubt
+        self._underflowed += part.underflowed
+        scale = part.reference if part.scale is None else part.scale
+        arrays = [np.ravel(each) for each in (part.found, part.reference, part.low, part.high, scale)]
+        for start in range(0, part.found.size, _CHUNK):
+            self._add_chunk(part, start, *(each[start : start + _CHUNK] for each in arrays))
 
-
-def _compare(chunks: Iterable[_Chunk], locate: Callable[[Any], Any]) -> Verdict:
-    """`locate` turns flat indices into the user's, one for each axis."""
-    size, wrong, unbounded, most_used, max_error, worst = 0, 0, 0, 0.0, 0.0, ""
-    spoilt: defaultdict[int, set[int]] = defaultdict(set)  # for each axis, the indices of wrong values
-    for chunk in chunks:
-        error, used, is_wrong = _errors(chunk)
-        max_error = float(np.maximum(max_error, error.max()))
-        unbounded += int(np.count_nonzero(np.isnan(chunk.tolerance) & ~is_wrong))
-        if is_wrong.any():
-            wrong += int(np.count_nonzero(is_wrong))
-            for axis, indices in enumerate(locate(size + np.flatnonzero(is_wrong))):
-                spoilt[axis].update(np.unique(indices).tolist())
-        if used[at := int(used.argmax())] > most_used:
-            most_used, allowed = float(used[at]), chunk.tolerance[at]
-            within = "" if math.isnan(allowed) else f" within {allowed:.3g}"
-            worst = (
-                f"at {[int(index) for index in locate(size + at)]}, is {chunk.result[at]:.7g} "
-                f"and should be {chunk.reference[at]:.7g}{within}"
+    @np.errstate(all="ignore")
+    def _add_chunk(self, part: Part, start: int, *arrays: Array) -> None:
+        found, reference, low, high, scale = arrays
+        self._size += len(found)
+        error = found - reference
+        is_wrong = (error < low) | (error > high)
+        if not (is_finite := np.isfinite(error)).all():
+            is_infinite = ~is_finite & (found == reference)
+            is_wrong = np.where(is_finite, is_wrong, ~is_infinite)
+            self._infinities += _count(is_infinite)
+            error, found, reference, scale = (
+                np.where(is_infinite, 0, each) for each in (error, found, reference, scale)
             )
-        size += len(error)
-    if unbounded and not wrong:
-        problem = f"{unbounded:,} of {size:,} values cannot be verified: their error has no bound."
-        return Verdict(problem, max_error, code=UNVERIFIABLE)
-    if not wrong:
-        return Verdict("", max_error, most_used)
-    telling = wrong > 1 and 2 * math.prod(map(len, spoilt.values())) <= size
-    where = f", all within [{', '.join(map(_as_slices, spoilt.values()))}]" if telling else ""
-    return Verdict(
-        f"{wrong:,} of {size:,} values are wrong{where}. The worst, {worst}.", max_error, most_used
-    )
+        error, allowed, scale = np.abs(error), np.maximum(high, -low), np.abs(scale)
+        used = error / allowed
+        self._most_used = float(np.fmax.reduce(used, initial=self._most_used))
+        self._unbounded += _count(np.isnan(allowed) & ~is_wrong)
+        if is_wrong.any():
+            at = np.flatnonzero(is_wrong)
+            self._note_wrong(part, start + at, np.nan_to_num(used[at], nan=np.inf))
+
+        self._distance.add(found, reference)
+        self._live += _count(scale > 0)
+        self._far += _count(2 * error > scale)
+        self._scale_squared += float(np.einsum("i,i", scale, scale, dtype=np.float64))
+        if not self._zeros_would_fail:
+            self._zeros_would_fail = bool(((-reference < low) | (-reference > high)).any())
+            self._has_values |= bool((np.abs(reference) > _CANCELLED * scale).any())
+
+    def _note_wrong(self, part: Part, flat: Array, used: Array) -> None:
+        self._wrong += len(flat)
+        at = np.unravel_index(flat, part.found.shape)
+        indices = [np.broadcast_to(axis, part.found.shape)[at] for axis in part.place]
+        for axis, along in enumerate(indices):
+            self._spoilt[axis].update(np.unique(along).tolist())
+        worst = int(used.argmax())
+        if not self._worst[1] or used[worst] > self._worst[0]:
+            found, reference, low, high = (
+                float(each[at][worst]) for each in (part.found, part.reference, part.low, part.high)
+            )
+            should = f"{reference:.7g}"
+            if math.isfinite(high - low):
+                should = f"{reference + (low + high) / 2:.7g} within {(high - low) / 2:.3g}"
+            place = [int(along[worst]) for along in indices]
+            self._worst = float(used[worst]), f"at {place}, is {found:.7g} and should be {should}"
+
+    def verdict(self) -> Verdict:
+        distance = self._distance
+        return Verdict(
+            self._error() if self._wrong else self._reason_for_doubt(),
+            WRONG if self._wrong else UNVERIFIABLE,
+            distance.largest,
+            distance.relative,
+            distance.correlation,
+            math.nan if self._unbounded else self._most_used,
+            self._infinities,
+        )
+
+    def _error(self) -> str:
+        spoilt = self._spoilt.values()
+        telling = self._wrong > 1 and 2 * math.prod(map(len, spoilt)) <= self._size
+        where = f", all within [{', '.join(map(_as_slices, spoilt))}]" if telling else ""
+        return f"{self._wrong:,} of {self._size:,} values are wrong{where}. The worst, {self._worst[1]}."
+
+    def _reason_for_doubt(self) -> str:
+        """Why a result that is within its bounds cannot be called right, if there is a reason."""
+        if self._unbounded:
+            return (
+                f"{self._unbounded:,} of {self._size:,} values cannot be verified: their error has no bound."
+            )
+        if self._infinities == self._size > 0:
+            return "Every value is infinite, as in the reference, so none can be checked."
+        if self._underflowed > _RARE * self._live:
+            return (
+                "The result has underflowed: values on the way to it are too small for their number format. "
+                "Scale the inputs up, or use a format with a wider range."
+            )
+        if self._doubt:
+            return self._doubt
+        if self._has_values and not self._zeros_would_fail:
+            return "The tolerance is as wide as the values, so a result of zeros would have passed too."
+        if 4 * self._far > self._live and not 2 * self._distance.squared < self._scale_squared:
+            return "The result is within its tolerance, but it is mostly error."
+        return ""
 
 
-@np.errstate(all="ignore")
-def _errors(chunk: _Chunk) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
-    """Each element's error, the share of its tolerance that this uses, and whether it is too much."""
-    error = np.where(chunk.result == chunk.reference, 0.0, np.abs(chunk.result - chunk.reference))
-    is_wrong = (error > chunk.tolerance) | ~np.isfinite(error)
-    used = np.where(np.isnan(chunk.tolerance) | (error == 0), 0.0, error / chunk.tolerance)
-    used[is_wrong & ~(used > 1)] = np.inf  # NaNs and negative bounds
-    return error, used, is_wrong
+def _count(marks: Array) -> int:
+    return int(np.count_nonzero(marks))
 
 
 def _as_slices(indices: set[int]) -> str:

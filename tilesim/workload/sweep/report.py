@@ -69,15 +69,22 @@ def _value(value: object) -> str:
 def _table(rows: list[Row], figure: str) -> Table:
     figures = {"cycles": "cycles", "microseconds": "µs", "l1_peak_bytes": "peak L1"}
     figures.setdefault(figure, label(figure))
+    if any(row.get("relative_error") for row in rows):
+        figures |= {"relative_error": "error", "pcc": "PCC"}
     table = Table("", box=None, padding=(0, 1), pad_edge=False)
     for key in rows[0]["point"]:
         table.add_column(_short(key), overflow="fold")
     for heading in figures.values():
         table.add_column(heading, justify="right", no_wrap=True)
     for row in rows:
-        numbers = (f"{row[name]:,.2f}" if name == "microseconds" else f"{row[name]:,}" for name in figures)
+        numbers = (_figure(name, row.get(name)) for name in figures)
         table.add_row("*" if row["pareto"] else "", *map(_value, row["point"].values()), *numbers)
     return table
+
+
+def _figure(name: str, value: float | None) -> str:
+    spec = {"microseconds": ",.2f", "relative_error": ".2g", "pcc": ".6f"}.get(name, ",")
+    return "" if value is None else format(value, spec)
 
 
 class _Axis:

@@ -24,7 +24,10 @@ from tilesim.workload.sweep.files import Digests, digest_of, mirrored, unpack
 
 Figures = dict[str, Any]
 
-FIGURES = ("cycles", "microseconds", "l1_peak_bytes", "dram_bytes", "noc_bytes", "verified", "max_error")
+FIGURES = (
+    *("cycles", "microseconds", "l1_peak_bytes", "dram_bytes", "noc_bytes"),
+    *("verified", "max_error", "relative_error", "pcc"),
+)
 _KEPT_BYTES = 2**28
 # These may be the machine's fault and not the point's, so the next sweep tries again.
 _PASSING = {

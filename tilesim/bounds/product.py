@@ -1,0 +1,220 @@
+"""What a matrix product should be, checked so that a missing tile product cannot hide in the rounding.
+
+A tile of the result passes at once if it is nearer to NumPy's product than half its faintest tile product.
+Any other tile gets a closer look.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tilesim.bounds.closer import CloserLook
+from tilesim.bounds.expectation import Expectation, Part, dense_band, is_sparse
+from tilesim.bounds.intervals import Array, hull, stored
+from tilesim.bounds.patches import Patch, patches, row_bands
+from tilesim.bounds.recipe import Recipe
+from tilesim.bounds.replay import FEWEST_VALUES, padded
+from tilesim.chip import DeviceSpec
+from tilesim.errors import InputError
+from tilesim.host.banded import Banded
+from tilesim.numerics import TILE, fidelity_named, format_named
+
+_ARRAYS = "found", "reference", "low", "high", "scale"
+_MOST_ERROR = 0.75  # of an element's size, in a tile that passes at once
+_ORDINARY = 2.0**-31, 2.0**24  # sizes whose products' squares float32 can sum
+
+
+class Product(Expectation):
+    """Expects `left @ right`, as the device's matrix unit makes it from tiles of this `format`.
+
+    The operands are arrays, SciPy sparse matrices or `Banded`, before they are rounded to the format.
+    With a 16-bit Dst, `steps` cuts the tiles of K into the runs that the packer adds in L1. With a 32-bit
+    one the order is free, and a partial sum may be packed up to `packings` times in `partial_format`.
+    A sparse matrix `sampled` marks the only elements that are wanted. `rows` and `columns` give the place in
+    the result of each row of `left` and each column of `right`, if they were reordered.
+    """
+
+    def __init__(
+        self,
+        left: Any,
+        right: Any,
+        device: DeviceSpec,
+        *,
+        format: str = "bfloat16",
+        output_format: str | None = None,
+        math_fidelity: str = "HiFi4",
+        fp32_dest_acc_en: bool = False,
+        steps: Sequence[range] = (),
+        partial_format: str = "float32",
+        packings: int = 1,
+        sampled: Any = None,
+        rows: Array | None = None,
+        columns: Array | None = None,
+    ) -> None:
+        if not len(left.shape) == len(right.shape) == 2 or left.shape[1] != right.shape[0]:
+            raise InputError("shape_mismatch", f"There is no product of {left.shape} and {right.shape}.")
+        self.shape = left.shape[0], right.shape[1]
+        self._left, self._right, self._sampled = left, right, sampled
+        self._rows, self._columns = rows, columns
+        self._recipe = Recipe(
+            device,
+            format_named(format).name,
+            format_named(partial_format).name,
+            format_named(output_format or format).name,
+            fidelity_named(math_fidelity),
+            fp32_dest_acc_en,
+            steps,
+            packings,
+        )
+
+    @np.errstate(all="ignore")
+    def relative_error(self, result: Any) -> float:
+        """The norm of the result's error over that of the product, without a verdict."""
+        wrong = whole = 0.0
+        result = result() if callable(result) and not isinstance(result, Banded) else result
+        for _, found, patch in self._patches(result):
+            exact = patch.left @ patch.right * (True if patch.wanted is None else patch.wanted)
+            wrong += np.square(found - exact, dtype=np.float64).sum()
+            whole += np.square(exact, dtype=np.float64).sum()
+        return float(np.sqrt(wrong / whole)) if whole else 0.0
+
+    def _parts(self, result: Any) -> Iterator[Part]:
+        return (self._part(*each) for each in self._patches(result))
+
+    def _patches(self, result: Any) -> Iterator[tuple[tuple[Array, ...], Array | None, Patch]]:
+        """Each patch, after its place in the result and what that holds there."""
+        left, sampled = (each.tocsr() if is_sparse(each) else each for each in (self._left, self._sampled))
+        right = self._right
+        if is_sparse(right) and not is_sparse(left) and sampled is None:
+            right = right.tocsc()
+        else:
+            right = dense_band(right.tocsr() if is_sparse(right) else right, slice(0, right.shape[0]))
+        if self._rows is not None and isinstance(result, Banded):
+            result = result()  # as each band is scattered all over it
+        has_ordinary_right = _is_ordinary(right.data if is_sparse(right) else right)
+
+        for rows in row_bands(left, right, sampled):
+            places = np.arange(rows.start, rows.stop) if self._rows is None else self._rows[rows]
+            band = None
+            if result is not None:
+                is_whole = is_sparse(result) or self._rows is not None
+                band = result[places] if is_whole else dense_band(result, rows)
+            for patch in patches(left, right, sampled, rows, self._holding(band)):
+                if not (has_ordinary_right and _is_ordinary(patch.left)):
+                    patch = patch._replace(left=patch.left.astype(float), right=patch.right.astype(float))
+                columns = patch.columns if self._columns is None else self._columns[patch.columns]
+                yield np.ix_(places, columns), _columns_of(band, columns), patch
+
+    def _holding(self, band: Any) -> Array:
+        """The columns of the product in which a band of a sampled result holds anything."""
+        if band is None or self._sampled is None:
+            return np.zeros(0, int)
+        columns = band.nonzero()[1]
+        return np.asarray(columns if self._columns is None else self._column_at[columns])
+
+    @cached_property
+    def _column_at(self) -> Array:
+        return np.argsort(np.asarray(self._columns))
+
+    @np.errstate(all="ignore")
+    def _part(self, place: tuple[Array, ...], found: Array | None, patch: Patch) -> Part:
+        recipe, left, right = self._recipe, padded(patch.left), padded(patch.right)
+        own = np.s_[: len(patch.left), : len(patch.columns)]
+        exact = left @ right
+        scale, faintest = _sizes_of_terms(left, right)
+        np.maximum(scale, np.abs(exact), out=scale)
+        if patch.wanted is not None:
+            exact, scale = exact * padded(patch.wanted), scale * padded(patch.wanted)
+        recipe.require_range(exact)
+        high = min(recipe.usual_error(len(right) // TILE), _MOST_ERROR) * scale
+        part = Part(place, exact if found is None else padded(found), exact, -high, high, scale)
+
+        is_unsure = faintest < np.inf
+        if found is not None:
+            is_unsure &= ~_is_plainly_right(part.found - exact, high, faintest)
+        if is_unsure.any():
+            part = self._look_closer(part, left, right, is_unsure, found is not None)
+        return part._replace(**{name: getattr(part, name)[own] for name in _ARRAYS})
+
+    def _look_closer(self, part: Part, left: Array, right: Array, tiles: Array, has_result: bool) -> Part:
+        """The part with other bounds for those tiles."""
+        assert part.scale is not None
+        recipe, held = self._recipe, stored(right, self._recipe.format)
+        exact, low, high = (each.astype(np.float64) for each in (part.reference, part.low, part.high))
+        underflowed, doubt = 0.0, ""
+        for row in np.flatnonzero(tiles.any(axis=1)):
+            rows, columns = np.s_[row * TILE : (row + 1) * TILE], np.flatnonzero(tiles[row].repeat(TILE))
+            at = rows, np.s_[:] if tiles[row].all() else columns
+            look = CloserLook(recipe, stored(left[rows], recipe.format), held[:, at[1]], part.scale[at])
+            usual = hull(exact[at]).widened(recipe.usual_error(len(right) // TILE) * part.scale[at])
+            is_wanted = part.scale[at] > 0
+            interval, doubtful = look.bounds(part.found[at], usual) if has_result else (look.widest(), [])
+            low[at], high[at] = (np.where(is_wanted, end - exact[at], 0) for end in interval)
+            if doubtful:
+                down, across = (axis.ravel() for axis in part.place)
+                corner = [int(down[rows.start]), int(across[columns[doubtful[0] * TILE]])]
+                doubt = doubt or f"The tile at {corner} may lack a tile product: its error could hide one."
+            if left.dtype != np.float32 or recipe.has_float16:  # float32 is used only for ordinary sizes
+                underflowed += recipe.underflowed(left[rows], right[:, at[1]])[is_wanted].sum()
+        return part._replace(reference=exact, low=low, high=high, underflowed=underflowed, doubt=doubt)
+
+    def _assemble(self, values_of: Callable[[Part], Array]) -> Any:
+        if self._sampled is None:
+            return super()._assemble(values_of)
+        from scipy.sparse import coo_array
+
+        pieces = [[np.zeros(0, int)] * 3]
+        for part in self._parts(None):
+            rows, columns = np.nonzero(values := values_of(part))
+            pieces.append([values[rows, columns], part.place[0][rows, 0], part.place[1][0, columns]])
+        values, rows, columns = map(np.concatenate, zip(*pieces, strict=True))
+        return coo_array((values, (rows, columns)), shape=self.shape).tocsr()
+
+
+def _is_ordinary(values: Array) -> bool:
+    """Whether float32, which is twice as fast, gives their product to far less than the card's error."""
+    if values.dtype != np.float32:
+        return False
+    sizes = np.abs(values)
+    is_tiny = (sizes < _ORDINARY[0]) & (sizes > 0)
+    return bool(sizes.max(initial=0) < _ORDINARY[1] and not is_tiny.any())
+
+
+def _columns_of(band: Any, columns: Array) -> Array | None:
+    if band is None:
+        return None
+    return np.asarray(band[:, columns].toarray() if is_sparse(band) else band.take(columns, axis=1))
+
+
+def _is_plainly_right(error: Array, allowed: Array, faintest: Array) -> Array:
+    """The tiles whose errors are all as usual, and together less than half of their faintest product."""
+    counts, unusual = (
+        _by_tile(marks.view(np.uint8), np.uint16) for marks in (allowed > 0, abs(error) > allowed)
+    )
+    is_near = 4 * _by_tile(np.square(error), error.dtype) < faintest
+    return np.asarray(is_near & (unusual == 0) & (counts >= FEWEST_VALUES))
+
+
+def _by_tile(values: Array, dtype: Any) -> Array:
+    """The sum of each tile."""
+    rows = values.reshape(-1, TILE, values.shape[1]).sum(axis=1, dtype=dtype)
+    return np.asarray(rows.reshape(len(rows), -1, TILE).sum(axis=2, dtype=dtype))
+
+
+def _sizes_of_terms(left: Array, right: Array) -> tuple[Array, Array]:
+    """About how large each element's terms are together, and each tile's faintest product, squared.
+
+    Both take the terms' signs to be random, and cost a small part of the product.
+    """
+    down, depth, across = len(left) // TILE, len(right) // TILE, right.shape[1] // TILE
+    left, tiled = np.square(left), right.reshape(len(right), across, TILE)
+    right_rows = np.einsum("kjc,kjc->kj", tiled, tiled)
+    columns = np.einsum("kjc,kjc->jc", tiled, tiled)
+    shares = np.nan_to_num(columns / columns.sum(axis=1, keepdims=True))
+    sizes = np.sqrt(left @ right_rows)[:, :, None] * np.sqrt(shares)
+
+    left_columns = left.reshape(down, TILE, depth, TILE).sum(axis=1).swapaxes(0, 1)
+    products = left_columns @ right_rows.reshape(depth, TILE, across)
+    return sizes.reshape(len(left), -1), products.min(axis=0, where=products > 0, initial=np.inf)
