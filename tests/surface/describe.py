@@ -55,7 +55,8 @@ def python_lines():
         if inspect.isfunction(value) or is_built_by_users(value):
             yield from parameter_lines(name, value)
     for name, kind in REACHED.items():
-        yield from (f"{name}.{attribute}" for attribute in attributes_of(kind))
+        properties = [member for member, held in vars(kind).items() if isinstance(held, property)]
+        yield from (f"{name}.{attribute}" for attribute in (*attributes_of(kind), *properties))
 
 
 def attributes_of(kind):

@@ -9,6 +9,7 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from tilesim.chip import DeviceSpec
 from tilesim.quantities import counted, exact_size
 from tilesim.sparse import Estimate, Placement, Reordering
 from tilesim.sparse.placement.block_group import even_groups
@@ -25,6 +26,8 @@ class Plan(NamedTuple):
     order: Reordering
     placement: Placement
     estimates: list[Estimate]  # the model's own choice for each split
+    others: list[Placement]  # to compare it with
+    device: DeviceSpec | None  # if one was named
 
 
 def fields(plan: Plan, with_map: bool) -> dict[str, Any]:
@@ -45,6 +48,7 @@ def fields(plan: Plan, with_map: bool) -> dict[str, Any]:
         "estimates": [asdict(estimate) for estimate in plan.estimates],
         "core_bytes": placement.core_bytes,
         "core_products": _work(placement),
+        "compared": _compared(plan),
     }
     if with_map:
         first = placement.vertex_start[:-1]
@@ -60,7 +64,35 @@ def fields(plan: Plan, with_map: bool) -> dict[str, Any]:
 
 def report(plan: Plan, with_map: bool) -> RenderableType:
     sections: list[RenderableType] = [_summary(plan), "", _estimates(plan), "", _memory(plan.placement)]
+    if plan.others or plan.device:
+        sections += ["", _comparison(plan)]
     return Group(*sections, *(_maps(plan.placement) if with_map else ()))
+
+
+def _compared(plan: Plan) -> list[dict[str, Any]]:
+    return [
+        {
+            "method": each.method,
+            "peak_bytes": each.peak_bytes,
+            "traffic_bytes": each.traffic_bytes,
+            "most_products": int(_work(each).max()),
+            "fits": plan.device and each.peak_bytes <= plan.device.l1_free_bytes,
+        }
+        for each in (plan.placement, *plan.others)
+    ]
+
+
+def _comparison(plan: Plan) -> Table:
+    fits = f"fits {plan.device.name}" if plan.device else ""
+    table = _figures("Side by side", "peak bytes", "traffic bytes", "most products", fits)
+    for row in _compared(plan):
+        figures = (f"{row[name]:,}" for name in ("peak_bytes", "traffic_bytes", "most_products"))
+        table.add_row(Text(row["method"]), *figures, {None: "", True: "yes", False: "no"}[row["fits"]])
+    return table
+
+
+def _has_slices(placement: Placement) -> bool:
+    return placement.method in ("block_group", "round_robin")
 
 
 def _summary(plan: Plan) -> Table:
@@ -76,14 +108,14 @@ def _summary(plan: Plan) -> Table:
     if order.method != "none":
         table.add_row("Reordered", f"by {order.method}, from {counted(order.blocks_before, 'block')}")
     table.add_row("Product", f"{product.mode}: ({m:,} x {k:,}) times ({k:,} x {n:,}) blocks")
-    how = "" if placement.method == "partition" else f", {cut}"
+    how = f", {cut}" if _has_slices(placement) else ""
     table.add_row("Placement", f"{placement.method} on {counted(placement.cores, 'core')}{how}")
     busy = counted(int(np.count_nonzero(work)), "core")
     table.add_row(
         "Work", f"{counted(product.product_count, 'block product')} on {busy}, at most {work.max():,} each"
     )
     table.add_row("Peak", f"{exact_size(placement.peak_bytes)} on core {placement.core_bytes.argmax()}")
-    whose = f" for block_group with {cut}" if placement.method == "partition" else ""
+    whose = "" if _has_slices(placement) else f" for block_group with {cut}"
     table.add_row("Estimate", exact_size(placement.estimated_bytes) + whose)
     table.add_row("Traffic", f"{exact_size(placement.traffic_bytes)} between cores")
     return table
@@ -94,7 +126,7 @@ def _estimates(plan: Plan) -> Table:
     used = plan.placement.estimate
     for estimate in sorted({*plan.estimates, used}, key=lambda each: (each.split, each.parts)):
         phases = (f"{amount:,.0f}" for amount in (estimate.multiply_bytes, estimate.reduce_bytes))
-        chosen = estimate == used and plan.placement.method != "partition"
+        chosen = estimate == used and _has_slices(plan.placement)
         table.add_row(f"split {estimate.split}", f"{estimate.parts:,}", *phases, "used" if chosen else "")
     return table
 
@@ -121,8 +153,8 @@ def _figures(title: str, *headers: str) -> Table:
 
 def _maps(placement: Placement) -> Iterator[RenderableType]:
     product, products, core = placement.product, placement.products, placement.product_core
-    parts = 1 if placement.method == "partition" else placement.parts
-    slices = even_groups(product.shape[1], parts)[products.k]
+    parts = placement.parts if _has_slices(placement) else 1
+    slices = even_groups(product.shape[1], parts, products.k)
     for number in range(min(parts, MOST_SLICES_DRAWN)):
         title = "Cores that multiply each block of C" + (
             f", slice {number + 1} of {parts}" if parts > 1 else ""

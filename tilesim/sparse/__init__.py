@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from tilesim.sparse.patterns import generate
     from tilesim.sparse.placement import place
     from tilesim.sparse.placement.estimate import Estimate, estimate_memory
+    from tilesim.sparse.placement.own import Hypergraph, place_with
     from tilesim.sparse.placement.plan import Placement
     from tilesim.sparse.placement.product import BlockProduct
+    from tilesim.sparse.placement.saved import SavedPlacement
+    from tilesim.sparse.pruning import prune
     from tilesim.sparse.reorder import Reordering, reorder_matrix
 
 _NAMES_BY_MODULE = {
@@ -20,8 +23,11 @@ _NAMES_BY_MODULE = {
     "patterns": ("generate",),
     "placement": ("place",),
     "placement.estimate": ("Estimate", "estimate_memory"),
+    "placement.own": ("Hypergraph", "place_with"),
     "placement.plan": ("Placement",),
     "placement.product": ("BlockProduct",),
+    "placement.saved": ("SavedPlacement",),
+    "pruning": ("prune",),
     "reorder": ("Reordering", "reorder_matrix"),
 }
 
@@ -29,14 +35,18 @@ __all__ = [
     "BlockProduct",
     "Blocks",
     "Estimate",
+    "Hypergraph",
     "Placement",
     "Reordering",
+    "SavedPlacement",
     "StoredMatrix",
     "Subscript",
     "convert",
     "estimate_memory",
     "generate",
     "place",
+    "place_with",
+    "prune",
     "read_dense",
     "read_matrix",
     "reorder_matrix",

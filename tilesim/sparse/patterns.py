@@ -11,6 +11,7 @@ from scipy.sparse import bsr_array, csr_array
 from tilesim.arguments import block_sides, two_sides
 from tilesim.errors import InputError, suggest
 from tilesim.limits import MATRIX_DIMENSION, MATRIX_ENTRIES
+from tilesim.sparse.pruning import block_count
 
 _Indices = NDArray[np.int64]
 _Span = Callable[[_Indices, int], tuple[_Indices, _Indices]]
@@ -26,19 +27,17 @@ def generate(
 ) -> csr_array:
     """A matrix in which the share `density` of the blocks is present, each full of normal random values.
 
-    `pattern` is `uniform`, `banded` (along the diagonal), `power_law` (a few crowded rows and columns) or
-    `block_local` (attention within separate windows). `block` is a side or a (height, width), and `rng`
-    a generator or a seed. Any density above zero gives at least one block.
+    `pattern` is `uniform`, `banded` (along the diagonal), `power_law` (a few crowded rows and columns),
+    `block_local` (attention within separate windows), `row` or `column` (the first ones, filled). `block` is
+    a side or a (height, width), and `rng` a generator or a seed. Any density above zero gives a block.
     """
     choose = _PATTERNS[pattern_named(pattern)]
     rows, columns = two_sides(shape, "shape")
     height, width = block_sides(block)
-    if not 0 <= density <= 1:
-        raise InputError("bad_value", f"density is the share of blocks present, from 0 to 1, not {density}.")
     MATRIX_DIMENSION.check(max(rows, columns), "The generated matrix's longer side")
     height, width = min(height, rows), min(width, columns)
     down, across = -(-rows // height), -(-columns // width)
-    count = max(round(density * down * across), int(density > 0))
+    count = block_count(density, down * across)
     MATRIX_ENTRIES.check(
         min(count * height * width, rows * columns), "The generated matrix's number of entries"
     )
@@ -111,6 +110,8 @@ _PATTERNS: dict[str, Callable[[int, int, int, np.random.Generator], _Indices]] =
     "banded": partial(_diagonal, span=_band),
     "power_law": partial(_scattered, skew=1.0),
     "block_local": partial(_diagonal, span=_window),
+    "row": lambda down, across, count, rng: np.arange(count),
+    "column": lambda down, across, count, rng: np.arange(count) % down * across + np.arange(count) // down,
 }
 _ALIASES = {
     "random": "uniform",

@@ -59,9 +59,11 @@ class SparseOperand(Params):
     """A parameter for a sparse matrix: a file's name, or `{pattern, shape, density}`.
 
     `density` is the share of blocks that are present. `block` may give their side, or 1 for single values.
+    In `{file, tensor, density}`, `tensor` names a weight of a .safetensors file, and `density` prunes it.
     """
 
     file: _File | None = None
+    tensor: str | None = None
     pattern: Annotated[str, AfterValidator(_pattern_name)] = "uniform"
     shape: tuple[_Dimension, _Dimension] | None = None
     density: Annotated[float, Field(ge=0, le=1), BeforeValidator(_share)] | None = None
@@ -70,7 +72,7 @@ class SparseOperand(Params):
     def load(
         self, rng: np.random.Generator, *, block: int | tuple[int, int] = 32, format: str | None = None
     ) -> "csr_array":
-        """The matrix, in float64. A pattern is made of `block`s unless it names its own.
+        """The matrix, in float64. It is made of, or pruned by, `block`s unless it names its own.
 
         A file with a value that the number `format` cannot hold is refused.
         """
@@ -79,7 +81,9 @@ class SparseOperand(Params):
 
         if self.file is not None:
             show_progress(f"Reading {self.file.name}")
-            return read_matrix(self.file, format=format)
+            return read_matrix(
+                self.file, format=format, tensor=self.tensor, density=self.density, block=self.block or block
+            )
         assert self.shape is not None and self.density is not None
         return generate(self.pattern, self.shape, density=self.density, block=self.block or block, rng=rng)
 
@@ -96,8 +100,12 @@ class SparseOperand(Params):
 
     @model_validator(mode="after")
     def _is_one_or_the_other(self) -> Self:
-        if self.file is not None and self.model_fields_set != {"file"}:
+        if self.file is not None and self.model_fields_set & {"pattern", "shape"}:
             raise ValueError("give a file or a pattern, not both.")
+        if self.file is None and self.tensor is not None:
+            raise ValueError("a tensor needs its .safetensors file.")
+        if self.file is not None and self.block and self.density is None:
+            raise ValueError("a file's block is for pruning, so give the density to prune it to.")
         missing = [name for name in ("shape", "density") if getattr(self, name) is None]
         if self.file is None and missing:
             raise ValueError(f"a pattern needs its {' and '.join(missing)}.")
@@ -106,7 +114,9 @@ class SparseOperand(Params):
     @model_serializer(mode="wrap")
     def _as_written(self, as_mapping: SerializerFunctionWrapHandler) -> Any:
         fields = {name: value for name, value in as_mapping(self).items() if value is not None}
-        return fields.get("file", fields)
+        if self.file is not None:
+            del fields["pattern"]
+        return fields["file"] if set(fields) == {"file"} else fields
 
 
 class DenseOperand(Params):

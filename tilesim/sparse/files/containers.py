@@ -20,6 +20,7 @@ from tilesim.errors import InputError
 from tilesim.limits import ARCHIVE_MEMBERS, ARCHIVE_NESTING, DECOMPRESSED_BYTES
 from tilesim.outputs import protect
 from tilesim.sparse.files.source import KINDS, Source
+from tilesim.sparse.files.weights import is_safetensors
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -52,8 +53,9 @@ def opened(path: Path) -> Iterator[Source]:
     with ExitStack() as stack:
         source = _open_file(path, stack)
         try:
-            layers = 0
-            while inner := _unwrap(source, stack):
+            layers, is_model = 0, is_safetensors(source)  # of which only one tensor is read
+            source.check(DECOMPRESSED_BYTES, 0 if is_model else source.size, "its size in bytes")
+            while not is_model and (inner := _unwrap(source, stack)):
                 source, layers = inner, layers + 1
                 source.check(ARCHIVE_NESTING, layers, "the number of layers of packing")
             yield source
@@ -92,7 +94,6 @@ def _open_file(path: Path, stack: ExitStack) -> Source:
         cause = getattr(error, "strerror", error)
         raise InputError("cannot_read", f"{path} cannot be read: {cause}.") from None
     protect(path)
-    source.check(DECOMPRESSED_BYTES, source.size, "its size in bytes")
     return source
 
 

@@ -6,7 +6,10 @@ from typing import IO
 from tilesim.errors import InputError
 from tilesim.limits import MATRIX_DIMENSION, Limit
 
-KINDS = "Matrix Market (.mtx), DLMC (.smtx), .npy and .npz files, also compressed or in a tar or zip archive"
+KINDS = (
+    "Matrix Market (.mtx), DLMC (.smtx), .npy and .npz files, also compressed or in a tar or zip archive, "
+    "and plain .safetensors files"
+)
 
 
 @dataclass(frozen=True)

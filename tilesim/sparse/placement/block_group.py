@@ -7,7 +7,7 @@ import numpy as np
 
 from tilesim.sparse.placement.estimate import estimate_memory
 from tilesim.sparse.placement.homes import choose_homes
-from tilesim.sparse.placement.hypergraph import build_hypergraph, run_starts
+from tilesim.sparse.placement.placed_graph import placed_graph, run_starts
 from tilesim.sparse.placement.plan import Placement, cost_placement
 from tilesim.sparse.placement.product import BlockProduct, Ints, is_transposed
 
@@ -54,7 +54,7 @@ def place_by_round_robin(
     estimate = estimate_memory(product, cores, split=split or "col", parts=_cap_parts(product, parts or 1))
     order, slices = snake_order(product, estimate.split, estimate.parts)
     vertex = np.cumsum(run_starts(product.products.c_block[order], slices)) - 1
-    graph = build_hypergraph(product, cores, order, vertex % cores, slices)
+    graph = placed_graph(product, cores, order, vertex % cores, slices)
     return cost_placement(graph, choose_homes(graph), "round_robin", estimate)
 
 
@@ -66,16 +66,17 @@ def snake_order(product: BlockProduct, split: str, parts: int) -> tuple[Ints, In
         line, lines, position, length = products.j, n, products.i, m
     else:
         line, lines, position, length = products.i, m, products.j, n
-    slices = even_groups(k, parts)[products.k]
+    slices = even_groups(k, parts, products.k)
     along = np.where(line % 2, length - 1 - position, position)
     order = np.argsort((slices * lines + line) * length + along, kind="stable")
     return order, slices[order]
 
 
-def even_groups(items: int, groups: int) -> Ints:
-    """The group of each item, when consecutive groups are as equal as can be and the larger come first."""
+def even_groups(items: int, groups: int, chosen: Ints | None = None) -> Ints:
+    """The group of each item, or of the `chosen`, when groups are as equal as can be, the larger first."""
     size, larger = divmod(items, groups)
-    return np.repeat(np.arange(groups), size + (np.arange(groups) < larger))
+    chosen = np.arange(items) if chosen is None else chosen
+    return np.maximum(chosen // (size + 1), (chosen - larger) // size) if size else chosen
 
 
 def _cap_parts(product: BlockProduct, parts: int) -> int:
@@ -85,7 +86,7 @@ def _cap_parts(product: BlockProduct, parts: int) -> int:
 def _trial(product: BlockProduct, cores: int, split: str, parts: int) -> Placement:
     parts = _cap_parts(product, parts)
     order, slices = snake_order(product, split, parts)
-    graph = build_hypergraph(product, cores, order, _deal(slices, product.shape[1], parts, cores), slices)
+    graph = placed_graph(product, cores, order, _deal(slices, product.shape[1], parts, cores), slices)
     estimate = estimate_memory(product, cores, split=split, parts=parts)
     return cost_placement(graph, choose_homes(graph), "block_group", estimate)
 

@@ -19,7 +19,7 @@ from tilesim.sparse.placement.anneal import Schedule, anneal
 from tilesim.sparse.placement.block_group import even_groups
 from tilesim.sparse.placement.coarsen import Level, Patches, box_positions, build_level, find_patches, totals
 from tilesim.sparse.placement.cuts import Cut, hypergraph_cut, strip_cuts
-from tilesim.sparse.placement.hypergraph import build_hypergraph
+from tilesim.sparse.placement.placed_graph import placed_graph
 from tilesim.sparse.placement.plan import Placement, cost_placement
 from tilesim.sparse.placement.product import BlockProduct, Ints
 from tilesim.sparse.placement.rehome import balanced_homes
@@ -64,7 +64,7 @@ def place_by_partition(baseline: Placement, progress: Progress) -> Placement:
 def _best_homed(assignment: Ints, rival: Placement) -> Placement:
     """The assignment with its best homes, or `rival` if that is no worse or has a lower peak."""
     order = np.argsort(assignment, kind="stable")
-    graph = build_hypergraph(rival.product, rival.cores, order, assignment[order])
+    graph = placed_graph(rival.product, rival.cores, order, assignment[order])
     homed = (cost_placement(graph, homes, rival.method, rival.estimate) for homes in balanced_homes(graph))
     return min([rival, *(each for each in homed if each.peak_bytes <= rival.peak_bytes)], key=_cost)
 

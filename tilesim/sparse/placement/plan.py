@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from tilesim.errors import InputError
 from tilesim.sparse.placement.estimate import Estimate, estimate_memory
-from tilesim.sparse.placement.homes import Homes, choose_homes
-from tilesim.sparse.placement.hypergraph import Edges, Hypergraph, build_hypergraph
+from tilesim.sparse.placement.homes import Homes, MatrixHomes, choose_homes
+from tilesim.sparse.placement.placed_graph import Edges, PlacedGraph, placed_graph
 from tilesim.sparse.placement.product import BlockProduct, Ints, Products
 
 
@@ -32,9 +32,7 @@ class Placement:
     products: Products
     vertex_start: Ints
     vertex_core: Ints
-    a_home: Ints
-    b_home: Ints
-    c_home: Ints
+    _homes: Homes
     resident_bytes: Ints
     copied_bytes: Ints
     inbound_bytes: Ints
@@ -65,14 +63,29 @@ class Placement:
         ordered = np.argsort(core, kind="stable") if order is None else _indices("order", order, count, count)
         if not np.bincount(ordered, minlength=count).all():
             raise InputError("bad_assignment", "order must name each block product exactly once.")
-        graph = build_hypergraph(product, cores, ordered, core[ordered])
+        graph = placed_graph(product, cores, ordered, core[ordered])
         given = {
-            name: _indices(f"{name}_home", home, len(getattr(product, name)), cores)
+            name: given_homes(product, name, home, cores)
             for name, home in (("a", a_home), ("b", b_home), ("c", c_home))
             if home is not None
         }
         homes = Homes(**given) if len(given) == 3 else choose_homes(graph)._replace(**given)
         return cost_placement(graph, homes, method, estimate)
+
+    @property
+    def a_home(self) -> Ints:
+        """The core that keeps each block of A."""
+        return self._homes.a.every
+
+    @property
+    def b_home(self) -> Ints:
+        """The core that keeps each block of B."""
+        return self._homes.b.every
+
+    @property
+    def c_home(self) -> Ints:
+        """The core that keeps each block of C, and adds up its partials."""
+        return self._homes.c.every
 
     @property
     def split(self) -> str:
@@ -119,16 +132,16 @@ class Placement:
         return f"Placement({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
 
-def cost_placement(graph: Hypergraph, homes: Homes, method: str, estimate: Estimate) -> Placement:
+def cost_placement(graph: PlacedGraph, homes: Homes, method: str, estimate: Estimate) -> Placement:
     product = graph.product
 
     def count(cores: Ints) -> Ints:
         return np.bincount(cores, minlength=graph.cores)
 
-    def copies(edges: Edges, home: Ints) -> Ints:
-        return count(edges.core[edges.core != home[edges.block]])
+    def copies(edges: Edges, home: MatrixHomes) -> Ints:
+        return count(edges.core[edges.core != home.of(edges.block)])
 
-    owner = homes.c[graph.products.c_block[graph.vertex_start[:-1]]]
+    owner = homes.c.of(graph.products.c_block[graph.vertex_start[:-1]])
     return Placement(
         product=product,
         cores=graph.cores,
@@ -137,16 +150,19 @@ def cost_placement(graph: Hypergraph, homes: Homes, method: str, estimate: Estim
         products=graph.products,
         vertex_start=graph.vertex_start,
         vertex_core=graph.vertex_core,
-        a_home=homes.a,
-        b_home=homes.b,
-        c_home=homes.c,
-        resident_bytes=count(homes.a) * product.a_bytes
-        + count(homes.b) * product.b_bytes
-        + count(homes.c) * product.c_bytes
+        _homes=homes,
+        resident_bytes=homes.a.counts(graph.cores) * product.a_bytes
+        + homes.b.counts(graph.cores) * product.b_bytes
+        + homes.c.counts(graph.cores) * product.c_bytes
         + graph.core_vertices * product.partial_bytes,
         copied_bytes=copies(graph.a, homes.a) * product.a_bytes + copies(graph.b, homes.b) * product.b_bytes,
         inbound_bytes=count(owner[owner != graph.vertex_core]) * product.partial_bytes,
     )
+
+
+def given_homes(product: BlockProduct, matrix: str, homes: ArrayLike, cores: int) -> MatrixHomes:
+    blocks = getattr(product, matrix)
+    return MatrixHomes(blocks, np.arange(len(blocks)), _indices(f"{matrix}_home", homes, len(blocks), cores))
 
 
 def _indices(name: str, values: ArrayLike, length: int, bound: int) -> Ints:

@@ -18,16 +18,39 @@ MODES = ("sparse_x_dense", "dense_x_sparse", "sampled")
 MOST_BLOCK_BYTES = 2**30  # keeps every sum of bytes inside int64
 
 
-@dataclass(frozen=True, eq=False)
 class BlockPositions:
     """The blocks of one matrix that are present. Block n is at (rows[n], columns[n]), in row-major order."""
 
     shape: tuple[int, int]
-    rows: Ints
-    columns: Ints
+
+    def __init__(self, shape: tuple[int, int], places: Ints | None = None) -> None:
+        self.shape = shape
+        self._places = places  # row * width + column, or None for a dense matrix, which may be vast
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return self.shape[0] * self.shape[1] if self._places is None else len(self._places)
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each block."""
+        return self._every[0]
+
+    @property
+    def columns(self) -> Ints:
+        """The column of each block."""
+        return self._every[1]
+
+    @cached_property
+    def _every(self) -> tuple[Ints, Ints]:
+        return self._at(np.arange(len(self)))
+
+    def _at(self, blocks: Ints) -> tuple[Ints, Ints]:
+        return np.divmod(blocks if self._places is None else self._places[blocks], max(self.shape[1], 1))
+
+    def _turns(self, blocks: Ints, by_column: bool) -> Ints:
+        """Where those blocks come in a walk over the whole grid, along its rows or down its columns."""
+        rows, columns = self._at(blocks)
+        return columns * self.shape[0] + rows if by_column else rows * self.shape[1] + columns
 
 
 class Products(NamedTuple):
@@ -89,8 +112,7 @@ class BlockProduct:
             if pattern.ndim != 2:
                 raise InputError("bad_matrix", f"A block pattern has two dimensions, not {pattern.ndim}.")
             (rows, columns), (height, width) = pattern.nonzero(), map(int, pattern.shape)
-        positions = np.unique(rows.astype(np.int64) * width + columns)
-        return BlockPositions((height, width), *np.divmod(positions, max(width, 1)))
+        return BlockPositions((height, width), np.unique(rows.astype(np.int64) * width + columns))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -109,19 +131,19 @@ class BlockProduct:
     def a(self) -> BlockPositions:
         """The blocks of A."""
         m, k, _ = self.shape
-        return self.present if self.mode == "sparse_x_dense" else _every_block(m, k)
+        return self.present if self.mode == "sparse_x_dense" else BlockPositions((m, k))
 
     @cached_property
     def b(self) -> BlockPositions:
         """The blocks of B."""
         _, k, n = self.shape
-        return self.present if self.mode == "dense_x_sparse" else _every_block(k, n)
+        return self.present if self.mode == "dense_x_sparse" else BlockPositions((k, n))
 
     @cached_property
     def c(self) -> BlockPositions:
         """The blocks of C. One that no product adds to is zero."""
         m, _, n = self.shape
-        return self.present if self.mode == "sampled" else _every_block(m, n)
+        return self.present if self.mode == "sampled" else BlockPositions((m, n))
 
     @cached_property
     def products(self) -> Products:
@@ -145,7 +167,3 @@ def reordered(products: Products, order: Ints) -> Products:
 def is_transposed(product: BlockProduct) -> bool:
     """Block-group is defined for a sparse right operand, so it sees a sparse left one as Cᵀ = Bᵀ · Aᵀ."""
     return product.mode == "sparse_x_dense"
-
-
-def _every_block(height: int, width: int) -> BlockPositions:
-    return BlockPositions((height, width), *np.divmod(np.arange(height * width), max(width, 1)))

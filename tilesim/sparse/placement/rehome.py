@@ -1,13 +1,14 @@
 """Homes chosen on exact bytes: beside a core that uses the block, unless moving it away lowers the peak."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from tilesim.sparse.placement.homes import Homes
-from tilesim.sparse.placement.hypergraph import Hypergraph
+from tilesim.sparse.placement.homes import Deal, Homes, MatrixHomes
+from tilesim.sparse.placement.placed_graph import PlacedGraph
+from tilesim.sparse.placement.product import Ints
 
 SETTLING_PASSES = 3
 CEILINGS = (0.99, 0.98, 0.96, 0.94, 0.91, 0.87, 0.8, 0.7, 0.5)  # shares of the settled peak
@@ -19,7 +20,7 @@ class _Block(NamedTuple):
     elsewhere: tuple[int, int]
 
 
-def balanced_homes(graph: Hypergraph) -> Iterator[Homes]:
+def balanced_homes(graph: PlacedGraph) -> Iterator[Homes]:
     """Homes with the least traffic, then others that pay ever more traffic for a lower peak.
 
     A core must have at most one vertex for each output.
@@ -40,7 +41,7 @@ def balanced_homes(graph: Hypergraph) -> Iterator[Homes]:
 class _Ledger:
     """Each core's bytes in both phases, kept up to date as blocks change home."""
 
-    def __init__(self, graph: Hypergraph) -> None:
+    def __init__(self, graph: PlacedGraph) -> None:
         product = graph.product
         partials = graph.core_vertices * product.partial_bytes
         read = sum(
@@ -49,9 +50,10 @@ class _Ledger:
         )
         self.multiply: list[int] = (partials + read).tolist()
         self.reduce: list[int] = partials.tolist()
-        self.blocks = list(_blocks(graph))
+        self.product = product
+        self.used = [np.unique(edges.block) for edges in (graph.a, graph.b, graph.c)]
+        self.blocks = list(_blocks(graph, self.used))
         self.home = [0] * len(self.blocks)
-        self.ends = np.cumsum([len(product.a), len(product.b)])
 
         fixed = [n for n, block in enumerate(self.blocks) if len(block.users) == 1]
         shared = [n for n, block in enumerate(self.blocks) if len(block.users) > 1]
@@ -61,13 +63,20 @@ class _Ledger:
         for number in shared * SETTLING_PASSES:
             self._book(number, -1)
             self._put(number, self._best(number, self.blocks[number].users))
-        self._spread(n for n, block in enumerate(self.blocks) if not block.users)
 
     def peak(self) -> int:
         return max(*self.multiply, *self.reduce)
 
     def homes(self) -> Homes:
-        return Homes(*np.split(np.array(self.home, np.int64), self.ends))
+        """Blocks that no core uses go to the emptiest."""
+        product, loads, found = self.product, np.maximum(self.multiply, self.reduce), []
+        homes = np.split(np.array(self.home, np.int64), np.cumsum([len(used) for used in self.used[:2]]))
+        matrices = (product.a, product.a_bytes), (product.b, product.b_bytes), (product.c, product.c_bytes)
+        for (blocks, size), used, cores in zip(matrices, self.used, homes, strict=True):
+            idle = Deal.of(len(blocks) - len(used), size, loads.tolist())
+            loads += idle.shares * size
+            found.append(MatrixHomes(blocks, used, cores, [idle]))
+        return Homes(*found)
 
     def shed(self, ceiling: int) -> None:
         """Move blocks off the cores above `ceiling`: first to their other users, then to the emptiest."""
@@ -84,11 +93,6 @@ class _Ledger:
                     other = min(others, key=lambda core: self._bytes_with(number, core))
                     home = other if self._bytes_with(number, other) <= ceiling else home
                 self._put(number, home)
-
-    def _spread(self, unused: Iterable[int]) -> None:
-        emptiest = self._by_bytes()
-        for number in unused:
-            self._put(number, self._emptiest(emptiest))
 
     def _best(self, number: int, users: list[int]) -> int:
         multiply, reduce = self.blocks[number].at_user
@@ -126,14 +130,14 @@ class _Ledger:
         self.reduce[core] += sign * reduce
 
 
-def _blocks(graph: Hypergraph) -> Iterator[_Block]:
-    """The blocks of A, then B, then C."""
+def _blocks(graph: PlacedGraph, used: list[Ints]) -> Iterator[_Block]:
+    """The `used` blocks of A, then B, then C."""
     product = graph.product
-    for edges, blocks, size in ((graph.a, product.a, product.a_bytes), (graph.b, product.b, product.b_bytes)):
+    for edges, blocks, size in ((graph.a, used[0], product.a_bytes), (graph.b, used[1], product.b_bytes)):
         readers = edges.core.tolist()
-        for _, start, end in edges.spans(np.arange(len(blocks))):
+        for start, end in edges.spans(blocks):
             yield _Block(readers[start:end], (0, size), (size, size))
     makers, size = graph.c.core.tolist(), product.c_bytes
-    for _, start, end in graph.c.spans(np.arange(len(product.c))):
+    for start, end in graph.c.spans(used[2]):
         inbox = size + (end - start) * product.partial_bytes
         yield _Block(makers[start:end], (size, inbox - product.partial_bytes), (size, inbox))

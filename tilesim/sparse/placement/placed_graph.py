@@ -20,14 +20,14 @@ class Edges(NamedTuple):
     core: Ints
     pins: Ints
 
-    def spans(self, blocks: Ints) -> Iterator[tuple[int, int, int]]:
-        """Each of `blocks`, with the start and end of its entries."""
+    def spans(self, blocks: Ints) -> Iterator[tuple[int, int]]:
+        """The start and end of the entries of each of `blocks`."""
         starts, ends = (np.searchsorted(self.block, blocks, side).tolist() for side in ("left", "right"))
-        return zip(blocks.tolist(), starts, ends, strict=True)
+        return zip(starts, ends, strict=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Hypergraph:
+class PlacedGraph:
     product: BlockProduct
     cores: int
     products: Products
@@ -40,14 +40,14 @@ class Hypergraph:
     c: Edges
 
 
-def build_hypergraph(
+def placed_graph(
     product: BlockProduct, cores: int, order: Ints, core: Ints, slices: Ints | None = None
-) -> Hypergraph:
+) -> PlacedGraph:
     """The hypergraph when product `order[n]` runs on `core[n]`. No vertex spans two `slices` of K."""
     products = reordered(product.products, order)
     first = np.flatnonzero(run_starts(products.c_block, core, *([] if slices is None else [slices])))
     vertex_core = core[first]
-    return Hypergraph(
+    return PlacedGraph(
         product,
         cores,
         products,
