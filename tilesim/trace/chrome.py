@@ -1,6 +1,7 @@
 """A trace as Chrome trace-event JSON, which Perfetto opens: a process a core, and a thread a processor."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, BinaryIO
@@ -8,21 +9,22 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from tilesim.trace.causes import find_causes
+from tilesim.trace.index import Index
 from tilesim.trace.model import Trace
 from tilesim.trace.narration import describe
 from tilesim.trace.schema import L1, LANES, NONE, ROLES, WAITS, Kind
 from tilesim.trace.state import History
 
 Entry = dict[str, Any]
+Arrows = list[tuple[str, int]]  # the ends that lie on one slice: each a phase, and its arrow's number
 
 _BATCH = 4096
-_ZONES = LANES  # added to a thread's number for the track of its zones
 _NAMED_BY_TEXT = (Kind.COMPUTE, Kind.FUNCTION)
 
 
 def write_chrome_trace(trace: Trace, file: BinaryIO) -> None:
     export = _Export(trace)
-    entries = chain(export.names(), export.slices(), export.zones(), export.flows(), export.counters())
+    entries = chain(export.names(), export.slices(), export.zones(), export.counters())
     about = {"device": trace.device.name, "clock_ghz": trace.device.clock_ghz, "cycles": trace.cycles}
     file.write(f'{{"displayTimeUnit":"ns","otherData":{json.dumps(about)},"traceEvents":['.encode())
     separator = ""
@@ -41,20 +43,20 @@ class _Export:
         # Perfetto keeps whole nanoseconds. Rounding edges, not lengths, keeps slices from overlapping.
         return round(cycle / self.trace.device.clock_ghz)
 
-    def _at(self, lane: int, cycle: int) -> Entry:
-        return {"pid": lane // LANES + 1, "tid": _thread(lane), "ts": self._nanoseconds(cycle) / 1000}
+    def _at(self, lane: int, cycle: int, *, apart: bool = False) -> Entry:
+        """A processor has a second thread `apart`, for its zones and for events that take no time."""
+        # Perfetto wants a thread's number to be unique across processes, and unlike any process's.
+        thread = 100_000 + 2 * lane + apart
+        return {"pid": lane // LANES + 1, "tid": thread, "ts": self._nanoseconds(cycle) / 1000}
 
-    def _slice(self, lane: int, name: str, category: str, start: int, end: int, **details: Any) -> Entry:
-        length = (self._nanoseconds(end) - self._nanoseconds(start)) / 1000
-        details = {"cycle": start, "cycles": end - start, **details}
-        return {
-            "ph": "X",
-            "name": name,
-            "cat": category,
-            **self._at(lane, start),
-            "dur": length,
-            "args": details,
-        }
+    def _slice(self, lane: int, start: int, end: int, about: Entry, arrows: Arrows) -> Iterator[Entry]:
+        """A slice of no length goes apart, or Perfetto would nest it in the next and give it its arrows."""
+        length = self._nanoseconds(end) - self._nanoseconds(start)
+        place = self._at(lane, start, apart=not length)
+        yield about | place | ({"ph": "X", "dur": length / 1000} if length else {"ph": "i"})
+        place["ts"] = (self._nanoseconds(start) + (length + 1) // 2) / 1000  # an arrow binds to what is there
+        for phase, number in arrows:
+            yield {"ph": phase, "id": number, "bp": "e", "name": "cause", "cat": "cause", **place}
 
     def names(self) -> Iterator[Entry]:
         trace = self.trace
@@ -62,30 +64,25 @@ class _Export:
             name = "host" if core == trace.device.core_count else trace.device.node_name(core)
             yield {"ph": "M", "name": "process_name", "pid": core + 1, "args": {"name": name}}
         for lane in trace.lanes.keys.tolist():
-            name = "commands" if lane == trace.host else "L1" if lane % LANES == L1 else ROLES[lane % LANES]
-            tracks = {0: name, _ZONES: f"{name} zones"} if self.history.has_zones(lane) else {0: name}
-            for offset, name in tracks.items():
-                place = {"pid": lane // LANES + 1, "tid": _thread(lane) + offset}
-                yield {"ph": "M", "name": "thread_name", **place, "args": {"name": name}}
+            role = "commands" if lane == trace.host else "L1" if lane % LANES == L1 else ROLES[lane % LANES]
+            if role not in ("commands", "L1"):  # where nothing takes time
+                yield {"ph": "M", "name": "thread_name", **self._at(lane, 0), "args": {"name": role}}
+                role += " zones and marks"
+            yield {"ph": "M", "name": "thread_name", **self._at(lane, 0, apart=True), "args": {"name": role}}
 
     def slices(self) -> Iterator[Entry]:
         trace = self.trace
         lines = {number: str(trace.site_numbered(number)) for number in np.unique(trace.site).tolist()}
         described: dict[tuple[int, ...], str] = {}
-        for event, lane, kind, end, cycles, site, a, b, c in _rows(
-            np.arange(trace.count),
-            trace.lane,
-            trace.kind,
-            trace.end,
-            trace.duration,
-            trace.site,
-            trace.a,
-            trace.b,
-            trace.c,
-        ):
+        arrows = self._arrows()
+        columns = trace.lane, trace.kind, trace.end, trace.duration, trace.site, trace.a, trace.b, trace.c
+        for event, (lane, kind, end, cycles, site, a, b, c) in enumerate(_rows(*columns)):
+            if kind in (Kind.ENTER_ZONE, Kind.LEAVE_ZONE):
+                continue
             name = trace.texts[a] if kind in _NAMED_BY_TEXT else Kind(kind).name.lower().replace("_", " ")
             category = "wait" if kind == Kind.STALL else "work" if site != NONE else "mark"
-            details: Entry = {} if site == NONE else {"line": lines[site]}
+            details: Entry = {"cycle": end - cycles, "cycles": cycles}
+            details |= {} if site == NONE else {"line": lines[site]}
             if kind == Kind.STALL:
                 name = f"wait: {WAITS[a]}"
             elif Kind.READ <= kind <= Kind.ATOMIC:
@@ -96,43 +93,46 @@ class _Export:
                 if (key := (kind, cycles, a, b, c)) not in described:
                     described[key] = describe(self.history, event)
                 details["what"] = described[key]
-            yield self._slice(lane, name, category, end - cycles, end, **details)
+            about = {"name": name, "cat": category, "args": details}
+            yield from self._slice(lane, end - cycles, end, about, arrows.pop(event, []))
             if kind in (Kind.LAUNCH, Kind.END):  # commands overlap, so each is a span of its own
-                edge = (
-                    {"ph": "b", **self._at(lane, c)}
-                    if kind == Kind.LAUNCH
-                    else {"ph": "e", **self._at(lane, end)}
-                )
+                phase, cycle = ("b", c) if kind == Kind.LAUNCH else ("e", end)
+                edge = {"ph": phase, **self._at(lane, cycle, apart=True)}
                 yield {**edge, "name": trace.texts[b], "cat": "command", "id2": {"local": hex(a)}}
 
     def zones(self) -> Iterator[Entry]:
         trace = self.trace
-        marks = trace.where(Kind.ENTER_ZONE, Kind.LEAVE_ZONE)
-        for lane, kind, cycle, text in _rows(
-            trace.lane[marks], trace.kind[marks], trace.end[marks], trace.a[marks]
-        ):
-            edge = "B" if kind == Kind.ENTER_ZONE else "E"
-            place = {**self._at(lane, cycle), "tid": _thread(lane) + _ZONES}
-            yield {"ph": edge, "name": trace.texts[text], "cat": "zone", **place}
+        marks, leaves = trace.where(Kind.ENTER_ZONE, Kind.LEAVE_ZONE), trace.where(Kind.LEAVE_ZONE)
+        enters = self.history.zone(trace.lane[leaves], leaves - 1)
+        # Perfetto puts an end before a beginning of the same time, so an empty zone must be an instant.
+        empty: set[int] = set()
+        for enter, leave, start, end in _rows(enters, leaves, trace.end[enters], trace.end[leaves]):
+            empty.update((enter, leave) if self._nanoseconds(start) == self._nanoseconds(end) else ())
+        for event, lane, cycle, text in _rows(marks, trace.lane[marks], trace.end[marks], trace.a[marks]):
+            phases = ("i", "B") if trace.kind[event] == Kind.ENTER_ZONE else (None, "E")
+            if phase := phases[event not in empty]:
+                yield {
+                    "ph": phase,
+                    "name": trace.texts[text],
+                    "cat": "zone",
+                    **self._at(lane, cycle, apart=True),
+                }
 
-    def flows(self) -> Iterator[Entry]:
-        """An arrow from each event that ended another lane's wait, and from each write to where it landed."""
-        trace = self.trace
-        causes = find_causes(trace)
+    def _arrows(self) -> dict[int, Arrows]:
+        """By event, the ends of arrows: from what ended another lane's wait, and to where a write landed."""
+        trace, causes = self.trace, find_causes(self.trace)
         effects = trace.where(Kind.STALL, Kind.LAND)
         effects = effects[(causes[effects] != NONE) & (trace.lane[causes[effects]] != trace.lane[effects])]
-        ends = [
-            # An arrow binds to the slice around its time, so it is aimed at the slice's middle.
-            (trace.lane[events], trace.end[events] - (trace.duration[events] + 1) // 2)
-            for events in (causes[effects], effects)
-        ]
-        for number, origin, left, target, arrived in _rows(effects, *ends[0], *ends[1]):
-            flow = {"name": "cause", "cat": "cause", "id": number}
-            yield {"ph": "s", **flow, **self._at(origin, left)}
-            if trace.kind[number] == Kind.LAND:
-                yield {"ph": "f", "bp": "e", **flow, **self._at(target, arrived)}
-            else:  # an arrow cannot point back in time, so it goes to the call that the wait held up
-                yield {"ph": "f", **flow, **self._at(target, int(trace.end[number]))}
+        # An arrow cannot point back in time, so it goes to the call that the wait held up.
+        calls = np.flatnonzero(~trace.is_any(Kind.STALL, Kind.ENTER_ZONE, Kind.LEAVE_ZONE))
+        held_up = Index(calls, trace.lane[calls]).following(trace.lane[effects], effects)
+        targets = np.where(trace.kind[effects] == Kind.LAND, effects, held_up)
+        ends = defaultdict(list)
+        for number, cause, target in _rows(effects, causes[effects], targets):
+            if target != NONE:
+                ends[cause].append(("s", number))
+                ends[target].append(("f", number))
+        return ends
 
     def counters(self) -> Iterator[Entry]:
         trace = self.trace
@@ -145,11 +145,6 @@ class _Export:
         ):
             held[buffer] += pages
             yield {"ph": "C", "name": names[buffer], **self._at(lane, cycle), "args": {"pages": held[buffer]}}
-
-
-def _thread(lane: int) -> int:
-    """Perfetto wants a thread's number to be unique across processes, and unlike any process's."""
-    return 100_000 + lane // LANES * 2 * LANES + lane % LANES
 
 
 def _rows(*columns: np.ndarray) -> Iterator[tuple[int, ...]]:

@@ -76,7 +76,7 @@ class History:
         is_stuck = (latest != NONE) & (trace.kind[latest] == Kind.STALL) & (trace.b[latest] != 0)
         return np.where(is_stuck, latest, following)
 
-    def zone(self, lane: int, event: ArrayLike) -> Any:
+    def zone(self, lane: ArrayLike, event: ArrayLike) -> Any:
         """The event that entered the innermost zone that a lane is in, or NONE."""
         first, after, _ = self._zone_marks.bounds(lane, event)
         return self._zone_after[np.where(after > first, after - 1, NONE)]
