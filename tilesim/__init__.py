@@ -13,10 +13,14 @@ if TYPE_CHECKING:
     from tilesim.host.run import Handle, Run
     from tilesim.host.session import Session
     from tilesim.program import Arrival, Buffer, Group, PerCore, Program, Rect, Tensor, reduce_route
+    from tilesim.reports.comparison import diff
+    from tilesim.reports.explanation import explain
+    from tilesim.reports.report import Report
     from tilesim.workload.operands import DenseOperand, SparseOperand
     from tilesim.workload.outcome import Outcome
     from tilesim.workload.params import FloatFormat, MathFidelity, NumberFormat, Params
     from tilesim.workload.progress import show_progress
+    from tilesim.workload.running import report, run_workload
 
 _NAMES_BY_MODULE = {
     "api": ("Compute", "Dataflow"),
@@ -27,10 +31,14 @@ _NAMES_BY_MODULE = {
     "host.run": ("Handle", "Run"),
     "host.session": ("Session",),
     "program": ("Arrival", "Buffer", "Group", "PerCore", "Program", "Rect", "Tensor", "reduce_route"),
+    "reports.comparison": ("diff",),
+    "reports.explanation": ("explain",),
+    "reports.report": ("Report",),
     "workload.operands": ("DenseOperand", "SparseOperand"),
     "workload.outcome": ("Outcome",),
     "workload.params": ("FloatFormat", "MathFidelity", "NumberFormat", "Params"),
     "workload.progress": ("show_progress",),
+    "workload.running": ("report", "run_workload"),
 }
 
 __all__ = [
@@ -54,14 +62,19 @@ __all__ = [
     "PerCore",
     "Program",
     "Rect",
+    "Report",
     "Result",
     "Run",
     "Session",
     "SparseOperand",
     "Tensor",
     "TilesimError",
+    "diff",
+    "explain",
     "load_device",
     "reduce_route",
+    "report",
+    "run_workload",
     "show_progress",
 ]
 

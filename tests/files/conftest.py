@@ -1,26 +1,15 @@
-import json
 import multiprocessing
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
 import tilesim.workload.report  # imported once here, and not in every child
 import tilesim.workload.sweep.planning
+from tests.workload.conftest import Ended
 from tests.workload.test_sweep import InProcess
 from tilesim.cli import main
 from tilesim.workload.release import code_digest, installation_digest
-
-
-class Ended(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ PINNED = Path(__file__).with_name("pinned.txt")
 MODULES = ["tilesim", "tilesim.blocked", "tilesim.bounds", "tilesim.expr", "tilesim.sparse"]
 # Users are given these, and never call their constructors.
 GIVEN = {
-    *("Compute", "CoreResult", "Dataflow", "Group", "Handle", "Result", "Run", "Tensor"),
+    *("Compute", "CoreResult", "Dataflow", "Group", "Handle", "Report", "Result", "Run", "Tensor"),
     *("Cost", "Evaluation", "Matrix", "Split"),
     *("Estimate", "Placement", "Plan", "Reordering", "StoredMatrix", "Subscript"),
 }

@@ -37,6 +37,8 @@ FAULTY = """
 import tilesim as ts
 
 async def reader(k):
+    with k.zone("before"):
+        pass
     1 / 0
 
 def run(session, params, rng):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tilesim.cli import diff, explain, export, inspect, listing, new, place, replay, run, sweep, view
+from tilesim.cli import inspect, listing, new, place, replay, run, sweep, traces
 
 app = typer.Typer(
     add_completion=False,
@@ -31,10 +31,10 @@ def _tilesim(
 
 
 app.command("run")(run.run)
-app.command("view")(view.view)
-app.command("explain")(explain.explain)
-app.command("diff")(diff.diff)
-app.command("export")(export.export)
+app.command("view")(traces.view)
+app.command("explain")(traces.explain)
+app.command("diff")(traces.diff)
+app.command("export")(traces.export)
 app.command("sweep")(sweep.sweep)
 app.command("new")(new.new)
 app.command("list")(listing.list_library)

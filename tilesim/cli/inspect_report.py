@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from tilesim.cli.inspect_structure import picture_of
 from tilesim.cli.output import console
-from tilesim.workload.sections import pairs
+from tilesim.reports.sections import pairs
 
 _HEADINGS = ("bytes", "padding", "passes", "inspector", "cycles", "pays after")
 

@@ -7,8 +7,7 @@ import typer
 from tilesim.cli.output import JsonOption, print_json, print_report
 
 if TYPE_CHECKING:
-    from tilesim.chip import DeviceSpec
-    from tilesim.workload.loader import Workload
+    from tilesim.workload.catalogue import Parameter
 
 _DEVICE_KEYS = {"name", "grid", "clock_ghz", "l1_bytes", "link_bytes", "dram_banks"}
 
@@ -21,62 +20,46 @@ def list_library(
 ) -> None:
     """Show the workloads with their parameters, and the devices."""
     from tilesim.chip import PRESETS, load_device
+    from tilesim.reports.sections import table
+    from tilesim.workload.catalogue import parameters_of
     from tilesim.workload.loader import find_workload, library, opened
 
     workloads = []
     for source in [find_workload(workload)] if workload else library().values():
         with opened(source) as loaded:
-            workloads.append(loaded)
-    devices = [] if workload else [load_device(name) for name in PRESETS]
+            parameters = parameters_of(loaded)
+        params = [parameter._asdict() for parameter in parameters]
+        workloads.append({"name": source.name, "summary": loaded.summary, "params": params})
+        if not as_json:
+            _print_workload(source.name, loaded.summary, parameters)
+    devices = [] if workload else [load_device(name).model_dump(include=_DEVICE_KEYS) for name in PRESETS]
     if as_json:
-        print_json(
-            {
-                "workloads": [_workload_json(each) for each in workloads],
-                "devices": [device.model_dump(include=_DEVICE_KEYS) for device in devices],
-            }
-        )
-        return
-    for each in workloads:
-        _print_workload(each)
-    if devices:
-        _print_devices(devices)
+        print_json({"workloads": workloads, "devices": devices})
+    elif devices:
+        print_report(table([_device_row(device) for device in devices]))
 
 
-def _workload_json(workload: "Workload") -> dict[str, Any]:
-    from tilesim.workload.catalogue import parameters_of
-
-    parameters = [parameter._asdict() for parameter in parameters_of(workload)]
-    return {"name": workload.source.name, "summary": workload.summary, "params": parameters}
-
-
-def _print_workload(workload: "Workload") -> None:
+def _print_workload(name: str, summary: str, parameters: "list[Parameter]") -> None:
     from rich.padding import Padding
     from rich.table import Column, Table
     from rich.text import Text
 
-    from tilesim.workload.catalogue import parameters_of
-    from tilesim.workload.wording import as_yaml
+    from tilesim.reports.wording import as_yaml
 
-    name, default = Column(style="cyan", no_wrap=True), Column(max_width=18, overflow="fold")
-    table = Table.grid(name, default, Column(overflow="fold"), padding=(0, 2))
-    for parameter in parameters_of(workload):
-        shown = "(required)" if parameter.required else as_yaml(parameter.default)
-        table.add_row(parameter.name, shown, parameter.explanation)
-    print_report(Text.assemble((workload.source.name, "bold"), "  ", workload.summary))
+    names, defaults = Column(style="cyan", no_wrap=True), Column(max_width=18, overflow="fold")
+    table = Table.grid(names, defaults, Column(overflow="fold"), padding=(0, 2))
+    for each in parameters:
+        table.add_row(each.name, "(required)" if each.required else as_yaml(each.default), each.explanation)
+    print_report(Text.assemble((name, "bold"), "  ", summary))
     print_report(Padding(table, (0, 0, 1, 2), expand=False))
 
 
-def _print_devices(devices: "list[DeviceSpec]") -> None:
-    from rich.table import Table
-
-    table = Table("device", "grid", "clock", "L1 a core", "link", "DRAM banks", box=None, pad_edge=False)
-    for device in devices:
-        table.add_row(
-            device.name,
-            "{}x{}".format(*device.grid),
-            f"{device.clock_ghz:g} GHz",
-            f"{device.l1_bytes // 1024:,} KiB",
-            f"{device.link_bytes} B/cycle",
-            str(device.dram_banks),
-        )
-    print_report(table)
+def _device_row(device: dict[str, Any]) -> dict[str, str]:
+    return {
+        "device": device["name"],
+        "grid": "{}x{}".format(*device["grid"]),
+        "clock": f"{device['clock_ghz']:g} GHz",
+        "L1 a core": f"{device['l1_bytes'] // 1024:,} KiB",
+        "link": f"{device['link_bytes']} B/cycle",
+        "DRAM banks": str(device["dram_banks"]),
+    }

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from tilesim.text import printable
-from tilesim.workload.plain import plain
+from tilesim.reports.plain import plain
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -42,22 +41,18 @@ def print_json(fields: Mapping[str, Any]) -> None:
 
 
 def print_report(report: "RenderableType") -> None:
-    """Print without control codes, or the blanks that pad a table's lines and would wrap when pasted."""
-    from rich.segment import Segment, Segments
+    from tilesim.reports.sections import drawn
 
-    terminal = console()
-    safe = [Segment(printable(text), style) for text, style, _ in terminal.render(report)]
-    with terminal.capture() as captured:
-        terminal.print(Segments(safe), crop=False)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    print(drawn(report, console()))
 
 
 def console(*, stderr: bool = False) -> "Console":
-    """A console that takes text literally: style it with `rich.text.Text`, as names may hold brackets."""
     from rich.console import Console
+
+    from tilesim.reports.sections import LITERAL
 
     class PipeAwareConsole(Console):
         def on_broken_pipe(self) -> None:
             raise BrokenPipeError  # rich would exit without a word
 
-    return PipeAwareConsole(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return PipeAwareConsole(stderr=stderr, **LITERAL)

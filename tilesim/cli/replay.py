@@ -36,7 +36,7 @@ def replay(
     from tilesim.chip import load_device
     from tilesim.cli.progress import progress_bar
     from tilesim.host.replay import replay_trace
-    from tilesim.workload.sections import pairs
+    from tilesim.reports.sections import pairs
 
     with progress_bar() as show:
         result = replay_trace(

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from tilesim.trace.schema import VERSION
 
 Column = NDArray[np.int64]
+Table = dict[str, Column]
 
 SIGNATURE = b"\x89tilesim trace\r\n"
 LAST_CHUNK = "ending"

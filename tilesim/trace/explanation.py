@@ -10,6 +10,7 @@ from tilesim.trace.evidence import Evidence
 from tilesim.trace.model import Trace
 from tilesim.trace.schema import LANES, ROLES, WAITS, Kind
 from tilesim.trace.traffic import link_name
+from tilesim.trace.zones import zone_totals, zones_by_core
 
 Fields = dict[str, Any]
 
@@ -69,6 +70,7 @@ def explain(trace: Trace) -> Fields:
             if size
         ],
         "kernels": _kernels(trace),
+        "zones": zone_totals(zones_by_core(trace)),
         "advice": advise(evidence),
     }
 

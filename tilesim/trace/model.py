@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from tilesim.trace.container import Chunk, Column
+from tilesim.trace.container import Chunk, Column, Table
 from tilesim.trace.device import Device
 from tilesim.trace.index import Index
 from tilesim.trace.schema import ISSUES, L1, LANES, NONE, WAITS, Kind
 from tilesim.trace.transfers import Transfers
-
-Table = dict[str, Column]
 
 # What a processor can be doing: one of the waits, or one of these.
 ACTIVITIES = (*WAITS, "work", "idle")
@@ -87,9 +85,9 @@ class Trace:
 
         events = tables.pop("events")
         order = np.argsort(events["end"], kind="stable")
-        self.lane, self.kind, self.end, self.site, self.a, self.b, self.c = (
-            events.pop(column)[order] for column in ("lane", "kind", "end", "site", "a", "b", "c")
-        )
+        for column in events:  # one at a time, so that each is freed before the next is copied
+            events[column] = events[column][order]
+        self.lane, self.kind, self.end, self.site, self.a, self.b, self.c = events.values()
         self.count = len(order)
         self.lanes = Index(np.arange(self.count), self.lane)
         self.previous = np.empty(self.count, np.int64)  # in the same lane
@@ -102,7 +100,7 @@ class Trace:
         self.activity = np.append(np.where(self.kind == Kind.STALL, self.a, working), IDLE).astype(np.int8)
 
         issues, landings = self.where(*ISSUES), self.where(Kind.LAND)
-        self.transfers = Transfers(self, issues, tables.pop("transfers"))
+        self.transfers = Transfers(issues, events, tables, device.core_count)
         self.a[landings] = self.transfers.renumbered(self.a[landings])
         self.a[issues] = np.arange(len(issues))
 

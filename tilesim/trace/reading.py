@@ -11,9 +11,9 @@ from pydantic import BaseModel, ValidationError
 from tilesim import limits
 from tilesim.errors import InputError
 from tilesim.text import printable
-from tilesim.trace.container import LAST_CHUNK, Chunk, Column, UnreadableError, damaged, read_chunks
+from tilesim.trace.container import LAST_CHUNK, Chunk, Column, Table, UnreadableError, damaged, read_chunks
 from tilesim.trace.device import Device
-from tilesim.trace.model import Ending, Table, Trace
+from tilesim.trace.model import Ending, Trace
 from tilesim.trace.schema import BARRIERS, DETAILS, L1, LANES, NONE, TABLES, WAITS, Kind
 
 Model = TypeVar("Model", bound=BaseModel)

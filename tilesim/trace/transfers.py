@@ -1,16 +1,9 @@
 """A trace's NoC transfers, numbered in the order in which they were issued."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from tilesim.trace.container import Column, damaged
+from tilesim.trace.container import Column, Table, damaged
 from tilesim.trace.schema import LANES, NONE, Kind
-
-if TYPE_CHECKING:
-    from tilesim.trace.model import Table, Trace
 
 NEVER = 2**63 - 1  # the times of a transfer that was still queued when the run stopped
 
@@ -18,20 +11,22 @@ NEVER = 2**63 - 1  # the times of a transfer that was still queued when the run 
 class Transfers:
     """`event` is each one's issue. Its data goes from `source` to `target`, or to a `group` of cores."""
 
-    def __init__(self, trace: Trace, issues: Column, booked: Table) -> None:
+    def __init__(self, issues: Column, events: Table, tables: dict[str, Table], cores: int) -> None:
         self.count = len(issues)
         self.event = issues
-        self.kind, self.lane = trace.kind[issues], trace.lane[issues]
-        self.peer, self.size = trace.b[issues], trace.c[issues]
+        self.kind, self.lane, numbers, self.peer, self.size = (
+            events[column][issues] for column in ("kind", "lane", "a", "b", "c")
+        )
         self.issuer = self.lane // LANES
         self.is_read = self.kind == Kind.READ
-        self.is_dram = self.peer >= trace.device.core_count
+        self.is_dram = self.peer >= cores
         self.source = np.where(self.is_read, self.peer, self.issuer)
         self.target = np.where(self.is_read, self.issuer, self.peer)
-        self._order = np.argsort(trace.a[issues], kind="stable")
-        self._numbers = trace.a[issues][self._order]
-        self._groups = trace.tables["targets"]
+        self._order = np.argsort(numbers, kind="stable")
+        self._numbers = numbers[self._order]
+        self._groups = tables["targets"]
 
+        booked = tables.pop("transfers")
         rows = self.renumbered(booked["number"])
 
         def column(name: str, otherwise: int) -> Column:

@@ -13,9 +13,9 @@ from tilesim.chip.load import DEFAULT_PRESET
 from tilesim.documents.spelling import alternatives, choices
 from tilesim.errors import InputError
 from tilesim.outputs import check_writable, whole_file
+from tilesim.reports.wording import as_yaml
 from tilesim.workload.loader import Workload
 from tilesim.workload.operands import DenseOperand, SparseOperand
-from tilesim.workload.wording import as_yaml
 
 _EXAMPLES = {SparseOperand: {"pattern": "uniform", "shape": [512, 512], "density": 0.1}, DenseOperand: 128}
 

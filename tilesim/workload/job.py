@@ -50,10 +50,13 @@ def read_workload_file(path: Path, settings: Iterable[str] = ()) -> Document:
         key, equals, text = setting.partition("=")
         if not equals:
             raise InputError("usage", f"{origin}: expected KEY=VALUE, such as params.dense=512.")
-        value = parse_value(text.strip(), origin.source)
-        document = with_setting(document, key.strip(), value, origin)
-        document = replace(document, typed=document.typed | set(texts_in(value)))
+        document = with_typed(document, key.strip(), parse_value(text.strip(), origin.source), origin)
     return document
+
+
+def with_typed(document: Document, key: str, value: Any, origin: Origin) -> Document:
+    """`with_setting`, for a value from outside the file, whose paths may be in the current folder."""
+    return replace(with_setting(document, key, value, origin), typed=document.typed | set(texts_in(value)))
 
 
 def with_setting(document: Document, key: str, value: Any, origin: Origin | None) -> Document:

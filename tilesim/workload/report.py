@@ -10,10 +10,10 @@ from rich.text import Text
 
 from tilesim.engine.processor import WORK
 from tilesim.quantities import elapsed, exact_size
-from tilesim.workload.heat_map import HeatMap
-from tilesim.workload.sections import pairs, sections
+from tilesim.reports.heat_map import HeatMap
+from tilesim.reports.sections import columns, pairs, sections, table
+from tilesim.reports.wording import label, shown
 from tilesim.workload.verification import WRONG
-from tilesim.workload.wording import label, shown
 
 Fields = dict[str, Any]
 
@@ -21,7 +21,7 @@ _MOST_BUFFERS = 12
 _MOST_WAITS = 3
 
 
-def report(run: Fields) -> RenderableType:
+def draw(run: Fields) -> RenderableType:
     device = run["device"]
     width, height = device["grid"]
     title = f"{run['workload']} on {device['name']} ({width}x{height} cores at {device['clock_ghz']:g} GHz)"
@@ -32,7 +32,7 @@ def report(run: Fields) -> RenderableType:
 def _headlines(run: Fields) -> Iterator[tuple[str, RenderableType]]:
     yield "time", Text(elapsed(run["cycles"], run["microseconds"]), "bold")
     if run["verified"] is None:
-        yield "result", Text("not checked (timing only)", "yellow")
+        yield "result", Text("not checked (timing only)" if run["timing_only"] else "not checked", "yellow")
     elif run["verified"]:
         exact = "" if run["max_error"] else ": exact"
         infinite = f", but {run['infinities']:,} values are infinite, as in the reference"
@@ -56,7 +56,7 @@ def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:
         yield "From the workload", pairs(_fact(name, value) for name, value in run["facts"].items())
     for name, rows in run["tables"].items():
         if rows:
-            yield label(name), _table(rows)
+            yield label(name), table(rows)
     if run["l1_peak_bytes"]:
         peaks = {(core["x"], core["y"]): core["l1_peak_bytes"] for core in run["cores"]}
         yield "Peak L1 of each core, in KiB", HeatMap(tuple(run["device"]["grid"]), peaks)
@@ -80,15 +80,8 @@ def _fullest_core(run: Fields) -> tuple[str, RenderableType]:
     if len(contents) > _MOST_BUFFERS:
         contents, rest = contents[: _MOST_BUFFERS - 1], contents[_MOST_BUFFERS - 1 :]
         contents.append((f"{len(rest)} others", sum(amount for _, amount in rest)))
-    table = Table.grid(
-        Column(overflow="fold"), Column(justify="right"), Column(justify="right"), padding=(0, 2)
-    )
-    for name, amount in contents:
-        table.add_row(name, f"{amount:,}", f"{amount / peak:.0%}")
-    return (
-        f"Fullest core, ({core['x']}, {core['y']}): {exact_size(peak)}, {peak / free:.0%} of its free L1",
-        table,
-    )
+    title = f"Fullest core, ({core['x']}, {core['y']}): {exact_size(peak)}, {peak / free:.0%} of its free L1"
+    return title, columns("wrr", [(name, f"{amount:,}", f"{amount / peak:.0%}") for name, amount in contents])
 
 
 def _time_shares(cores: list[Fields]) -> Table | None:
@@ -96,25 +89,12 @@ def _time_shares(cores: list[Fields]) -> Table | None:
     for core in cores:
         for kernel, activity in core["kernels"].items():
             cycles[kernel].update(activity)
-    table = Table("kernel", box=None, pad_edge=False)
-    table.add_column("busy", justify="right")
-    table.add_column("stalled", justify="right")
-    table.add_column("waiting for")
+    busy_and_stalled = (Column(name, justify="right") for name in ("busy", "stalled"))
+    shares = Table("kernel", *busy_and_stalled, "waiting for", box=None, pad_edge=False)
     for kernel, activity in cycles.items():
         if total := activity.total():
             busy = activity.pop(WORK, 0) / total
             waits = [(wait, spent / total) for wait, spent in activity.most_common(_MOST_WAITS)]
             named = ", ".join(f"{wait} {share:.0%}" for wait, share in waits if share >= 0.005)
-            table.add_row(kernel, f"{busy:.0%}", f"{1 - busy:.0%}", named)
-    return table if table.row_count else None
-
-
-def _table(rows: list[Fields]) -> Table:
-    table = Table(box=None, pad_edge=False)
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    for name in names:
-        numeric = any(type(row.get(name)) in (int, float) for row in rows)
-        table.add_column(label(name), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(shown(row.get(name)) for name in names))
-    return table
+            shares.add_row(kernel, f"{busy:.0%}", f"{1 - busy:.0%}", named)
+    return shares if shares.row_count else None

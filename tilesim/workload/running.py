@@ -1,101 +1,115 @@
 """Runs a job on a fresh device, and gathers what there is to say about it."""
 
 import math
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tilesim.bounds.expectation import is_sparse
+from tilesim.documents import Document, Origin
 from tilesim.errors import InputError
-from tilesim.host.result import Result
 from tilesim.host.session import Session, with_likely_causes
 from tilesim.limits import TENSOR_BYTES
-from tilesim.outputs import whole_file
-from tilesim.workload.job import Job
+from tilesim.outputs import check_writable, protect, whole_file
+from tilesim.reports.plain import plain
+from tilesim.reports.report import Report
+from tilesim.workload.job import Job, job_of, read_workload_file, source_of, with_typed
+from tilesim.workload.loader import opened
 from tilesim.workload.outcome import Outcome, judge
-from tilesim.workload.plain import plain
 from tilesim.workload.progress import show_progress
-from tilesim.workload.verification import Verdict, as_numbers
+from tilesim.workload.reads import watching_reads
+from tilesim.workload.report import draw
+from tilesim.workload.verification import as_numbers
 
 _MEASURES = "max_error", "relative_error", "pcc", "tolerance_used", "infinities"
+_OF_A_CORE = "x", "y", "l1_peak_bytes", "l1_contents", "kernels"
 
 
-@dataclass(frozen=True)
-class Finished:
-    """A run that reached its end. A timing-only run has no `result` or `verdict`."""
-
-    job: Job
-    summary: Result
-    outcome: Outcome
-    result: Any
-    verdict: Verdict | None
-
-    def as_json(self) -> dict[str, Any]:
-        job, summary, verdict = self.job, self.summary, self.verdict
-        cores = [
-            {name: getattr(core, name) for name in ("x", "y", "l1_peak_bytes", "l1_contents", "kernels")}
-            for core in summary.cores
-        ]
-        fields = {
-            "workload": job.workload.source.name,
-            "device": job.device.model_dump(include={"name", "grid", "clock_ghz"})
-            | {"l1_free_bytes": job.device.l1_free_bytes},
-            "seed": job.seed,
-            "params": job.params.model_dump(mode="json", by_alias=True, fallback=str),
-            "cycles": summary.cycles,
-            "microseconds": summary.microseconds,
-            "verified": verdict and not verdict.problem,
-            **{name: verdict and getattr(verdict, name) for name in _MEASURES},
-            "dram_bytes": summary.dram_bytes,
-            "noc_bytes": summary.noc_bytes,
-            "l1_peak_bytes": max((core.l1_peak_bytes for core in summary.cores), default=0),
-            "facts": self.outcome.facts,
-            "tables": self.outcome.tables,
-            "advice": self.outcome.advice,
-            "cores": cores,
-        }
-        if verdict and verdict.problem:
-            fields["error"] = {"code": verdict.code, "message": verdict.problem}
-        return dict(plain(fields))
-
-    def save(self, path: Path) -> None:
-        TENSOR_BYTES.check(
-            4 * math.prod(self.result.shape), "The size in bytes of the result as a dense array"
-        )
-        result = as_numbers(self.result, "result")
-        result = result.toarray() if is_sparse(result) else result
-        with np.errstate(all="ignore"):
-            narrow = result.astype(np.float32, copy=False)
-            back = narrow.astype(result.dtype, copy=False)  # since NumPy compares int64 only as float64
-        is_exact = all(np.array_equal(each, result, equal_nan=True) for each in (narrow, back))
-        with whole_file(path) as file:
-            np.savez(file, result=narrow if is_exact else result)
-
-
-def run_job(
-    job: Job,
+def run_workload(
+    file: str | os.PathLike[str],
+    settings: Mapping[str, Any] | None = None,
     *,
     values: bool = True,
     checks: bool = True,
-    trace: Path | None = None,
+    trace: str | os.PathLike[str] | None = None,
     trace_values: bool = False,
-) -> Finished:
-    result, verdict = None, None
-    with Session(
-        job.device, values=values, checks=checks, trace=trace, trace_values=trace_values, progress=_simulating
-    ) as session:
+) -> Report:
+    """Simulate a workload file, verify its result and report, as `tilesim run` does.
+
+    `settings` changes keys of the file, as in `{"params.dense": 512}`. The other options are a session's.
+    """
+    document = read_workload_file(Path(file).expanduser())
+    for key, value in (settings or {}).items():
+        document = with_typed(document, key, plain(value), Origin(f"the setting {key}"))
+    with opened_job(document, Path(trace).expanduser() if trace else None) as job:
+        return run_job(job, values=values, checks=checks, trace=trace, trace_values=trace_values)[0]
+
+
+def report(session: Session, outcome: Outcome | None = None, *, name: str = "session") -> Report:
+    """The report that `tilesim run` gives, on all that a session has run, with a verdict on `outcome`."""
+    return _reported(session, outcome, {"workload": name, "seed": None, "params": {}})[0]
+
+
+@contextmanager
+def opened_job(document: Document, *outputs: Path | None) -> Iterator[Job]:
+    """The job that a file describes, with its workload imported and the outputs known to be safe to write."""
+    source = source_of(document)
+    check_writable(*outputs)
+    # A user's code may read any file, and an output that exists already could be one of them.
+    at_risk = not source.in_library and any(path and path.exists() for path in outputs)
+    with watching_reads(protect) if at_risk else nullcontext(), opened(source) as workload:
+        job = job_of(document, workload)
+        protect(*job.files.values())
+        check_writable(*outputs)
+        yield job
+
+
+def run_job(job: Job, **options: Any) -> tuple[Report, Any]:
+    """The report, and the result unless the run is timing only. The options are a session's."""
+    with Session(job.device, progress=_simulating, **options) as session:
         outcome = job.workload.run(session, job.params, np.random.default_rng(job.seed))
         if not isinstance(outcome, Outcome):
             message = f"run() must return a tilesim.Outcome, not {type(outcome).__name__}."
             raise InputError("bad_workload", f"{job.workload.source.path}: {message}")
-        summary = session.summary()
-        if values:
-            result, verdict = judge(outcome)
-            if verdict.problem:
-                verdict = replace(verdict, problem=with_likely_causes(session, verdict.problem))
-    return Finished(job, summary, outcome, result, verdict)
+        params = job.params.model_dump(mode="json", by_alias=True, fallback=str)
+        return _reported(
+            session, outcome, {"workload": job.workload.source.name, "seed": job.seed, "params": params}
+        )
+
+
+def _reported(session: Session, outcome: Outcome | None, about: dict[str, Any]) -> tuple[Report, Any]:
+    device, summary = session.device, session.summary()
+    result, verdict = judge(outcome) if outcome and session.values else (None, None)
+    fields = about | {
+        "device": {name: getattr(device, name) for name in ("name", "grid", "clock_ghz", "l1_free_bytes")},
+        "timing_only": not session.values,
+        **{name: getattr(summary, name) for name in ("cycles", "microseconds", "dram_bytes", "noc_bytes")},
+        "verified": verdict and not verdict.problem,
+        **{name: verdict and getattr(verdict, name) for name in _MEASURES},
+        "l1_peak_bytes": max((core.l1_peak_bytes for core in summary.cores), default=0),
+        **{name: getattr(outcome or Outcome(0, 0), name) for name in ("facts", "tables", "advice")},
+        "cores": [{name: getattr(core, name) for name in _OF_A_CORE} for core in summary.cores],
+    }
+    if verdict and verdict.problem:
+        fields["error"] = {"code": verdict.code, "message": with_likely_causes(session, verdict.problem)}
+    return Report(fields, draw), result
+
+
+def save_result(result: Any, path: Path) -> None:
+    """Store a result as a dense array: of float32, unless that would change a value."""
+    TENSOR_BYTES.check(4 * math.prod(result.shape), "The size in bytes of the result as a dense array")
+    result = as_numbers(result, "result")
+    result = result.toarray() if is_sparse(result) else result
+    with np.errstate(all="ignore"):
+        narrow = result.astype(np.float32, copy=False)
+        back = narrow.astype(result.dtype, copy=False)  # since NumPy compares int64 only as float64
+    is_exact = all(np.array_equal(each, result, equal_nan=True) for each in (narrow, back))
+    with whole_file(path) as file:
+        np.savez(file, result=narrow if is_exact else result)
 
 
 def _simulating(cycle: int, kernels_finished: int, kernels_submitted: int) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 
 from tilesim.errors import InputError
 from tilesim.outputs import whole_file
+from tilesim.reports.wording import as_yaml
 from tilesim.text import printable
 from tilesim.workload.sweep.dispatch import Row
 from tilesim.workload.sweep.task import FIGURES
-from tilesim.workload.wording import as_yaml
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms
 

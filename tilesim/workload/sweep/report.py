@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from tilesim.quantities import elapsed, exact_size
+from tilesim.reports.wording import label, shown
 from tilesim.workload.sweep.dispatch import Row
-from tilesim.workload.wording import label, shown
 
 _PLOT_ROWS, _PLOT_COLUMNS = 10, 60
 

@@ -126,7 +126,7 @@ def _figures(task: Task, root: Path | None) -> Figures:
     with opened(source) as workload:
         params = validate(workload.params, Document(task.params, prefix=("params",)), located.__getitem__)
         job = Job(workload, task.device, params, task.seed, task.located)
-        report = run_job(job, values=task.values, checks=task.checks).as_json()
+        report, _ = run_job(job, values=task.values, checks=task.checks)
     return {name: report[name] for name in (*FIGURES, "facts", "error") if name in report}
 
 

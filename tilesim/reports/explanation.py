@@ -1,14 +1,18 @@
-"""What `tilesim explain` prints, drawn from the same fields as its JSON."""
+"""What limited a recorded run, as `tilesim explain` reports it."""
 
+import os
 from collections.abc import Iterator
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from tilesim.quantities import byte_size, elapsed
+from tilesim.reports.report import Report
+from tilesim.reports.sections import columns, sections, zone_section
+from tilesim.reports.wording import label
+from tilesim.trace import explanation
 from tilesim.trace.explanation import Fields
-from tilesim.workload.sections import columns, sections
-from tilesim.workload.wording import label
+from tilesim.trace.reading import open_trace
 
 BOUNDS = {
     "dram": "DRAM bandwidth",
@@ -27,7 +31,12 @@ MOST_LINES = 8
 _BAR = 30
 
 
-def report(run: Fields) -> RenderableType:
+def explain(trace: str | os.PathLike[str]) -> Report:
+    """What limits the run in a trace file, and what to try, as `tilesim explain` says it."""
+    return Report(explanation.explain(open_trace(trace)), _draw)
+
+
+def _draw(run: Fields) -> RenderableType:
     width, height = run["device"]["grid"]
     title = f"{run['trace']}: {run['cores_used']} of {run['device']['name']}'s {width * height} cores"
     headlines: list[tuple[RenderableType, ...]] = [
@@ -52,21 +61,9 @@ def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:
         ]
         yield "The critical path, in cycles", columns("lrrl", rows)
     if lines := run["lines"][:MOST_LINES]:
-        yield (
-            "Its costliest lines (a transfer counts against the line that issued it)",
-            columns(
-                "rrlc",
-                [
-                    (
-                        f"{each['cycles']:,}",
-                        f"{each['cycles'] / whole:.0%}",
-                        f"{each['file']}:{each['line']}",
-                        each["code"],
-                    )
-                    for each in lines
-                ],
-            ),
-        )
+        title = "Its costliest lines (a transfer counts against the line that issued it)"
+        yield title, columns("rrlc", (_line(whole, **each) for each in lines))
+    yield from zone_section(run["zones"])
     meanings = {"compute": "every core's math unit", "dram": "every DRAM bank"}
     roofs = [
         (
@@ -85,6 +82,10 @@ def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:
             for each in run[name][:3]
         ]:
             yield f"Hottest {name}", columns("lrr", hottest)
+
+
+def _line(whole: int, file: str, line: int, code: str, cycles: int) -> tuple[str, ...]:
+    return f"{cycles:,}", f"{cycles / whole:.0%}", f"{file}:{line}", code
 
 
 def _bar(share: float) -> Text:

@@ -1,20 +1,65 @@
-"""What `tilesim diff` prints, drawn from the same fields as its JSON."""
+"""Two recorded runs, figure by figure."""
 
+import os
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from rich.console import RenderableType
 from rich.text import Text
 
-from tilesim.cli.explain_report import MOST_LINES
-from tilesim.trace.explanation import Fields
-from tilesim.workload.sections import columns, sections
-from tilesim.workload.wording import label, shown
+from tilesim.reports.explanation import MOST_LINES
+from tilesim.reports.report import Report
+from tilesim.reports.sections import columns, sections
+from tilesim.reports.wording import label, shown
+from tilesim.trace.explanation import Fields, explain
+from tilesim.trace.model import Trace
+from tilesim.trace.reading import open_trace
 
 _FIGURES = ("cycles", "microseconds", "cores_used", "dram_bytes", "noc_bytes", "l1_peak_bytes")
 _MOST_SETTINGS = 12
 
 
-def report(fields: Fields) -> RenderableType:
+def diff(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> Report:
+    """The runs in two trace files side by side, as `tilesim diff` compares them."""
+    return Report(_compared(open_trace(a), open_trace(b)), _draw)
+
+
+def _compared(first: Trace, second: Trace) -> Fields:
+    a, b = explain(first), explain(second)
+    settings = [dict(_flattened(trace.device.spec)) for trace in (first, second)]
+    # Lines are matched by their code, since an edit moves those below it.
+    lines: list[Counter[str]] = [Counter(), Counter()]
+    for totals, run in zip(lines, (a, b), strict=True):
+        for line in run["lines"]:
+            totals[line["code"] or f"{line['file']}:{line['line']}"] += line["cycles"]
+    changed = sorted({**lines[0], **lines[1]}, key=lambda code: -abs(lines[1][code] - lines[0][code]))
+    return {
+        "a": a,
+        "b": b,
+        "speedup": a["microseconds"] / b["microseconds"] if b["microseconds"] else None,
+        "device_changes": [
+            {"key": key, "a": settings[0].get(key), "b": settings[1].get(key)}
+            for key in {**settings[0], **settings[1]}
+            if settings[0].get(key) != settings[1].get(key)
+        ],
+        "line_changes": [
+            {"code": code, "a": lines[0][code], "b": lines[1][code]}
+            for code in changed
+            if lines[0][code] != lines[1][code]
+        ],
+    }
+
+
+def _flattened(section: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in section.items():
+        if isinstance(value, dict):
+            yield from ((f"{key}.{name}", setting) for name, setting in value.items())
+        else:
+            yield key, value
+
+
+def _draw(fields: Fields) -> RenderableType:
     return sections(_sections(fields))
 
 

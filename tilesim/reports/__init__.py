@@ -1,0 +1,1 @@
+"""What commands find out, laid out for people, for JSON and for notebooks."""
