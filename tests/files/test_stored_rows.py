@@ -1,11 +1,13 @@
 """A sweep reuses a row exactly as long as nothing that made it has changed."""
 
 import os
+import runpy
 import sys
 from pathlib import Path
 
 import pytest
 
+import tilesim as ts
 from tilesim.workload.release import installation_digest
 
 WORKLOAD = """
@@ -136,3 +138,22 @@ def test_results_of_the_first_release_stay_in_the_file(tilesim, write):
     write({"job.yaml": "{workload: reduce, sweep: {seed: [0]}}", "job.results.jsonl": stored})
     assert tilesim("sweep", "job.yaml").status == 0
     assert Path("job.results.jsonl").read_text().startswith(stored)
+
+
+def test_code_among_the_parameters_of_a_library_workload_is_watched_too(tilesim, write, monkeypatch):
+    class Params(ts.Params):
+        plan: Path
+
+    def run(session, params, rng):
+        return ts.Outcome(1, 1, facts={"answer": runpy.run_path(params.plan)["N"]})
+
+    monkeypatch.setattr("tilesim.kernels.reduce.Params", Params)
+    monkeypatch.setattr("tilesim.kernels.reduce.run", run)
+    monkeypatch.syspath_prepend("lib")
+    write({"job.yaml": "{workload: reduce, params: {plan: plan.py}, sweep: {seed: [0, 1]}}"})
+    write({"plan.py": "from far import N", "lib/far.py": "N = open('n').read()"})
+    for text in "12":
+        write({"n": text})
+        rows = tilesim("sweep", "job.yaml", "--json").json["rows"]
+        assert [row["facts"]["answer"] for row in rows] == [text, text]
+    assert tilesim("run", "job.yaml", "--save", "n", "--json").json["error"]["code"] == "cannot_write"

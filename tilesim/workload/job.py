@@ -80,6 +80,11 @@ def source_of(document: Document) -> Source:
         return find_workload(written, document.locate)
 
 
+def runs_own_code(source: Source, params: Any) -> bool:
+    """Whether a job runs code of the user's: as its workload, or as a parameter, such as a placement."""
+    return not source.in_library or any(text.endswith(".py") for text in texts_in(params))
+
+
 def job_of(document: Document, workload: Workload, device: DeviceSpec | None = None) -> Job:
     """The job that a file describes. A caller that has read its `device` already may pass it."""
     files: dict[str, Path] = {}

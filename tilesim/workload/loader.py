@@ -110,19 +110,30 @@ def _takes_three_arguments(function: Callable[..., Any]) -> bool:
 
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
-    """Let a workload import the files beside it, and forget the user's modules after, so none is stale."""
-    known = set(map(_package_of, sys.modules))
-    # Cached bytecode would hide an edit of the same length made within the same second.
-    without_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    """Let a workload import the files beside it."""
     # After installed code, so that a workload called queue.py hides nothing. Before the current folder,
     # which `python -m` adds, and whose helper.py is not the one beside the workload.
     search_path = sys.path[:]
     current = [entry for entry in search_path if os.path.abspath(entry) == os.getcwd()]
     sys.path[:] = [*(entry for entry in search_path if entry not in current), str(folder), *current]
+    try:
+        with fresh_imports(folder):
+            yield
+    finally:
+        sys.path[:] = search_path
+
+
+@contextmanager
+def fresh_imports(folder: Path) -> Iterator[None]:
+    """Forget the user's modules that the block imports, so that none is stale. `folder` is the workload's."""
+    known = set(map(_package_of, sys.modules))
+    # Cached bytecode would hide an edit of the same length made within the same second.
+    without_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     importlib.invalidate_caches()
     try:
         yield
     finally:
+        sys.dont_write_bytecode = without_bytecode
         files = [(_package_of(name), file) for name, file in own_modules().items()]
         compiled = {package for package, file in files if file.endswith(tuple(EXTENSION_SUFFIXES))}
         own = {_USER_MODULE, *(package for package, _ in files)} - known - compiled  # which cannot reload
@@ -133,8 +144,6 @@ def _importing_from(folder: Path) -> Iterator[None]:
             if not any((folder / form).exists() for form in forms):
                 for entry, form in itertools.product(sys.path, forms):
                     announce(Path(entry, form))  # a module that appears there may hide this one
-        sys.path[:] = search_path
-        sys.dont_write_bytecode = without_bytecode
 
 
 def _package_of(module: str) -> str:

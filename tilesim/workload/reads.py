@@ -3,7 +3,6 @@
 import functools
 import importlib.util
 import os
-import site
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
@@ -53,14 +52,13 @@ def own_modules() -> dict[str, str]:
 
 def is_installed(path: str) -> bool:
     """Whether a file belongs to the system, Python, an installed package or tilesim."""
-    return (path + os.sep).startswith(_installed_folders())
+    return "site-packages" in path or "dist-packages" in path or (path + os.sep).startswith(_system_folders())
 
 
 @functools.cache
-def _installed_folders() -> tuple[str, ...]:
+def _system_folders() -> tuple[str, ...]:
     python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "scripts")]
-    packages = [*site.getsitepackages(), site.getusersitepackages(), *tilesim.kernels.__path__]
-    folders = [*python, *packages, os.path.dirname(tilesim.__file__), "/proc", "/sys"]
+    folders = [*python, *tilesim.kernels.__path__, os.path.dirname(tilesim.__file__), "/proc", "/sys"]
     return tuple(os.path.join(folder, "") for folder in folders)
 
 

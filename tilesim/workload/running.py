@@ -17,7 +17,7 @@ from tilesim.limits import TENSOR_BYTES
 from tilesim.outputs import check_writable, protect, whole_file
 from tilesim.reports.plain import plain
 from tilesim.reports.report import Report
-from tilesim.workload.job import Job, job_of, read_workload_file, source_of, with_typed
+from tilesim.workload.job import Job, job_of, read_workload_file, runs_own_code, source_of, with_typed
 from tilesim.workload.loader import opened
 from tilesim.workload.outcome import Outcome, judge
 from tilesim.workload.progress import show_progress
@@ -60,7 +60,7 @@ def opened_job(document: Document, *outputs: Path | None) -> Iterator[Job]:
     source = source_of(document)
     check_writable(*outputs)
     # A user's code may read any file, and an output that exists already could be one of them.
-    at_risk = not source.in_library and any(path and path.exists() for path in outputs)
+    at_risk = any(path and path.exists() for path in outputs) and runs_own_code(source, document.data)
     with watching_reads(protect) if at_risk else nullcontext(), opened(source) as workload:
         job = job_of(document, workload)
         protect(*job.files.values())

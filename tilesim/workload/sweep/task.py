@@ -6,7 +6,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +15,8 @@ from tilesim.chip import DeviceSpec
 from tilesim.documents import Document, validate
 from tilesim.errors import InputError
 from tilesim.workload.failures import as_error, error_json
-from tilesim.workload.job import Job
-from tilesim.workload.loader import Source, opened
+from tilesim.workload.job import Job, runs_own_code
+from tilesim.workload.loader import Source, fresh_imports, opened
 from tilesim.workload.reads import watching_reads
 from tilesim.workload.release import code_digest, installation_digest
 from tilesim.workload.running import run_job
@@ -61,6 +61,10 @@ class Task:
     files: Digests
     simulator: str
 
+    @property
+    def runs_own_code(self) -> bool:
+        return runs_own_code(self.source, self.params)
+
     def key(self) -> str:
         """A digest of all that decides the result. Moving the whole folder does not change it."""
         contents = {
@@ -82,7 +86,7 @@ def run_task(task: Task, contents: Mapping[str, bytes]) -> Answer | None:
     with _one_at_a_time:
         _kept.update(contents)
         # A user's code runs where it lies if it can, so that it finds whatever else it opens.
-        if not task.source.in_library and all(digest_of(file) == task.files[file] for file in task.files):
+        if task.runs_own_code and all(digest_of(file) == task.files[file] for file in task.files):
             return _answer(task, None)
         if any(digest not in _kept for digest in task.files.values()):
             return None
@@ -104,7 +108,10 @@ def _answer(task: Task, root: Path | None) -> Answer:
         if not is_a_copy and (digest := digest_of(path)) != task.files.get(Path(path), ""):
             read[path] = digest
 
-    with nullcontext() if task.source.in_library else watching_reads(record):
+    with ExitStack() as stack:
+        if task.runs_own_code:
+            stack.enter_context(watching_reads(record))
+            stack.enter_context(fresh_imports(task.source.path.parent))
         try:
             figures, lasting = _figures(task, root), True
         except Exception as exception:
