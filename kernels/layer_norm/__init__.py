@@ -3,16 +3,13 @@
 from math import ceil, prod
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
 import tilesim as ts
-from tilesim import bounds
 
 from . import kernels
 from .kernels import BATCH, TILE_BYTES
-
-Array = NDArray[np.float64]
+from .reference import expect
 
 _INPUTS = "x", "gain", "bias"
 # Every buffer but the input's, which takes the room that these leave: index, name, pages and format.
@@ -71,24 +68,6 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
 
     return ts.Outcome(
         lambda: out.read().reshape(params.shape),
-        bounds.Enclosure(params.shape, lambda: _expected(*given, params.epsilon)),
+        expect(params.shape, given, params.epsilon, session.device),
         facts={"cores_used": group[1], "reads_of_input": 1 if resident else 3},
     )
-
-
-def _expected(x: Array, gain: Array, bias: Array, epsilon: float) -> bounds.Bounded:
-    """NumPy's result, and the kernels' own steps on intervals."""
-    gained = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + epsilon) * gain
-    xs, gains, biases = (bounds.hull(bounds.stored(each, "bfloat16")) for each in (x, gain, bias))
-
-    def mean(values: bounds.Interval) -> bounds.Interval:
-        return bounds.arithmetic(np.divide, bounds.total(values, axis=1), bounds.hull(x.shape[1]))
-
-    centred = bounds.subtract(xs, mean(xs))
-    squares = bounds.function(np.square, centred, turns_at=0)
-    squares = squares.map(lambda end: np.pad(end, [(0, 0), (0, -x.shape[1] % 32)]))
-    squares = squares.map(lambda end: end.reshape(len(x), -1, 32).sum(axis=1))  # the row's tiles, added up
-    variance = mean(squares.widened(squares.high * x.shape[1] / 32 * 2.0**-24))
-    scale = bounds.function(lambda each: 1 / np.sqrt(each + epsilon), variance)
-    result = bounds.add(bounds.multiply(bounds.multiply(centred, scale), gains), biases)
-    return bounds.Bounded(gained + bias, bounds.packed(result, "bfloat16"), scale=abs(gained) + abs(bias))

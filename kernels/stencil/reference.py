@@ -12,6 +12,7 @@ from .kernels import COLUMNS, ROWS
 Array = NDArray[np.float64]
 
 _SMALLEST = 2.0**-126  # anything less is flushed to zero
+_FEW_STEPS = 8  # over more, what one product added can fade faster than the field
 
 
 def expect(start: Array, stencil: Array, pages: Array, steps: int, device: ts.DeviceSpec) -> bounds.Enclosure:
@@ -32,7 +33,7 @@ def expect(start: Array, stencil: Array, pages: Array, steps: int, device: ts.De
             field,
             bounds.hull(field).widened(error),
             underflowed=has_underflow,
-            faintest=_faintest(field, stencil),
+            faintest=_faintest(field, stencil) if steps <= _FEW_STEPS else 0,
             replayed=lambda: _replayed(start, pages, steps, device),
         )
 
@@ -40,7 +41,7 @@ def expect(start: Array, stencil: Array, pages: Array, steps: int, device: ts.De
 
 
 def _faintest(field: Array, stencil: Array) -> float:
-    """About what the least of the products across a tile's edge adds. It fades as the whole field does."""
+    """About what the least of the products across a tile's edge adds."""
     edge, weights = min((side - 1) % 32 + 1 for side in field.shape), abs(stencil[stencil != 0])
     if edge < 8 or not field.any():  # so few values can all be small
         return 0

@@ -28,7 +28,7 @@ class CloserLook:
     def __init__(self, recipe: Recipe, left: Array, right: Array, scale: Array) -> None:
         self._recipe, self._left, self._right, self._scale = recipe, left, right, scale
         self._weight = np.where(scale > 0, 1 / scale, 0)  # so that a faint row counts like a strong one
-        self._sums = recipe.replay(left, right)
+        self._sums, self._float16 = recipe.replay(left, right), recipe.register_format == "float16"
 
     def widest(self) -> Interval:
         """What any order that the recipe allows can give."""
@@ -78,10 +78,13 @@ class CloserLook:
         if recipe.partial_format == "float32":
             return [slack]
         partials += recipe.usual_error(len(self._terms)) * self._scale
-        return [slack, slack + intervals.packing_error(partials, recipe.partial_format, recipe.packings)]
+        packing = intervals.packing_error(partials, recipe.partial_format, recipe.packings, self._float16)
+        return [slack, slack + packing]
 
     def _packed(self, slack: Array) -> Interval:
-        return intervals.packed(intervals.hull(self._sums).widened(slack), self._recipe.output_format)
+        return intervals.packed(
+            intervals.hull(self._sums).widened(slack), self._recipe.output_format, self._float16
+        )
 
     def _could_hide_a_product(self, slack: Array) -> Array | bool:
         return bool(slack.any()) and _squares(slack * self._weight) > _FAINT**2 * self._typical_term

@@ -39,11 +39,12 @@ class Interval(NamedTuple):
     @property
     def magnitude(self) -> Array:
         """The largest size that each element can have."""
-        return np.asarray(np.maximum(np.abs(self.low), np.abs(self.high)))
+        return np.asarray(np.maximum(-self.low, self.high))
 
     def map(self, rising: Callable[[Array], Array]) -> "Interval":
         """The interval after a function that keeps order, such as a transposition or a rounding."""
-        return Interval(rising(self.low), rising(self.high))
+        low = rising(self.low)
+        return Interval(low, low if self.low is self.high else rising(self.high))
 
     def widened(self, by: Array | float) -> "Interval":
         """The interval after an error of at most this size."""
@@ -73,32 +74,37 @@ def stored(values: Array, format: str) -> Array:
 
 def unpacked(x: Interval, format: str) -> Interval:
     """What the unpacker makes of a buffer's values, of which it may flush the least."""
-    least = smallest(format)
-    return Interval(
-        np.where((x.low > 0) & (x.low < least), 0, x.low),
-        np.where((x.high < 0) & (x.high > -least), 0, x.high),
-    )
+    return _flushing(x, smallest(format))
 
 
 def underflows(values: Array, format: str) -> bool:
     """Whether flushing takes more than a sixteenth of the values' norm."""
     sizes = np.abs(values[np.isfinite(values)])
     shares = np.square(sizes / (sizes.max(initial=0) or 1))
-    return bool(shares[sizes < smallest(format)].sum() > shares.sum() / 16**2)
+    is_tiny = sizes < smallest(format) + SMALLEST  # as a bound on a denormal is raised by that much
+    return bool(shares[is_tiny].sum() > shares.sum() / 16**2)
 
 
-def packed(x: Interval, format: str) -> Interval:
-    """What the packer stores in this format. A value that may overflow it has no bound."""
+@np.errstate(over="ignore")
+def packed(x: Interval, format: str, float16: bool = False) -> Interval:
+    """What the packer stores in this format. A value that may overflow it has no bound.
+
+    `float16` says that the program has a float16 buffer, in which case the packer may cut and not round.
+    """
     number_format = format_named(format)
     bits = number_format.mantissa_bits + 1
     if number_format.element_bytes is None:
-        x = _block_float(x, bits)
-    elif number_format.name == "float32":
-        x = x.map(lambda end: _keep(np.rint, end, bits))
+        rounded = x.map(lambda end: _nearest(end, 7))
+        x = _block_float(hull(*x, *rounded) if float16 else rounded, bits)
+    elif number_format.name == "float16":
+        x = x.map(lambda end: cut(end, bits))
+    elif number_format.name == "bfloat16":
+        rounded = x.map(lambda end: _nearest(end, bits))
+        x = hull(*rounded, *x.map(lambda end: cut(end, bits))) if float16 else rounded
     else:
-        x = x.map(lambda end: _keep(np.trunc if number_format.name == "float16" else _away, end, bits))
+        x = x.map(lambda end: end.astype(np.float32).astype(np.float64))
     overflows = x.magnitude > number_format.largest
-    return unpacked(x, format).map(lambda end: np.where(overflows, np.nan, end))
+    return _unbounded_where(overflows, unpacked(x, format))
 
 
 def function(f: Callable[[Array], Array], x: Interval, turns_at: float | None = None) -> Interval:
@@ -108,7 +114,8 @@ def function(f: Callable[[Array], Array], x: Interval, turns_at: float | None = 
 
 def image(f: Callable[[Array], Array], x: Interval, turns_at: float | None = None) -> Interval:
     """The values of a function that does not round."""
-    return hull(*map(f, [*x] if turns_at is None else [*x, np.clip(turns_at, *x)]))
+    ends = _ends(x)
+    return hull(*map(f, ends if turns_at is None or len(ends) == 1 else [*ends, np.clip(turns_at, *x)]))
 
 
 def arithmetic(f: Callable[[Array, Array], Array], x: Interval, y: Interval) -> Interval:
@@ -119,24 +126,23 @@ def arithmetic(f: Callable[[Array, Array], Array], x: Interval, y: Interval) -> 
 
 def without_pole(quotient: Interval, divisor: Interval) -> Interval:
     """A quotient has no bound where its divisor may be zero."""
-    crosses = (divisor.low <= 0) & (divisor.high >= 0)
-    return quotient.map(lambda end: np.where(crosses, np.nan, end))
+    return _unbounded_where((divisor.low <= 0) & (divisor.high >= 0), quotient)
 
 
 def add(x: Interval, y: Interval) -> Interval:
     """`add_tiles`, which rounds both operands to the larger one's last place in a register."""
     x, y = perhaps_cut(x, REGISTER_BITS), perhaps_cut(y, REGISTER_BITS)
     step = _last_place(np.maximum(x.magnitude, y.magnitude), REGISTER_BITS)
-    total = _corners(np.add, x, y)
-    exact = hull(total.low, (_away(x.low / step) + _away(y.low / step)) * step)
-    wide = total.widened(np.minimum(step / 2, np.minimum(x.magnitude, y.magnitude)))
-    is_known = (x.low == x.high) & (y.low == y.high)
-    return _rounded(Interval(*np.where(is_known, exact, wide)), 1)
+    total, is_known = Interval(x.low + y.low, x.high + y.high), (x.low == x.high) & (y.low == y.high)
+    rounded = (_away(x.low / step) + _away(y.low / step)) * step
+    low = np.where(is_known, np.minimum(total.low, rounded), total.low - step / 2)
+    high = np.where(is_known, np.maximum(total.high, rounded), total.high + step / 2)
+    return _rounded(Interval(low, high), 1)
 
 
 def subtract(x: Interval, y: Interval) -> Interval:
     """`sub_tiles`."""
-    return add(x, Interval(-y.high, -y.low))
+    return add(x, Interval(*y.map(np.negative)[::-1]))
 
 
 def multiply(x: Interval, y: Interval) -> Interval:
@@ -188,12 +194,15 @@ def chance(leaning: Array, squares: Array, terms: Array | int) -> Array:
     return np.asarray(np.minimum(np.abs(leaning) + _DEVIATIONS * size, np.sqrt(terms) * size))
 
 
-def packing_error(sizes: Array, format: str, times: int) -> Array:
+def packing_error(sizes: Array, format: str, times: int, float16: bool) -> Array:
     """How far so many packings in this format can move values whose sizes add up to `sizes`."""
     number_format = format_named(format)
     if number_format.element_bytes is None:
         sizes = _among_neighbours(sizes)
-    return np.asarray(((1 + half_step(format)) ** times - 1) * sizes + times * TILE * smallest(format))
+    share = half_step(format) * (2 if float16 and format == "bfloat16" else 1)
+    return np.asarray(
+        ((1 + share) ** times - 1) * sizes + times * TILE * smallest("float16" if float16 else format)
+    )
 
 
 def half_step(format: str) -> float:
@@ -204,11 +213,14 @@ def half_step(format: str) -> float:
 
 def cut(values: Array, bits: int) -> Array:
     """The values without all but their first bits."""
-    return _keep(np.trunc, values, bits)
+    return _masked(np.asarray(values, np.float64).view(np.int64), bits)
 
 
 def perhaps_cut(x: Interval, bits: int) -> Interval:
-    return Interval(np.minimum(x.low, cut(x.low, bits)), np.maximum(x.high, cut(x.high, bits)))
+    low, high = x.map(lambda end: cut(end, bits))
+    if x.low is x.high and np.array_equal(low, x.low):
+        return x
+    return Interval(np.minimum(x.low, low), np.maximum(x.high, high))
 
 
 def flushed(values: Array, format: str) -> Array:
@@ -216,12 +228,11 @@ def flushed(values: Array, format: str) -> Array:
 
 
 def _block_float(x: Interval, bits: int) -> Interval:
-    """Values are rounded to 7 bits, again under their neighbours' largest exponent, and then cut."""
-    x = x.map(lambda end: _keep(_away, end, 7))
+    """Values are rounded to 7 bits under their neighbours' largest exponent, and then cut."""
     least = np.where(x.low * x.high > 0, np.minimum(np.abs(x.low), np.abs(x.high)), 0)
     step, least_step = (_last_place(_among_neighbours(sizes), 7) for sizes in (x.magnitude, least))
     unit = 2 ** (7 - bits)
-    known = x.map(lambda end: np.trunc(_away(end / step) / unit) * unit * step)
+    known = x.map(lambda end: np.trunc(np.clip(_away(end / step), -127, 127) / unit) * unit * step)
     unknown = keeping_sign(x.widened(unit * step), x, ())
     is_known = (step == least_step) & (step > SMALLEST)
     return Interval(*np.where(is_known, known, unknown))
@@ -238,27 +249,43 @@ def _away(values: Array) -> Array:
     return np.asarray(np.trunc(values + np.copysign(0.5, values)))
 
 
-def _keep(rounding: Callable[[Array], Array], values: Array, bits: int) -> Array:
-    mantissas, exponents = np.frexp(values)
-    return np.asarray(np.ldexp(rounding(mantissas * 2**bits), exponents - bits))
+def _nearest(values: Array, bits: int) -> Array:
+    """Ties go away from zero."""
+    return _masked(np.asarray(values, np.float64).view(np.int64) + (1 << 52 - bits), bits)
+
+
+def _masked(words: Array, bits: int) -> Array:
+    return np.asarray(words & -(1 << 53 - bits)).view(np.float64)
 
 
 def _last_place(sizes: Array, bits: int) -> Array:
-    steps = np.ldexp(1.0, np.frexp(np.maximum(sizes, SMALLEST))[1] - bits)
-    return np.where(np.isfinite(sizes), steps, np.nan)
+    return cut(np.maximum(sizes, SMALLEST), 1) * 2.0 ** (1 - bits)
+
+
+def _ends(x: Interval) -> list[Array]:
+    return [x.low] if x.low is x.high else [*x]
 
 
 def _corners(f: Callable[[Array, Array], Array], x: Interval, y: Interval) -> Interval:
-    return hull(*(f(first, second) for first in x for second in y))
+    return hull(*(f(first, second) for first in _ends(x) for second in _ends(y)))
 
 
 def _rounded(x: Interval, units: float) -> Interval:
     error = units * _UNIT
-    low, high = x.low - error * np.abs(x.low), x.high + error * np.abs(x.high)
-    low, high = low - SMALLEST * (low < 0), high + SMALLEST * (high > 0)  # denormals have fewer bits
-    return Interval(
-        np.where((low > 0) & (low < _FLUSHED), 0, low), np.where((high < 0) & (high > -_FLUSHED), 0, high)
-    )
+    return _flushing(Interval(x.low - error * np.abs(x.low), x.high + error * np.abs(x.high)), _FLUSHED)
+
+
+def _flushing(x: Interval, least: float) -> Interval:
+    """A value below `least` may become zero, or lose bits as a denormal."""
+    tiny = [(sizes < least) & (sizes > 0) for sizes in map(np.abs, _ends(x))]
+    if not any(marks.any() for marks in tiny):
+        return x
+    low = np.where(tiny[0], np.where(x.low > 0, 0, x.low - SMALLEST), x.low)
+    return Interval(low, np.where(tiny[-1], np.where(x.high < 0, 0, x.high + SMALLEST), x.high))
+
+
+def _unbounded_where(marks: Array, x: Interval) -> Interval:
+    return x.map(lambda end: np.where(marks, np.nan, end)) if marks.any() else x
 
 
 def keeping_sign(x: Interval, terms: Interval, axis: int | tuple[()]) -> Interval:

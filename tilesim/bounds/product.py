@@ -1,11 +1,11 @@
 """What a matrix product should be, checked so that a missing tile product cannot hide in the rounding.
 
-A tile of the result passes at once if it is nearer to NumPy's product than half its faintest tile product.
-Any other tile gets a closer look.
+Most tiles pass a quick screen against NumPy's product. The others get a closer look.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,15 @@ from tilesim.bounds.expectation import Expectation, Part, dense_band, is_sparse
 from tilesim.bounds.intervals import Array, hull, stored
 from tilesim.bounds.patches import Patch, patches, row_bands
 from tilesim.bounds.recipe import Recipe
-from tilesim.bounds.replay import FEWEST_VALUES, padded
+from tilesim.bounds.replay import padded
+from tilesim.bounds.screen import Screen
 from tilesim.chip import DeviceSpec
 from tilesim.errors import InputError
 from tilesim.host.banded import Banded
 from tilesim.numerics import TILE, fidelity_named, format_named
 
 _ARRAYS = "found", "reference", "low", "high", "scale"
-_MOST_ERROR = 0.75  # of an element's size, in a tile that passes at once
+_MOST_ERROR = 0.95  # of an element's size in a tile that passes the screen, so that zeros cannot
 _ORDINARY = 2.0**-31, 2.0**24  # sizes whose products' squares float32 can sum
 
 
@@ -55,6 +56,16 @@ class Product(Expectation):
     ) -> None:
         if not len(left.shape) == len(right.shape) == 2 or left.shape[1] != right.shape[0]:
             raise InputError("shape_mismatch", f"There is no product of {left.shape} and {right.shape}.")
+        if steps and (
+            is_sparse(left) or is_sparse(right) or list(chain(*steps)) != _tiles_of(right.shape[0])
+        ):
+            raise InputError(
+                "bad_value", "steps must cut the tiles of K in order, and is for dense operands."
+            )
+        if any(format_named(name).is_integer for name in (format, partial_format, output_format or format)):
+            raise InputError(
+                "bad_value", "A product of integers is exact, so compare it with NumPy's directly."
+            )
         self.shape = left.shape[0], right.shape[1]
         self._left, self._right, self._sampled = left, right, sampled
         self._rows, self._columns = rows, columns
@@ -122,18 +133,17 @@ class Product(Expectation):
     def _part(self, place: tuple[Array, ...], found: Array | None, patch: Patch) -> Part:
         recipe, left, right = self._recipe, padded(patch.left), padded(patch.right)
         own = np.s_[: len(patch.left), : len(patch.columns)]
-        exact = left @ right
-        scale, faintest = _sizes_of_terms(left, right)
-        np.maximum(scale, np.abs(exact), out=scale)
+        exact, screen = left @ right, Screen(left, right)
+        scale = np.maximum(screen.sizes, np.abs(exact))
         if patch.wanted is not None:
             exact, scale = exact * padded(patch.wanted), scale * padded(patch.wanted)
-        recipe.require_range(exact)
+        recipe.require_range(left, right, exact)
         high = min(recipe.usual_error(len(right) // TILE), _MOST_ERROR) * scale
         part = Part(place, exact if found is None else padded(found), exact, -high, high, scale)
 
-        is_unsure = faintest < np.inf
+        is_unsure = screen.has_products
         if found is not None:
-            is_unsure &= ~_is_plainly_right(part.found - exact, high, faintest)
+            is_unsure &= ~screen.passes(part.found - exact, high)
         if is_unsure.any():
             part = self._look_closer(part, left, right, is_unsure, found is not None)
         return part._replace(**{name: getattr(part, name)[own] for name in _ARRAYS})
@@ -156,7 +166,9 @@ class Product(Expectation):
                 down, across = (axis.ravel() for axis in part.place)
                 corner = [int(down[rows.start]), int(across[columns[doubtful[0] * TILE]])]
                 doubt = doubt or f"The tile at {corner} may lack a tile product: its error could hide one."
-            if left.dtype != np.float32 or recipe.has_float16:  # float32 is used only for ordinary sizes
+            if (
+                left.dtype != np.float32 or recipe.register_format == "float16"
+            ):  # float32 is used only for ordinary sizes
                 underflowed += recipe.underflowed(left[rows], right[:, at[1]])[is_wanted].sum()
         return part._replace(reference=exact, low=low, high=high, underflowed=underflowed, doubt=doubt)
 
@@ -173,6 +185,10 @@ class Product(Expectation):
         return coo_array((values, (rows, columns)), shape=self.shape).tocsr()
 
 
+def _tiles_of(length: int) -> list[int]:
+    return list(range(-(-length // TILE)))
+
+
 def _is_ordinary(values: Array) -> bool:
     """Whether float32, which is twice as fast, gives their product to far less than the card's error."""
     if values.dtype != np.float32:
@@ -186,35 +202,3 @@ def _columns_of(band: Any, columns: Array) -> Array | None:
     if band is None:
         return None
     return np.asarray(band[:, columns].toarray() if is_sparse(band) else band.take(columns, axis=1))
-
-
-def _is_plainly_right(error: Array, allowed: Array, faintest: Array) -> Array:
-    """The tiles whose errors are all as usual, and together less than half of their faintest product."""
-    counts, unusual = (
-        _by_tile(marks.view(np.uint8), np.uint16) for marks in (allowed > 0, abs(error) > allowed)
-    )
-    is_near = 4 * _by_tile(np.square(error), error.dtype) < faintest
-    return np.asarray(is_near & (unusual == 0) & (counts >= FEWEST_VALUES))
-
-
-def _by_tile(values: Array, dtype: Any) -> Array:
-    """The sum of each tile."""
-    rows = values.reshape(-1, TILE, values.shape[1]).sum(axis=1, dtype=dtype)
-    return np.asarray(rows.reshape(len(rows), -1, TILE).sum(axis=2, dtype=dtype))
-
-
-def _sizes_of_terms(left: Array, right: Array) -> tuple[Array, Array]:
-    """About how large each element's terms are together, and each tile's faintest product, squared.
-
-    Both take the terms' signs to be random, and cost a small part of the product.
-    """
-    down, depth, across = len(left) // TILE, len(right) // TILE, right.shape[1] // TILE
-    left, tiled = np.square(left), right.reshape(len(right), across, TILE)
-    right_rows = np.einsum("kjc,kjc->kj", tiled, tiled)
-    columns = np.einsum("kjc,kjc->jc", tiled, tiled)
-    shares = np.nan_to_num(columns / columns.sum(axis=1, keepdims=True))
-    sizes = np.sqrt(left @ right_rows)[:, :, None] * np.sqrt(shares)
-
-    left_columns = left.reshape(down, TILE, depth, TILE).sum(axis=1).swapaxes(0, 1)
-    products = left_columns @ right_rows.reshape(depth, TILE, across)
-    return sizes.reshape(len(left), -1), products.min(axis=0, where=products > 0, initial=np.inf)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesim.bounds import interval_products, intervals
-from tilesim.bounds.intervals import MULTIPLIED_BITS, REGISTER_BITS, Interval
+from tilesim.bounds.intervals import GROUP, MULTIPLIED_BITS, REGISTER_BITS, Interval
 from tilesim.expr.compilation import Compiled
 from tilesim.expr.graph import COPIES, Node, Use
 from tilesim.expr.intermediates import last_readers
 from tilesim.expr.ir import Instruction
 from tilesim.expr.operations import BINARY, UNARY, Array
-from tilesim.expr.target import Target
+from tilesim.expr.target import Target, plain
 from tilesim.numerics import TILE
 
 _ON_MATRIX_UNIT = {"add": intervals.add, "sub": intervals.subtract, "mul": intervals.multiply}
@@ -37,18 +37,18 @@ def enclose(
     """`stored` has the lines of each load, and `passed` the values that went from one kernel to another."""
     graph, target = compiled.graph, compiled.target
     kept = {node: intervals.hull(stored[node.source.load]) for node in graph.nodes if node.source}
-    formats = {target.format, *map(target.stored_format, kept)}
-    registers = "float16" if "float16" in formats else target.format  # one float16 buffer narrows them all
     has_underflow, last = False, last_readers(compiled.kernels)
 
     for position, kernel in enumerate(compiled.kernels):
         reads = Counter(use.node for node in kernel.nodes for use in node.uses)
-        values = {node: intervals.unpacked(kept[node], registers) for node in reads if node in kept}
-        buffers = {node: target.stored_format(node) for node in values}
+        buffers = {node: target.stored_format(node) for node in reads if node in kept}
         buffers |= dict.fromkeys(kernel.packed, target.plain_format)
+        float16 = "float16" in (target.format, *buffers.values())  # one such buffer narrows every register
+        registers = "float16" if float16 else target.format
+        values = {node: intervals.unpacked(kept[node], registers) for node in reads if node in kept}
         for node in filter(set(kernel.nodes).__contains__, graph.nodes):
             operands = [_read(node, operand, values) for operand in node.operands]
-            value = _compute(node, operands, target)
+            value = _compute(node, operands, target, registers)
             if node.op in _ON_MATRIX_UNIT and _may_use_matrix_unit(node, buffers):
                 value = intervals.hull(*value, *_on_matrix_unit(node, *operands))
             value = Interval(*(np.broadcast_to(end, node.sides) for end in value))
@@ -56,12 +56,12 @@ def enclose(
             if node in kernel.packed or node in kernel.outputs:
                 has_underflow |= intervals.underflows(value.magnitude, registers)
             if node in kernel.outputs:
-                output = intervals.packed(value, target.stored_format(node))
+                output = intervals.packed(value, target.stored_format(node), float16)
                 kept[node] = _narrowed(output, passed[node]) if node in passed else output
             reads.subtract(use.node for use in node.uses)
             values = {each: interval for each, interval in values.items() if reads[each]}
             if reads[node]:
-                values[node] = intervals.packed(value, buffers[node]) if node in buffers else value
+                values[node] = intervals.packed(value, buffers[node], float16) if node in buffers else value
         kept = {node: interval for node, interval in kept.items() if last.get(node) != position}
     return Enclosed(kept[graph.root], has_underflow)
 
@@ -75,7 +75,7 @@ def _read(user: Node, operand: Use | float, values: Mapping[Node, Interval]) -> 
     return value
 
 
-def _compute(node: Node, operands: list[Interval], target: Target) -> Interval:
+def _compute(node: Node, operands: list[Interval], target: Target, registers: str) -> Interval:
     x, y, op = operands[0], operands[-1], node.op
     if op == "mul" and node.operands[0] == node.operands[1]:  # which is never negative
         op = "square"
@@ -84,7 +84,7 @@ def _compute(node: Node, operands: list[Interval], target: Target) -> Interval:
             return x
         case "matmul":
             return interval_products.matmul(
-                x, y, target.device, format=target.plain_format, math_fidelity=target.math_fidelity
+                x, y, target.device, format=plain(registers), math_fidelity=target.math_fidelity
             )
         case "max":
             return intervals.perhaps_cut(x, REGISTER_BITS).map(lambda end: end.max(node.axis, keepdims=True))
@@ -114,7 +114,8 @@ def _pooled_sum(x: Interval, axis: int) -> Interval:
     if len(starts) == 1:
         return total
     parts = x.map(lambda end: np.add.reduceat(end, starts, axis)).magnitude.sum(axis, keepdims=True)
-    return intervals.keeping_sign(total.widened(2.0 ** (1 - MULTIPLIED_BITS[4][1]) * parts), x, axis)
+    lost = 2.0 ** (1 - MULTIPLIED_BITS[4][1]) + GROUP * 2.0**-REGISTER_BITS  # by the cut, and in the group
+    return intervals.keeping_sign(total.widened(lost * parts), x, axis)
 
 
 def _has_vanished(node: Node, value: Interval, operand: Interval) -> bool:

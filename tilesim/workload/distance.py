@@ -18,6 +18,8 @@ class Distance:
 
     @np.errstate(all="ignore")
     def add(self, found: Array, reference: Array) -> None:
+        if not len(found):
+            return
         both = np.array([found, reference], np.float64)
         error = both[0] - both[1]
         self.largest = float(np.maximum(self.largest, np.abs(error).max()))

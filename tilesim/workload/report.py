@@ -35,8 +35,11 @@ def _headlines(run: Fields) -> Iterator[tuple[str, RenderableType]]:
         yield "result", Text("not checked (timing only)" if run["timing_only"] else "not checked", "yellow")
     elif run["verified"]:
         exact = "" if run["max_error"] else ": exact"
-        infinite = f", but {run['infinities']:,} values are infinite, as in the reference"
-        yield "result", Text.assemble(("verified", "green"), exact, infinite if run["infinities"] else "")
+        count = run["infinities"]
+        infinite = (
+            f", but {count:,} of the values {'is' if count == 1 else 'are'} infinite, as in the reference"
+        )
+        yield "result", Text.assemble(("verified", "green"), exact, infinite if count else "")
     else:
         verdict = "WRONG" if run["error"]["code"] == WRONG else "NOT VERIFIED"
         yield "result", Text.assemble((verdict, "bold red"), f": {run['error']['message']}")

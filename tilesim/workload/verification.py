@@ -119,13 +119,13 @@ class _Tally:
         self._size += len(found)
         error = found - reference
         is_wrong = (error < low) | (error > high)
+        measured: Any = np.s_[:]
         if not (is_finite := np.isfinite(error)).all():
             is_infinite = ~is_finite & (found == reference)
             is_wrong = np.where(is_finite, is_wrong, ~is_infinite)
             self._infinities += _count(is_infinite)
-            error, found, reference, scale = (
-                np.where(is_infinite, 0, each) for each in (error, found, reference, scale)
-            )
+            error, reference, scale = (np.where(is_infinite, 0, each) for each in (error, reference, scale))
+            measured = ~is_infinite
         error, allowed, scale = np.abs(error), np.maximum(high, -low), np.abs(scale)
         used = error / allowed
         self._most_used = float(np.fmax.reduce(used, initial=self._most_used))
@@ -134,7 +134,7 @@ class _Tally:
             at = np.flatnonzero(is_wrong)
             self._note_wrong(part, start + at, np.nan_to_num(used[at], nan=np.inf))
 
-        self._distance.add(found, reference)
+        self._distance.add(found[measured], reference[measured])
         self._live += _count(scale > 0)
         self._far += _count(2 * error > scale)
         self._scale_squared += float(np.einsum("i,i", scale, scale, dtype=np.float64))
