@@ -137,7 +137,8 @@ class Dst:
                 f"The matrix unit cannot take Dst as an operand beside {format.name}.", integers.ADVICE
             )
         self._hold(index, 1, FLOAT)
-        moved = cut(self._settled()[index], self._arithmetic.source_bits(format))
+        as_page = to_faces(self._settled()[index]).tobytes()
+        moved = cut(self._unpacked(as_page, FORMATS["float32"]), self._arithmetic.source_bits(format))
         other = self._unpacked(tile, format)
         self._clear(index)
         self._combine(operator, index, *((moved, other) if dst_first else (other, moved)), FLOAT)

@@ -38,10 +38,16 @@ def limited(words: Lanes, smallest: int, largest: int) -> Lanes:
 
 
 @inlined
+def flushed(words: Lanes) -> Lanes:
+    """Denormals become zero, and keep their sign."""
+    return where(words & INFINITY == 0, words & SIGN, words)
+
+
+@inlined
 def to_floats(words: Lanes, width: Width) -> Lanes:
-    """Denormals become zero, and keep their sign. Only 64 bits have room for the top exponent."""
+    """The words must have no denormals. Only 64 bits have room for the top exponent."""
     size = convert(words & MAGNITUDE, width)
-    size = where(size < SMALLEST, 0, (size << mantissa_bits(size) - 23) + _rebias(size))
+    size = where(size == 0, 0, (size << mantissa_bits(size) - 23) + _rebias(size))
     return copysign(as_floats(size), as_floats(convert(words, width)))
 
 

@@ -24,21 +24,23 @@ _INDEX = ir.IntType(32)
 
 
 class _Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        super().__init__(f"Lanes({dtype})")
-        self.dtype = dtype
+    def __init__(self, dtype: Any, count: int) -> None:
+        super().__init__(f"Lanes({count} x {dtype})")
+        self.dtype, self.count = dtype, count
 
 
 class _Rows(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        super().__init__(f"Rows({dtype})")
-        self.dtype = dtype
+    def __init__(self, dtype: Any, count: int = TILE) -> None:
+        super().__init__(f"Rows({count} x {dtype})")
+        self.dtype, self.count = dtype, count
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), TILE))
+        super().__init__(
+            manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.count)
+        )
 
 
 @register_model(_Rows)
@@ -62,27 +64,29 @@ class _Emitter:
             return self.values[position]
         blank = self.context.get_value_type(like)(ir.Undefined)
         first = self.builder.insert_element(blank, self.number(position, like.dtype), _INDEX(0))
-        return self.shuffle(first, blank, [0] * TILE)
+        return self.shuffle(first, blank, [0] * like.count)
 
     def shuffle(self, first: Any, second: Any, order: list[int]) -> Any:
-        return self.builder.shuffle_vector(first, second, ir.VectorType(_INDEX, TILE)(order))
+        return self.builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(order))(order))
 
     def call(self, name: str, like: _Lanes) -> Any:
         """One of LLVM's own functions, of all the arguments."""
         element = f"{'f' if isinstance(like.dtype, types.Float) else 'i'}{like.dtype.bitwidth}"
         operands = [self.lanes(position, like) for position in range(len(self.values))]
         kind = ir.FunctionType(self.result, [self.result] * len(operands))
-        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}.v{TILE}{element}")
+        function = cgutils.get_or_insert_function(
+            self.builder.module, kind, f"llvm.{name}.v{like.count}{element}"
+        )
         return self.builder.call(function, operands)
 
     def address(self, row: Any) -> Any:
         """Of that row of the first argument."""
-        return self.builder.gep(self.values[0], [self.builder.mul(row, row.type(TILE))])
+        return self.builder.gep(self.values[0], [self.builder.mul(row, row.type(self.kinds[0].count))])
 
     def place(self) -> Any:
         """A pointer to the row or the number that the second argument picks out of the first."""
         if isinstance(self.kinds[1], types.Integer):
-            lanes = self.context.get_value_type(_Lanes(self.kinds[0].dtype))
+            lanes = self.context.get_value_type(_picked(*self.kinds[:2]))
             return self.builder.bitcast(self.address(self.number(1, types.intp)), lanes.as_pointer())
         row, column = cgutils.unpack_tuple(self.builder, self.number(1, types.UniTuple(types.intp, 2)))
         return self.builder.gep(self.address(row), [column])
@@ -103,7 +107,7 @@ def _define_operator(symbol: Any, on_floats: str, on_integers: str, sign: str = 
 
     def typer(first: Any, second: Any) -> Any:
         like = _like(first, second)
-        return _Lanes(types.boolean) if like and sign else like
+        return _Lanes(types.boolean, like.count) if like and sign else like
 
     def emit(code: _Emitter) -> Any:
         like = _like(*code.kinds)
@@ -133,7 +137,7 @@ for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", 
 def _picked(rows: Any, index: Any) -> Any:
     if not isinstance(rows, _Rows):
         return None
-    return _Lanes(rows.dtype) if isinstance(index, types.Integer) else rows.dtype
+    return _Lanes(rows.dtype, rows.count) if isinstance(index, types.Integer) else rows.dtype
 
 
 def _store(code: _Emitter) -> Any:
@@ -166,6 +170,12 @@ def rows_at(_: Any, place: Any, dtype: Any) -> Any:
     return _Rows(dtype.dtype)(place, dtype), _emitting(emit)
 
 
+@intrinsic
+def in_halves(_: Any, rows: Any) -> Any:
+    """The same memory, as twice as many rows of 16. Work on those needs half as many registers."""
+    return _Rows(rows.dtype, rows.count // 2)(rows), _emitting(lambda code: code.values[0])
+
+
 @intrinsic(prefer_literal=True)
 def scratch(_: Any, count: Any, dtype: Any) -> Any:
     """A constant number of rows on the stack, which last until the calling function returns."""
@@ -181,15 +191,21 @@ def scratch(_: Any, count: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def never_inline(_: Any) -> Any:
+    """Keep the calling function apart from its callers."""
+    return types.void(), _emitting(lambda code: code.builder.function.attributes.add("noinline"))
+
+
+@intrinsic
 def repeated(_: Any, number: Any, dtype: Any) -> Any:
-    """The number in every lane. Other lanes may stand for their type."""
-    lanes = _Lanes(dtype.dtype)
+    """The number in every lane. Lanes or rows may stand for their type."""
+    lanes = _Lanes(dtype.dtype, getattr(dtype, "count", TILE))
     return lanes(number, dtype), _emitting(lambda code: code.lanes(0, lanes))
 
 
 @intrinsic
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
-    """As NumPy's `astype`. Other lanes may stand for their type."""
+    """As NumPy's `astype`. Lanes or rows may stand for their type."""
     old, new = lanes.dtype, dtype.dtype
     if isinstance(old, types.Float):
         to_float = "fpext" if new.bitwidth > old.bitwidth else "fptrunc"
@@ -199,18 +215,23 @@ def convert(_: Any, lanes: Any, dtype: Any) -> Any:
     else:
         instruction = "trunc" if new.bitwidth < old.bitwidth else "sext" if old.signed else "zext"
     emit = _emitting(lambda code: getattr(code.builder, instruction)(code.values[0], code.result))
-    return _Lanes(new)(lanes, dtype), emit
+    return _Lanes(new, lanes.count)(lanes, dtype), emit
 
 
 def _reinterpretation(kind: str) -> Any:
     def reinterpret(_: Any, lanes: Any) -> Any:
-        result = _Lanes(getattr(types, f"{kind}{lanes.dtype.bitwidth}"))
+        result = _Lanes(getattr(types, f"{kind}{lanes.dtype.bitwidth}"), lanes.count)
         return result(lanes), _emitting(lambda code: code.builder.bitcast(code.values[0], code.result))
 
     return intrinsic(reinterpret)
 
 
 as_bits, as_floats = _reinterpretation("int"), _reinterpretation("float")
+
+
+@intrinsic
+def bit_width(_: Any, lanes: Any) -> Any:
+    return types.int64(lanes), _emitting(lambda code: code.result(lanes.dtype.bitwidth))
 
 
 @intrinsic
@@ -259,6 +280,7 @@ def _function_of_two(name: str) -> Any:
 
 copysign = _function_of_two("copysign")
 maximum, minimum = _function_of_two("smax"), _function_of_two("smin")  # of integers
+saturating_add = _function_of_two("sadd.sat")
 
 
 def shuffler(order: Iterable[int]) -> Any:

@@ -9,6 +9,7 @@ from tilesim.numerics.compiled.floats import (
     FLOAT16_REBIAS,
     FLOAT16_SMALLEST,
     first_halves,
+    flushed,
     limited,
     nearest_away,
     nearest_even,
@@ -108,7 +109,7 @@ def add_in_l1(pages: NDArray[np.uint8], held: bytes, encoding: int) -> None:
     new_pages, old_pages = rows_at(pages, np.uint8), rows_at(held, np.uint8)
     for row in range(len(pages) * TILE):
         old, new = floats_of(old_pages, row, encoding), floats_of(new_pages, row, encoding)
-        total = to_floats(old, np.int64) + to_floats(new, np.int64)
+        total = to_floats(flushed(old), np.int64) + to_floats(flushed(new), np.int64)
         if encoding == Encoding.FLOAT16:
             words = _float16_sum(old, total)
         else:

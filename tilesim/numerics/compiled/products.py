@@ -4,33 +4,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.numerics.arithmetic import Arithmetic
-from tilesim.numerics.compiled.floats import Width, to_floats, to_words
+from tilesim.numerics.compiled.floats import Width, flushed, to_floats, to_words
 from tilesim.numerics.compiled.jit import entry_point, inlined, subroutine
 from tilesim.numerics.compiled.lanes import (
-    Lanes,
     Rows,
     any_lane,
     as_bits,
     as_floats,
+    bit_width,
     fma,
-    mantissa_bits,
+    in_halves,
     maximum,
+    minimum,
+    never_inline,
     repeated,
     rows_at,
+    saturating_add,
     scratch,
+    where,
 )
 from tilesim.numerics.compiled.sums import (
     GROUP,
+    Group,
     Register,
-    Term,
     accumulate,
     anchor_at,
-    anchor_in,
     load_a,
     load_b,
     parts_in,
-    unless_too_small,
-    within_dst,
+    start_of,
 )
 from tilesim.numerics.compiled.unpacker import unpack
 from tilesim.numerics.layout import TILE
@@ -38,14 +40,14 @@ from tilesim.numerics.products import MOST_TILES, Block
 from tilesim.numerics.words import MAGNITUDE
 
 _GROUPS = TILE // GROUP
+_BAND = 16  # rows that are multiplied together
+_BAND_GROUPS = _BAND * _GROUPS
 _PARTS = 2 * TILE
 _DST_ROWS = MOST_TILES * TILE
 _REGISTER_ROWS = (MOST_TILES + 1) * TILE
 _REGISTER_PARTS = 2 * _REGISTER_ROWS
 
-# Between these powers of two, no step comes near either end of float32.
-_MODEST_OPERANDS = -27, 40
-_MODEST_SUMS = -90, 100
+_MODEST_SUMS = -90, 100  # the powers of two between which float32 has room for Dst
 
 
 @entry_point
@@ -55,48 +57,42 @@ def multiply_blocks(blocks: NDArray[np.int64], pages: NDArray[np.uintp], arithme
         row = blocks[n]
         block = Block(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8])
         left, right = rows_at(pages[n, 0], np.uint8), rows_at(pages[n, 1], np.uint8)
-        done = _multiply_block(block, left, right, 0, np.int32, arithmetic)
+        done = _multiply_block(block, left, right, 0, np.int32, np.int8, arithmetic)
         if done < block.steps:
-            _multiply_block(block, left, right, done, np.int64, arithmetic)
+            _multiply_block(block, left, right, done, np.int64, np.int16, arithmetic)
 
 
 @subroutine
 def _multiply_block(
-    block: Block, left: Rows, right: Rows, step: int, width: Width, arithmetic: Arithmetic
+    block: Block,
+    left: Rows,
+    right: Rows,
+    step: int,
+    width: Width,
+    exponent_type: type,
+    arithmetic: Arithmetic,
 ) -> int:
     """Take the steps from this one on while floats of this width have room, and give the first not taken."""
     dst, dst_rows = rows_at(block.dst, np.int32), block.rows * block.columns * TILE
-    roomy = mantissa_bits(repeated(0, width)) > 23
-    if not (roomy or _within(dst, dst_rows, _MODEST_SUMS)):
-        return step
     totals, words = scratch(_DST_ROWS, width), scratch(TILE, np.int32)
-    registers = Register(scratch(_REGISTER_PARTS, width), scratch(_REGISTER_ROWS, np.int16))
+    registers = Register(scratch(_REGISTER_PARTS, width), scratch(_REGISTER_ROWS, exponent_type))
+    roomy = bit_width(totals) == 64
+    if not (roomy or _modest_sums(dst, dst_rows)):
+        return step
     for row in range(dst_rows):
-        totals[row] = as_bits(to_floats(dst[row], width))
+        totals[row] = as_bits(to_floats(flushed(dst[row]), width))
     while step < block.steps:
         modest = True
         for r in range(block.rows):
-            unpack(
-                words,
-                left + (r * block.steps + step) * block.left_bytes // TILE,
-                block.left_encoding,
-                arithmetic,
-            )
-            modest &= _within(words, TILE, _MODEST_OPERANDS)
-            for row in range(TILE):
-                load_b(_nth(registers, r), row, words[row], to_floats(words[row], width))
+            page = left + (r * block.steps + step) * block.left_bytes // TILE
+            unpack(words, page, block.left_encoding, arithmetic)
+            modest &= load_b(_nth(registers, r), words, TILE, arithmetic.phases)
         for c in range(block.columns):
-            unpack(
-                words,
-                right + (step * block.columns + c) * block.right_bytes // TILE,
-                block.right_encoding,
-                arithmetic,
-            )
-            modest &= _within(words, TILE, _MODEST_OPERANDS)
+            page = right + (step * block.columns + c) * block.right_bytes // TILE
+            unpack(words, page, block.right_encoding, arithmetic)
             if block.transpose:
                 _transpose(words)
-            for row in range(TILE):
-                load_a(_nth(registers, block.rows + c), row, words[row], to_floats(words[row], width))
+            modest &= load_a(_nth(registers, block.rows + c), words, TILE, arithmetic.phases)
         if not (roomy or modest):
             break
         for c in range(block.columns):
@@ -115,15 +111,12 @@ def _nth(registers: Register, n: int) -> Register:
 
 
 @inlined
-def _within(words: Rows, rows: int, powers: tuple[int, int]) -> bool:
-    """Whether every value is zero, or lies between two powers of two."""
-    largest = below_zero = repeated(0, np.int32)
+def _modest_sums(words: Rows, rows: int) -> bool:
+    largest = smallest = repeated(127 << 23, np.int32)
     for row in range(rows):
         size = words[row] & MAGNITUDE
-        largest, below_zero = maximum(largest, size), maximum(below_zero, 0 - size & MAGNITUDE)
-    return not any_lane(
-        (largest > 127 + powers[1] << 23) | (below_zero > (-(127 + powers[0] << 23) & MAGNITUDE))
-    )
+        largest, smallest = maximum(largest, size), minimum(smallest, where(size == 0, 127 << 23, size))
+    return not any_lane((smallest < 127 + _MODEST_SUMS[0] << 23) | (largest > 127 + _MODEST_SUMS[1] << 23))
 
 
 @inlined
@@ -135,38 +128,65 @@ def _transpose(words: Rows) -> None:
 
 @subroutine
 def _multiply_tile(totals: Rows, a: Register, b: Register, width: Width, arithmetic: Arithmetic) -> None:
-    """totals += b @ a"""
-    near_limits = mantissa_bits(repeated(0, width)) > 23 or (arithmetic.float16 and not arithmetic.wide)
-    anchors = scratch(_GROUPS, width)
-    for row in range(TILE):
-        for group in range(_GROUPS):
-            first = group * GROUP
-            exponents = a.exponents[first] + b.exponents[row, first]
-            for k in range(1, GROUP):
-                exponents = maximum(exponents, a.exponents[first + k] + b.exponents[row, first + k])
-            anchors[group] = anchor_at(exponents, width)
-        total = as_floats(totals[row])
+    """totals += b @ a, in passes that are each simple enough to keep their values in the host's registers."""
+    anchors, sums = scratch(_BAND_GROUPS, width), scratch(_BAND_GROUPS, width)
+    for top in range(0, TILE, _BAND):
+        _find_anchors(anchors, a.exponents, b.exponents + top)
         for phase in range(arithmetic.phases):
             a_parts, b_parts = parts_in(phase, a, b)
-            for group in range(0, _GROUPS, 2):
-                one = _group(a_parts, b_parts + row, group, anchor_in(phase, anchors[group]))
-                other = _group(a_parts, b_parts + row, group + 1, anchor_in(phase, anchors[group + 1]))
-                if near_limits:
-                    one, other = (
-                        unless_too_small(one, width, arithmetic),
-                        unless_too_small(other, width, arithmetic),
-                    )
-                total = accumulate(total, one, other, arithmetic)
-                if near_limits:
-                    total = within_dst(total, arithmetic)
-        totals[row] = as_bits(total)
+            _sum_groups(sums, anchors, a_parts, b_parts + top, phase, arithmetic)
+            for first in range(0, _BAND_GROUPS, 2 * _BAND):
+                _add_groups(totals + top, sums + first, anchors + first, phase, arithmetic)
+
+
+@subroutine
+def _find_anchors(anchors: Rows, a: Rows, b: Rows) -> None:
+    """For each group of K in turn, those of each row of the band."""
+    never_inline()
+    for group in range(_GROUPS):
+        first = group * GROUP
+        for row in range(_BAND):
+            exponents = saturating_add(a[first], b[row, first])
+            for k in range(1, GROUP):
+                exponents = maximum(exponents, saturating_add(a[first + k], b[row, first + k]))
+            anchors[group * _BAND + row] = anchor_at(exponents, anchors)
+
+
+@subroutine
+def _sum_groups(sums: Rows, anchors: Rows, a: Rows, b: Rows, phase: int, arithmetic: Arithmetic) -> None:
+    """Two rows at a time, which share each load from A."""
+    never_inline()
+    for group in range(_GROUPS):
+        for row in range(0, _BAND, 2):
+            at = group * _BAND + row
+            upper, lower = (
+                start_of(anchors[at], phase, arithmetic),
+                start_of(anchors[at + 1], phase, arithmetic),
+            )
+            for k in range(group * GROUP, (group + 1) * GROUP):
+                factors = as_floats(a[k])
+                upper = fma(factors, as_floats(repeated(b[row, k], b)), upper)
+                lower = fma(factors, as_floats(repeated(b[row + 1, k], b)), lower)
+            sums[at], sums[at + 1] = as_bits(upper), as_bits(lower)
+
+
+@subroutine
+def _add_groups(totals: Rows, sums: Rows, anchors: Rows, phase: int, arithmetic: Arithmetic) -> None:
+    """One step, with the first two groups of the band."""
+    never_inline()
+    if arithmetic.wide:
+        _add_rows(totals, sums, anchors, phase, Arithmetic(arithmetic.wormhole, 0, True, False))
+    elif arithmetic.float16:
+        _add_rows(totals, sums, anchors, phase, Arithmetic(False, 0, False, True))
+    else:
+        _add_rows(totals, sums, anchors, phase, Arithmetic(False, 0, False, False))
 
 
 @inlined
-def _group(a: Rows, b_row: Rows, group: int, anchor: Lanes) -> Term:
-    total = as_floats(anchor)
-    for k in range(GROUP):
-        total = fma(
-            as_floats(a[group * GROUP + k]), as_floats(repeated(b_row[0, group * GROUP + k], anchor)), total
-        )
-    return Term(total - as_floats(anchor), anchor)
+def _add_rows(totals: Rows, sums: Rows, anchors: Rows, phase: int, arithmetic: Arithmetic) -> None:
+    """Given constants for `arithmetic`, this compiles to a loop with no branch in it."""
+    totals, sums, anchors = in_halves(totals), in_halves(sums), in_halves(anchors)
+    for row in range(2 * _BAND):
+        first = Group(as_floats(sums[row]), anchors[row])
+        second = Group(as_floats(sums[2 * _BAND + row]), anchors[2 * _BAND + row])
+        totals[row] = as_bits(accumulate(as_floats(totals[row]), first, second, phase, arithmetic))

@@ -12,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesim.numerics.arithmetic import Arithmetic
-from tilesim.numerics.compiled.floats import Width, nearest_away
+from tilesim.numerics.compiled.floats import nearest_away, to_floats
 from tilesim.numerics.compiled.jit import inlined
 from tilesim.numerics.compiled.lanes import (
     Lanes,
     Rows,
+    any_lane,
     as_bits,
     as_floats,
+    bit_width,
     convert,
     copysign,
     floor,
@@ -35,11 +37,14 @@ GROUP = 8
 NUDGE = 1 + 2.0**-18
 """A factor that moves a short number off a tie, away from zero, and changes none of its other roundings."""
 
-_ZERO_EXPONENT = -2000
+MODEST = -27, 37
+"""While operands lie between these powers of two, two exponents add up in a byte, and float32 has room."""
 
 
-class Term(NamedTuple):
-    value: Lanes
+class Group(NamedTuple):
+    """`total` began as `start_of` the anchor. The anchor is that of the first phase, whichever this is."""
+
+    total: Lanes
     anchor: Lanes
 
 
@@ -51,19 +56,26 @@ class Register(NamedTuple):
 
 
 @inlined
-def load_a(register: Register, row: int, words: Lanes, values: Lanes) -> None:
-    high = _leading(values, 5)
-    register.parts[row] = as_bits(high * NUDGE)
-    register.parts[TILE + row] = as_bits((_leading(values, 10) - high) * NUDGE)
-    register.exponents[row] = _exponents(words)
+def load_a(register: Register, tile: Rows, rows: int, phases: int) -> bool:
+    """Split some rows of words into their parts, and tell whether all are modest."""
+    for row in range(rows):
+        values = to_floats(tile[row], register.parts)
+        high = _leading(values, 5)
+        register.parts[row] = as_bits(high * NUDGE)
+        if phases > 1:
+            register.parts[TILE + row] = as_bits((_leading(values, 10) - high) * NUDGE)
+    return _load_exponents(register.exponents, tile, rows)
 
 
 @inlined
-def load_b(register: Register, row: int, words: Lanes, values: Lanes) -> None:
-    high = _leading(values, 7)
-    register.parts[row] = as_bits(high)
-    register.parts[TILE + row] = as_bits(values - high)
-    register.exponents[row] = _exponents(words)
+def load_b(register: Register, tile: Rows, rows: int, phases: int) -> bool:
+    for row in range(rows):
+        values = to_floats(tile[row], register.parts)
+        high = _leading(values, 7)
+        register.parts[row] = as_bits(high)
+        if phases > 2:
+            register.parts[TILE + row] = as_bits(values - high)
+    return _load_exponents(register.exponents, tile, rows)
 
 
 @inlined
@@ -72,9 +84,15 @@ def _leading(values: Lanes, bits: int) -> Lanes:
 
 
 @inlined
-def _exponents(words: Lanes) -> Lanes:
-    fields = convert(words >> 23, np.int16) & 0xFF
-    return where(fields == 0, _ZERO_EXPONENT, fields - 127)
+def _load_exponents(exponents: Rows, tile: Rows, rows: int) -> bool:
+    """They count from the lowest modest one. That of zero is the least that the type holds."""
+    seen = repeated(0, exponents)
+    for row in range(rows):
+        fields = convert(tile[row] >> 23 & 0xFF, exponents)
+        counted = where(fields == 0, 0, fields - (127 + MODEST[0]))
+        exponents[row] = where(fields == 0, 1 << bit_width(fields) - 1, counted)
+        seen |= counted
+    return not any_lane(seen & MODEST[0] - MODEST[1] != 0)
 
 
 @inlined
@@ -83,72 +101,74 @@ def parts_in(phase: int, a: Register, b: Register) -> tuple[Rows, Rows]:
 
 
 @inlined
-def anchor_in(phase: int, anchor: Lanes) -> Lanes:
-    return anchor - (5 * (phase & 1) + 7 * (phase >> 1) << mantissa_bits(anchor))
-
-
-@inlined
-def anchor_at(exponents: Lanes, width: Width) -> Lanes:
-    """A group of zeros gets one far below any that counts."""
-    one = as_floats(repeated(0, width)) + 1
-    lowest = -90 if mantissa_bits(one) == 23 else -400
-    return anchor_of(one) + (convert(maximum(exponents, lowest), width) << mantissa_bits(one))
-
-
-@inlined
 def anchor_of(values: Lanes) -> Lanes:
-    """It lies in the middle of its binade, so that no sum carries it into another."""
+    """It is 1.25 times a power of two, so that no sum carries it past one."""
     places = mantissa_bits(values)
-    return (as_bits(magnitude(values)) & -(1 << places)) + (places - 10 << places | 1 << places - 1)
+    return (as_bits(magnitude(values)) & -(1 << places)) + (places - 10 << places | 1 << places - 2)
 
 
 @inlined
-def no_term(width: Width) -> Term:
-    return Term(as_floats(repeated(0, width)), anchor_at(repeated(_ZERO_EXPONENT, np.int16), width))
+def anchor_at(exponent_sums: Lanes, like: Rows) -> Lanes:
+    """A group of zeros gets one far below any that counts."""
+    exponents = convert(maximum(exponent_sums, -36 if bit_width(like) == 32 else -400), like)
+    return anchor_of(repeated(2.0 ** (2 * MODEST[0]), as_floats(exponents))) + (
+        exponents << mantissa_bits(like)
+    )
 
 
 @inlined
-def unless_too_small(group: Term, width: Width, arithmetic: Arithmetic) -> Term:
-    """A group of products whose exponent is below those of Dst counts for nothing."""
-    counts = group.anchor >= anchor_of(repeated(_range_of_dst(arithmetic)[0], group.value))
-    return Term(where(counts, group.value, 0), where(counts, group.anchor, no_term(width).anchor))
+def start_of(anchor: Lanes, phase: int, arithmetic: Arithmetic) -> Lanes:
+    """What to add a group's products to. `_value_of` says why it may be one place under the anchor."""
+    return as_floats(anchor - (_lowered(phase, anchor) + (0 if arithmetic.wide else 1)))
 
 
 @inlined
-def within_dst(values: Lanes, arithmetic: Arithmetic) -> Lanes:
-    smallest, largest = _range_of_dst(arithmetic)
-    size = magnitude(values)
-    return where(size < smallest, 0, where(size > largest, copysign(largest, values), values))
+def _lowered(phase: int, like: Lanes) -> int:
+    """What a phase takes off the exponent, since low parts lie 5 bits down in A and 7 in B."""
+    return 5 * (phase & 1) + 7 * (phase >> 1) << mantissa_bits(like)
 
 
 @inlined
-def _range_of_dst(arithmetic: Arithmetic) -> tuple[float, float]:
-    return (2.0**-14, 131008.0) if arithmetic.float16 and not arithmetic.wide else (2.0**-126, 2.0**128)
+def _value_of(group: Group, phase: int, arithmetic: Arithmetic) -> Lanes:
+    """For a 16-bit Dst it comes out a quarter of a place high, so that rounding to nearest takes ties up."""
+    minus_one = as_bits(repeated(-1, group.total)) - (0 if arithmetic.wide else 2)
+    return fma(as_floats(group.anchor), as_floats(minus_one - _lowered(phase, minus_one)), group.total)
 
 
 @inlined
-def accumulate(dst: Lanes, first: Term, second: Term, arithmetic: Arithmetic) -> Lanes:
-    """One step of the unit, but for the limits of Dst's exponent."""
-    top = maximum(maximum(first.anchor, second.anchor), anchor_of(dst))
+def accumulate(dst: Lanes, first: Group, second: Group, phase: int, arithmetic: Arithmetic) -> Lanes:
+    """One step of the unit."""
+    one, other = _value_of(first, phase, arithmetic), _value_of(second, phase, arithmetic)
+    anchor = maximum(first.anchor, second.anchor) - _lowered(phase, dst)
+    float16 = arithmetic.float16 and not arithmetic.wide
+    if bit_width(dst) == 32 and not float16:  # the operands are modest, so nothing is near Dst's limits
+        return _sum(dst, one, other, anchor, arithmetic)
+    smallest, largest = (2.0**-14, 131008.0) if float16 else (2.0**-126, 2.0**128)
+    least = anchor_of(repeated(smallest, dst))  # a group with a lower exponent counts for nothing
+    one = where(first.anchor < least + _lowered(phase, dst), 0, one)
+    other = where(second.anchor < least + _lowered(phase, dst), 0, other)
+    total = _sum(dst, one, other, maximum(anchor, least), arithmetic)
+    return where(
+        magnitude(total) < smallest, 0, where(magnitude(total) > largest, copysign(largest, total), total)
+    )
+
+
+@inlined
+def _sum(dst: Lanes, first: Lanes, second: Lanes, anchor: Lanes, arithmetic: Arithmetic) -> Lanes:
+    top = maximum(anchor, anchor_of(dst))
     if arithmetic.wide:
-        return _sum_of_24_bits(dst, first.value, second.value, top, arithmetic.wormhole)
-    total = fma(dst, NUDGE, as_floats(top)) + _raised(first, top) + _raised(second, top) - as_floats(top)
-    return as_floats(nearest_away(as_bits(total), mantissa_bits(total) - (10 if arithmetic.float16 else 7)))
-
-
-@inlined
-def _raised(term: Term, top: Lanes) -> Lanes:
-    """A term, raised so that rounding it to nearest under `top` gives what the unit's two roundings up do."""
-    last_place = 1 / (1.5 * (1 << mantissa_bits(top)))
-    off_ties = fma(as_floats(term.anchor), last_place / 4, term.value)
-    return fma(as_floats(top), last_place / (1 << 14), off_ties)
+        return _sum_of_24_bits(dst, first, second, top, arithmetic.wormhole)
+    # The unit rounds each term up twice, which is to round it once after adding 2^-14 of a place.
+    base, trace = as_floats(top), 2.0**-14 / (1.25 * (1 << mantissa_bits(dst)))
+    total = fma(dst, NUDGE, base) + fma(base, trace, first) + fma(base, trace, second) - base
+    return as_floats(nearest_away(as_bits(total), mantissa_bits(dst) - (10 if arithmetic.float16 else 7)))
 
 
 @inlined
 def _sum_of_24_bits(dst: Lanes, first: Lanes, second: Lanes, top: Lanes, wormhole: bool) -> Lanes:
     """The exact sum is too long for a float32, so it is made in whole units of its last place."""
     places = mantissa_bits(top)
-    unit = top - (places + 13 << places | 1 << places - 1)
+    unit = top - (places + 13 << places | 1 << places - 2)
     one = as_bits(repeated(1, dst))
     scale = as_floats(one - unit + one)
     total = convert(fma(dst, scale, copysign(as_floats(one - (1 << places) - 1), dst)), np.int32)
