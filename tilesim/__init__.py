@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tilesim.host.result import CoreResult, Result
     from tilesim.host.run import Handle, Run
     from tilesim.host.session import Session
+    from tilesim.numerics import VectorFunction
     from tilesim.program import Arrival, Buffer, Group, PerCore, Program, Rect, Tensor, reduce_route
     from tilesim.reports.comparison import diff
     from tilesim.reports.explanation import explain
@@ -30,6 +31,7 @@ _NAMES_BY_MODULE = {
     "host.result": ("CoreResult", "Result"),
     "host.run": ("Handle", "Run"),
     "host.session": ("Session",),
+    "numerics": ("VectorFunction",),
     "program": ("Arrival", "Buffer", "Group", "PerCore", "Program", "Rect", "Tensor", "reduce_route"),
     "reports.comparison": ("diff",),
     "reports.explanation": ("explain",),
@@ -69,6 +71,7 @@ __all__ = [
     "SparseOperand",
     "Tensor",
     "TilesimError",
+    "VectorFunction",
     "diff",
     "explain",
     "load_device",

@@ -51,9 +51,9 @@ def test_reduces_combine_in_rank_order_whatever_the_arrival_order(run_kernels, g
 
     async def compute(k, *_):
         def combine(page):
-            k.mul_unary_tile(0, 2)
+            k.left_shift_tile(0, 1)
             k.copy_tile(ARRIVED, page, 1)
-            k.add_binary_tile(0, 1, 0)
+            k.add_int_tile(0, 1, 0)
 
         for form in sequence:
             await k.cb_wait_front(OWN, 1)
@@ -81,7 +81,14 @@ def test_reduces_combine_in_rank_order_whatever_the_arrival_order(run_kernels, g
         buffers = [ts.Buffer(OWN, 1, "int32"), ts.Buffer(ARRIVED, 19, "int32"), ts.Buffer(OUT, 1, "int32")]
         args = [source, target, ts.PerCore(random.randrange(5000) for _ in group)]
         run_kernels(
-            session, reader=reader, compute=compute, writer=writer, buffers=buffers, group=group, args=args
+            session,
+            reader=reader,
+            compute=compute,
+            writer=writer,
+            buffers=buffers,
+            group=group,
+            args=args,
+            fp32_dest_acc_en=True,
         )
         assert np.array_equal(
             target.read(), [folded(list(v), form) for v, form in zip(values, sequence, strict=True)]

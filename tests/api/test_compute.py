@@ -80,18 +80,19 @@ MATRIX_UNIT = {
     "copy over a matmul": (lambda k: (k.matmul_tiles(A, B, 0, 0, 0), k.copy_tile(A, 0, 0)), X),
     "row sums": (
         lambda k: k.reduce_tile(A, B, 0, 0, 0, op="sum", dim="row"),
-        placed(X.sum(1, keepdims=True) * Y[0, 0]),
+        placed(X @ Y[0, :, None]),
     ),
     "column maxima": (
         lambda k: k.reduce_tile(A, B, 0, 0, 0, op="max", dim="col"),
-        placed((X * Y[0, 0]).max(0, keepdims=True)),
-    ),
-    "total": (
-        lambda k: k.reduce_tile(A, B, 0, 0, 0, op="sum", dim="scalar"),
-        placed(X.sum(keepdims=True) * Y[0, 0]),
+        placed(X.max(0, keepdims=True) * 2 ** np.floor(np.log2(abs(Y[0, 0])))),
     ),
     "untouched": (lambda k: None, 0 * X),
 }
+
+
+def test_a_total_has_the_scaler_twice(evaluate):
+    total = evaluate(lambda k: k.reduce_tile(A, B, 0, 0, 0, op="sum", dim="scalar"), b=np.full((32, 32), 0.5))
+    assert np.array_equal(total, placed(X.sum(keepdims=True) / 4))
 
 
 @pytest.mark.parametrize("name", MATRIX_UNIT)
@@ -186,9 +187,7 @@ def test_a_16_bit_dst_rounds_after_every_tile_product(evaluate):
 
 def test_integers_pass_through_dst_exactly(evaluate):
     large = rng.integers(-(2**30), 2**30, (32, 32))
-    assert np.array_equal(
-        evaluate(lambda k: k.add_tiles(A, B, 0, 0, 0), large, large, format="int32"), 2 * large
-    )
+    assert np.array_equal(evaluate(lambda k: k.copy_tile(A, 0, 0), large, large, format="int32"), large)
 
 
 def test_rows_are_tilized_summed_by_the_packer_and_untilized(run_kernels):

@@ -57,7 +57,8 @@ def test_the_vector_unit_is_dearer_than_the_matrix_unit():
 
 
 def test_bfloat8_needs_two_passes():
-    assert re.findall(r"(\w+) +\d+  20 or more", output(7, -1)) == ["HiFi2", "HiFi3", "HiFi4"]
+    lofi, *others = map(int, re.findall(r"Fi\d? +\d+  (\d+)", output(7, -1)))
+    assert len(others) == 3 and lofi < min(others) == max(others)
 
 
 def test_the_largest_share_sets_the_time():

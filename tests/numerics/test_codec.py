@@ -23,6 +23,14 @@ def tile_starting(*values):
     return tile
 
 
+def packed(tiles, format):
+    """As `encode_tiles`, but from a 32-bit Dst through the packer."""
+    dst = nm.Dst(nm.Arithmetic(wormhole=True, phases=4, wide=True, float16=format is F16))
+    for index, page in enumerate(nm.encode_tiles(tiles, F32)):
+        dst.copy(index, page, F32, unpack_to_dest=True)
+    return np.frombuffer(dst.pack(0, format, len(tiles)), np.uint8).reshape(len(tiles), -1)
+
+
 def test_sizes_and_ranges():
     sizes = [format.tile_bytes for format in nm.FORMATS.values()]
     assert sizes == [4096, 2048, 2048, 1088, 576, 4096, 4096, 2048, 1024, 1024]
@@ -58,13 +66,12 @@ def test_tiles_go_along_rows_and_hold_four_faces():
     assert np.array_equal(words[1], np.ravel(faces))
 
 
-@pytest.mark.parametrize("convert", [nm.encode_tiles, nm.pack_tiles])
 @pytest.mark.parametrize("format", nm.FORMATS.values(), ids=nm.FORMATS)
 @pytest.mark.parametrize("count", [0, 3])
-def test_small_integers_survive_every_format(convert, format, count):
+def test_small_integers_survive_every_format(format, count):
     tiles = np.random.default_rng(0).integers(0, 8, (count, 32, 32)).astype(np.float32).swapaxes(1, 2)
     tiles.flags.writeable = False
-    data = convert(tiles, format)
+    data = nm.encode_tiles(tiles, format)
     assert (data.shape, data.dtype) == ((count, format.tile_bytes), np.uint8)
     back = nm.decode_tiles(data.tobytes(), format)
     assert back.flags.writeable
@@ -88,7 +95,7 @@ def test_small_integers_survive_every_format(convert, format, count):
 )
 def test_bfloat16_bits(word, host, packer):
     assert nm.encode_elements(floats(word), BF16).view(np.uint16) == [host]
-    assert nm.pack_elements(floats(word), BF16).view(np.uint16) == [packer]
+    assert packed(tile_starting(*floats(word)), BF16).view(np.uint16)[0, 0] == packer
 
 
 @pytest.mark.parametrize(
@@ -106,7 +113,7 @@ def test_bfloat16_bits(word, host, packer):
 )
 def test_float16_bits(value, host, packer):
     assert nm.encode_elements(np.array([value]), F16).view(np.uint16) == [host]
-    assert nm.pack_elements(np.array([value]), F16).view(np.uint16) == [packer]
+    assert packed(tile_starting(value), F16).view(np.uint16)[0, 0] == packer
 
 
 def test_float16_is_ieee_below_its_top_exponent():
@@ -118,7 +125,7 @@ def test_float16_is_ieee_below_its_top_exponent():
 def test_bfloat8_bits():
     # The largest is 4, so E = 129 and a step is 1/16.
     tile = tile_starting(4, -1, 2.5 / 16, 3.5 / 16, -0.01, 2.49 / 16)
-    host, packer = nm.encode_tiles(tile, BFP8)[0], nm.pack_tiles(tile, BFP8)[0]
+    host, packer = nm.encode_tiles(tile, BFP8)[0], packed(tile, BFP8)[0]
     assert list(host[:2]) == list(packer[:2]) == [129, 0]
     assert list(host[64:70]) == [64, 0x80 | 16, 2, 4, 0, 2]
     assert list(packer[64:70]) == [64, 0x80 | 16, 3, 4, 0, 3]  # 2.49 first rounds to 2.5
@@ -127,13 +134,13 @@ def test_bfloat8_bits():
 def test_the_host_clamps_where_the_packer_raises_the_exponent():
     tile = tile_starting(1.999)
     assert list(nm.encode_tiles(tile, BFP8)[0, [0, 64]]) == [127, 127]
-    assert list(nm.pack_tiles(tile, BFP8)[0, [0, 64]]) == [128, 64]
+    assert list(packed(tile, BFP8)[0, [0, 64]]) == [128, 64]
 
 
 def test_bfloat4_bits():
     tile = tile_starting(4, -2.75, 1.5, -0.75)  # a step is 1
     assert list(nm.encode_tiles(tile, BFP4)[0, [0, 64, 65]]) == [129, 0xB4, 0x92]
-    assert list(nm.pack_tiles(tile, BFP4)[0, [0, 64, 65]]) == [129, 0xA4, 0x01]
+    assert list(packed(tile, BFP4)[0, [0, 64, 65]]) == [129, 0xA4, 0x01]
 
 
 @pytest.mark.parametrize(("format", "code"), [(BFP8, 0x80), (BFP4, 0x08)])
@@ -157,7 +164,7 @@ def packer_row(row, bits):
     return np.copysign(steps, row) * 2.0 ** (top - bits + 1)
 
 
-@pytest.mark.parametrize(("convert", "by_hand"), [(nm.encode_tiles, host_row), (nm.pack_tiles, packer_row)])
+@pytest.mark.parametrize(("convert", "by_hand"), [(nm.encode_tiles, host_row), (packed, packer_row)])
 @pytest.mark.parametrize(("format", "bits"), [(BFP8, 8), (BFP4, 4)])
 def test_block_floats_against_exact_arithmetic(convert, by_hand, format, bits):
     rng = np.random.default_rng(1)
@@ -169,7 +176,7 @@ def test_block_floats_against_exact_arithmetic(convert, by_hand, format, bits):
     assert np.array_equal(nm.decode_tiles(convert(tiles, format), format).reshape(-1, 16), expected)
 
 
-@pytest.mark.parametrize("convert", [nm.encode_tiles, nm.pack_tiles])
+@pytest.mark.parametrize("convert", [nm.encode_tiles, packed])
 @pytest.mark.parametrize("format", [F32, BF16, F16, BFP8, BFP4], ids=lambda format: format.name)
 def test_values_that_are_not_finite_stay_so_without_a_warning(convert, format):
     tile = np.zeros((1, 32, 32))
@@ -181,7 +188,6 @@ def test_values_that_are_not_finite_stay_so_without_a_warning(convert, format):
 
 def test_integers_keep_all_32_bits():
     assert list(nm.decode_elements(nm.encode_elements(np.array([2**32 - 1]), U32), U32)) == [2**32 - 1]
-    assert nm.pack_elements(np.array([[-(2**31) + 1]], np.int32), I32).tobytes() == b"\x01\x00\x00\x80"
 
 
 @pytest.mark.parametrize(("value", "format"), [(1.5, I32), (2**31, I32), (-1, U32), (np.nan, U32)])
@@ -190,21 +196,12 @@ def test_the_host_refuses_to_change_an_integer(value, format):
         nm.encode_elements(np.array([value]), format)
 
 
-def test_the_packer_rounds_and_saturates_floats_into_integers():
-    packed = nm.pack_elements(np.array([1.75, -INF, 1e20, np.nan], np.float32), I32)
-    assert list(packed.view(np.int32)) == [2, -(2**31), 2**31 - 1, 0]
-
-
 def test_block_floats_have_no_row_major_layout():
     with pytest.raises(InputError, match="no row-major layout"):
         nm.encode_elements(np.zeros(16), BFP8)
 
 
-def test_dst_rounds_in_place_with_ties_away():
-    values = floats(0x3F808000, 0xBF808000, 0x3F807FFF, 0x7FC00000, 0xFF800000)
-    nm.round_to_bfloat16(values)
-    assert list(values.view(np.uint32)) == [0x3F810000, 0xBF810000, 0x3F800000, 0x7FC00000, 0xFF800000]
-
-
-def test_tf32_keeps_ten_mantissa_bits():
-    assert nm.cut_to_tf32(floats(0xBFFFFFFF)).view(np.uint32) == [0xBFFFE000]
+def test_fidelities_have_names_in_any_case():
+    assert nm.fidelity_named("hifi2") == "HiFi2"
+    with pytest.raises(InputError, match="Did you mean 'LoFi'"):
+        nm.fidelity_named("LowFi")

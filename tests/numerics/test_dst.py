@@ -140,23 +140,6 @@ def test_a_maximum_of_negative_values_and_what_the_scaler_does_to_it(dim, axis):
     assert np.array_equal(held(dst, index=1), expected / (4 if dim == "scalar" else 2))
 
 
-@pytest.mark.parametrize(
-    ("format", "values", "expected"),
-    [
-        (
-            BF16,
-            [1 + 2**-8, -1 - 2**-8, 1 + 2**-9, 2**-127, np.nan, 3.4e38],
-            [1 + 2**-7, -1 - 2**-7, 1, 0, INF, INF],
-        ),
-        (F16, [1 + 2**-10 - 2**-20, 70_000, 1e9, 2**-20], [1, 69_952, INF, 2**-20]),
-        (BFP8, [64, 1.5, -2.5, 0.49, 1.495], [64, 2, -3, 0, 2]),  # the last is rounded twice
-        (BFP4, [64, 31, -47.9, 15], [64, 16, -48, 0]),
-    ],
-)
-def test_how_the_packer_rounds(format, values, expected):
-    assert held(holding(values, float16=format is F16), format)[0, : len(values)].tolist() == expected
-
-
 def test_l1_accumulation_rounds_the_tile_first_and_then_the_sum_to_even():
     dst = holding([1, 3, 1 + 2**-9, INF, INF])
     sums = held(dst, BF16, onto=page([256, 256, 256, 1, -INF])[0])[0, :5]

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.numerics.cases import at_the_seam
+from tests.numerics.cases import at_the_seam, through_kernels
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def recorded(shared_data):
     return json.loads(pools["cases"].tobytes()), pools
 
 
-@pytest.mark.parametrize("run", [at_the_seam])
+@pytest.mark.parametrize("run", [at_the_seam, through_kernels])
 def test_every_recorded_case_is_bit_identical(recorded, run):
     cases, pools = recorded
     expected = [pools[case["output"]["format"]][case["output"]["tiles"]] for case in cases]

@@ -40,9 +40,11 @@ class Witness(Observer):
             self.transfers.append((processor.now, details[0]))
         elif hook in ("dst_acquired", "computed", "function_applied", "dst_committed", "dst_taken"):
             half = processor.half
-            half.tile(0)  # works out the products that it has put off
             holder = {"dst_committed": "ready", "dst_taken": "pack"}.get(hook, "math")
-            changes["dst", core, half] = holder, sum(1 << tile for tile in half._tiles)
+            changes["dst", core, half] = (
+                holder,
+                sum(1 << tile for tile, kind in enumerate(half.values._kinds) if kind),
+            )
         elif hook == "dst_released":
             changes["dst", core, processor.half] = None
         lane = core * LANES + ROLES.index(processor.role)

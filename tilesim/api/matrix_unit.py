@@ -126,7 +126,7 @@ class MatrixCalls(StageCalls):
     def _through_dst(self, site: Site, key: tuple[Any, ...], tile: int, packing: Step) -> None:
         """One whole turn of Dst, for one tile."""
         self._dst.acquire()
-        self._math.queue.append((MathUnit.acquire, site, (self._wide,)))
+        self._math.queue.append((MathUnit.acquire, site, (self._arithmetic,)))
         self._run(site, key, tile, 0, 0)
         self._math.queue.append((MathUnit.commit, site, ()))
         self._pack.queue.extend([(Packer.take_half, site, ()), packing, (Packer.release, site, ())])

@@ -23,7 +23,12 @@ class StageCalls(Kernel):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._unpack, self._math, self._pack = self._driver.unpack, self._driver.math, self._driver.pack
-        self._wide = job.command.loaded.program.fp32_dest_acc_en
+        program = job.command.loaded.program
+        self._wide = program.fp32_dest_acc_en
+        formats = [buffer.format for buffer in program.buffers]
+        self._arithmetic = numerics.Arithmetic.of(
+            self._machine.spec.architecture, program.math_fidelity, self._wide, formats
+        )
         self._dst = self._driver.dst_order
         self._dst_tiles = 4 if self._wide else 8
         self._pack_accumulates = False
@@ -63,7 +68,7 @@ class StageCalls(Kernel):
 
     def tile_regs_acquire(self) -> Awaitable[None]:
         """Make math wait for a zeroed half of Dst."""
-        self._math.queue.append((MathUnit.acquire, self._enter(), (self._wide,)))
+        self._math.queue.append((MathUnit.acquire, self._enter(), (self._arithmetic,)))
         self._dst.acquire()
         return self._queued(self._math)
 

@@ -22,11 +22,15 @@ class Feed:
 
     `await read(k, rows, columns, address, noc)` starts the reads of those tiles, row by row, into L1
     from `address`. It runs only on the core that sends the block, and needs no barrier.
+
+    An operand's `prepare` gets every bit of float32 tiles, and may then only copy them. To give them to the
+    matrix unit instead, turn `unpack_to_dest` off.
     """
 
     cb: int
     format: str
     read: Move
+    unpack_to_dest: bool = True
 
     @classmethod
     def of(cls, tensor: Tensor, cb: int) -> Self:

@@ -87,7 +87,7 @@ class Product:
         for name, operand, tiles in (("in0", self._in0, plan.in0_tiles), ("in1", self._in1, plan.in1_tiles)):
             pages = plan._blocks_in_flight * tiles
             for feed in operand.feeds:
-                whole = bool(operand.prepare) and feed.format == "float32"  # or `prepare` would see TF32
+                whole = bool(operand.prepare) and feed.format == "float32" and feed.unpack_to_dest
                 buffers.append(
                     Buffer(feed.cb, pages, feed.format, cores=cores, name=name, unpack_to_dest=whole)
                 )

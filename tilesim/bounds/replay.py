@@ -1,15 +1,19 @@
 """A product summed on the host by the card's own rules, for where no tolerance can tell right from wrong."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
 from tilesim import numerics
 from tilesim.bounds.intervals import Array
 from tilesim.chip import DeviceSpec
-from tilesim.numerics import FIDELITY_PHASES, TILE, format_named
+from tilesim.numerics import TILE, format_named
 
 FEWEST_VALUES = 256  # a tile with fewer is always replayed, since its error can be small by luck
+
+_WHOLE = format_named("float32")  # it holds the values of any other format
+_COLUMNS = 8  # of tiles, which are summed together
 
 
 @np.errstate(all="ignore")
@@ -27,26 +31,38 @@ def replay(
 
     `steps` cuts the tiles of K into runs. The packer adds each in L1 but the last, which reloads that sum.
     """
-    number_format, phases = format_named(format), FIDELITY_PHASES[math_fidelity]
+    arithmetic = numerics.Arithmetic.of(device.architecture, math_fidelity, fp32_dest_acc_en, [format])
     held = format_named("float32" if fp32_dest_acc_en else "float16" if format == "float16" else "bfloat16")
-    left, right = left.astype(np.float32, copy=False), right.astype(np.float32, copy=False)
-
-    def summed(total: Array, tiles: Iterable[int]) -> Array:
-        for tile in tiles:
-            inner = slice(tile * TILE, (tile + 1) * TILE)
-            total += numerics.matmul(left[..., inner], right[..., inner, :], phases, *[number_format] * 2)
-            if held.name == "bfloat16":
-                numerics.round_to_bfloat16(total)
-            elif held.name == "float16":
-                total[...] = total.astype(np.float16)
-        return total
-
     *earlier, last = steps or [range(left.shape[-1] // TILE)]
-    partial = np.zeros((*left.shape[:-1], right.shape[-1]), np.float32)
-    for step in earlier:
-        data = numerics.pack_elements(partial + summed(np.zeros_like(partial), step), held)
-        partial = numerics.decode_elements(data, held).reshape(partial.shape)
-    return summed(partial, last)
+
+    def summed(lefts: Array, rights: Array) -> Array:
+        """For a row of pages, and some columns of them."""
+        width, partial = rights.shape[1], None
+        for step in [*earlier, last]:
+            dst, inner = numerics.Dst(arithmetic, width), slice(step.start, step.stop)
+            if step is last and partial:
+                for index, page in enumerate(np.frombuffer(partial, np.uint8).reshape(width, -1)):
+                    dst.copy(index, page, held, unpack_to_dest=True)
+            dst.matmul(
+                0, lefts[inner].tobytes(), _WHOLE, rights[inner].tobytes(), _WHOLE, 1, width, len(step)
+            )
+            partial = dst.pack(0, _WHOLE, width) if step is last else dst.pack(0, held, width, onto=partial)
+        assert partial
+        return np.hstack(list(numerics.decode_tiles(partial, _WHOLE)))
+
+    sums = np.empty((*left.shape[:-1], right.shape[-1]), np.float32)
+    for matrix in np.ndindex(left.shape[:-2]):
+        lefts, rights = _pages(left[matrix]), _pages(right[matrix])
+        for row, column in product(range(len(lefts)), range(0, rights.shape[1], _COLUMNS)):
+            place = np.s_[row * TILE : (row + 1) * TILE, column * TILE : (column + _COLUMNS) * TILE]
+            sums[matrix][place] = summed(lefts[row], rights[:, column : column + _COLUMNS])
+    return sums
+
+
+def _pages(matrix: Array) -> Array:
+    """The bytes of each tile, by row and column."""
+    pages = numerics.encode_tiles(numerics.to_tiles(matrix), _WHOLE)
+    return pages.reshape(len(matrix) // TILE, -1, _WHOLE.tile_bytes)
 
 
 def tile_products(left: Array, right: Array) -> Array:

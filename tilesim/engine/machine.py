@@ -21,7 +21,6 @@ from tilesim.engine.nodes import Core, Node
 from tilesim.engine.observer import Observer
 from tilesim.engine.pipeline import Pipeline
 from tilesim.engine.processor import PIPELINE, Processor
-from tilesim.engine.products import Multiplier
 from tilesim.engine.watchdog import Watchdog
 from tilesim.errors import KernelError
 
@@ -49,7 +48,6 @@ class Machine:
         self.fabric = Fabric(spec, self.topology, self.clock)
         self.dispatcher = Dispatcher(self)
         self.watchdog = Watchdog(self)
-        self.multiplier = Multiplier()
 
         memory = Memory if values else SparingMemory
         self.core_count = spec.core_count

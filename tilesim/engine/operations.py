@@ -73,7 +73,7 @@ class Operation:
         self.dim = dim
         self.pool = pool
         self.transpose = transpose
-        self.accumulate = accumulate or name in ("matmul", "reduce")
+        self.accumulate = accumulate or name in ("matmul", "reduce", "mul")
         self.dst_tiles = first.tiles * (second.tiles if second else 1)
         self.is_floating = any(
             operand and not operand.buffer.format.is_integer for operand in (first, second)

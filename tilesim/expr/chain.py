@@ -49,6 +49,11 @@ class Chain:
     registers: int = 1
     fill: float | None = None
 
+    def __post_init__(self) -> None:
+        for call in self.calls:
+            for slot in call.slots:
+                slot.meets_matrix_unit |= call.name != "copy_tile"
+
     @property
     def slots(self) -> list[Slot]:
         return list(dict.fromkeys(slot for call in self.calls for slot in call.slots))
@@ -168,7 +173,10 @@ class ChainBuilder:
             return self._unary(node, "rsub_unary", left)
         if isinstance(left, Use) and isinstance(right, Use) and self._suits_matrix_unit(node, left, right):
             options = _broadcasting(right, node.sides)
+            is_blank = not (self._calls or self._held)  # any later register may hold an earlier value
             name, register = f"{op}_tiles_bcast" if options else f"{op}_tiles", self._take()
+            if op == "mul" and not is_blank:  # the matrix unit adds a product to what is there
+                self._calls.append(Call("fill_tile", (), (register,), (0,)))
             self._calls.append(
                 Call(name, (self._slot_of(left), self._slot_of(right)), (register,), (), options)
             )

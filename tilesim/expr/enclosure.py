@@ -41,13 +41,14 @@ def enclose(
 
     for position, kernel in enumerate(compiled.kernels):
         reads = Counter(use.node for node in kernel.nodes for use in node.uses)
+        repeated = {use.node for node in kernel.nodes for use in node.uses if node.broadcasts(use)}
         buffers = {node: target.stored_format(node) for node in reads if node in kept}
         buffers |= dict.fromkeys(kernel.packed, target.plain_format)
         float16 = "float16" in (target.format, *buffers.values())  # one such buffer narrows every register
         registers = "float16" if float16 else target.format
         values = {node: intervals.unpacked(kept[node], registers) for node in reads if node in kept}
         for node in filter(set(kernel.nodes).__contains__, graph.nodes):
-            operands = [_read(node, operand, values) for operand in node.operands]
+            operands = [_read(node, operand, values, repeated) for operand in node.operands]
             value = _compute(node, operands, target, registers)
             if node.op in _ON_MATRIX_UNIT and _may_use_matrix_unit(node, buffers):
                 value = intervals.hull(*value, *_on_matrix_unit(node, *operands))
@@ -66,11 +67,12 @@ def enclose(
     return Enclosed(kept[graph.root], has_underflow)
 
 
-def _read(user: Node, operand: Use | float, values: Mapping[Node, Interval]) -> Interval:
+def _read(user: Node, operand: Use | float, values: Mapping[Node, Interval], repeated: set[Node]) -> Interval:
+    """The buffer of a value that any node of the kernel broadcasts is cut short for all."""
     if not isinstance(operand, Use):
         return intervals.hull(np.float32(operand))
     value = values[operand.node].map(np.transpose) if operand.transposed else values[operand.node]
-    if operand.transposed or user.broadcasts(operand) or user.op == "tilize":
+    if operand.transposed or operand.node in repeated or user.op == "tilize":
         return intervals.perhaps_cut(value, REGISTER_BITS)
     return value
 

@@ -17,15 +17,25 @@ class Slot:
     name: str
     format: str
     pages: int = 1
+    meets_matrix_unit: bool = False
+    """Some call other than a copy reads it, so it cannot be unpacked straight to Dst."""
+
+    @property
+    def unpack_to_dest(self) -> bool:
+        return self.format == "float32" and not self.meets_matrix_unit
 
     @property
     def tile_bytes(self) -> int:
         return format_named(self.format).tile_bytes
 
     def buffer(self, cores: Cores, pages: dict[Coordinates, int] | None = None) -> Buffer:
-        whole = self.format == "float32"
         return Buffer(
-            self.index, pages or self.pages, self.format, cores=cores, name=self.name, unpack_to_dest=whole
+            self.index,
+            pages or self.pages,
+            self.format,
+            cores=cores,
+            name=self.name,
+            unpack_to_dest=self.unpack_to_dest,
         )
 
 

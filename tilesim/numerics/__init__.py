@@ -1,4 +1,4 @@
-"""The card's arithmetic: number formats, tile layout, rounding and math fidelity."""
+"""The card's arithmetic: number formats, tile layout, and `Dst` for all that the compute units do."""
 
 from tilesim.numerics.arithmetic import Arithmetic
 from tilesim.numerics.codec import (
@@ -6,14 +6,11 @@ from tilesim.numerics.codec import (
     decode_tiles,
     encode_elements,
     encode_tiles,
-    pack_elements,
-    pack_tiles,
 )
 from tilesim.numerics.dst import Dst, Relu
-from tilesim.numerics.fidelity import FIDELITY_PHASES, fidelity_named, matmul, multiply
+from tilesim.numerics.fidelity import FIDELITY_PHASES, fidelity_named
 from tilesim.numerics.formats import FORMATS, Format, FormatError, format_named
 from tilesim.numerics.layout import TILE, from_tiles, to_tiles
-from tilesim.numerics.rounding import cut_to_tf32, round_to_bfloat16
 from tilesim.numerics.vector import FUNCTIONS, VectorFunction, typecast
 
 __all__ = [
@@ -27,7 +24,6 @@ __all__ = [
     "FormatError",
     "Relu",
     "VectorFunction",
-    "cut_to_tf32",
     "decode_elements",
     "decode_tiles",
     "encode_elements",
@@ -35,11 +31,6 @@ __all__ = [
     "fidelity_named",
     "format_named",
     "from_tiles",
-    "matmul",
-    "multiply",
-    "pack_elements",
-    "pack_tiles",
-    "round_to_bfloat16",
     "to_tiles",
     "typecast",
 ]

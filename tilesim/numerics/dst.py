@@ -16,7 +16,7 @@ from tilesim.numerics.codec import Bytes, decode_tiles
 from tilesim.numerics.formats import CAST_ADVICE, ENCODINGS, FORMATS, Format, FormatError
 from tilesim.numerics.layout import FACE, TILE, Dim, from_faces, to_faces
 from tilesim.numerics.products import MOST_TILES, Products
-from tilesim.numerics.vector import FLOAT, VectorFunction, same_bits
+from tilesim.numerics.vector import FLOAT, VectorFunction, evaluate, same_bits
 from tilesim.numerics.words import SIGN, Words, cut, without_nan
 
 Operator = Literal["add", "sub", "mul"]
@@ -188,7 +188,9 @@ class Dst:
         """A function of the vector unit. `part` keeps it to the top faces ("row") or the left ("col")."""
         words, place = self._settled(), _VECTOR_PARTS[part]
         kinds = [self._kinds[index] for index in inputs]
-        result, kind = function.evaluate([words[index] for index in inputs], kinds, scalars, self._arithmetic)
+        result, kind = evaluate(
+            function, [words[index] for index in inputs], kinds, scalars, self._arithmetic
+        )
         words[output][place] = result[place]
         self._kinds[output] = kind
 

@@ -41,11 +41,12 @@ class Reduction(NamedTuple):
 
     def largest(self, dim: Dim, held: Words | None) -> Words:
         """Only the exponent of the scaler's first value counts."""
-        best = self._scaled(_maximum(self.tile, {"row": 1, "col": 0, "scalar": None}[dim]))
+        axis = {"row": 1, "col": 0, "scalar": None}[dim]
+        best = self._scaled(_ordered(_ordered(self.tile).max(axis, keepdims=True).ravel()))
         if dim == "scalar":
             best = self._scaled(cut(best, self._moved_bits))
         if held is not None:
-            best = _maximum(np.stack([best, cut(held, 11)]), 0)
+            best = _ordered(np.maximum(_ordered(best), _ordered(cut(held, 11))))
         if dim == "row":
             return without_nan(
                 cut(best, min(map(self.arithmetic.source_bits, (self.format, self.scaler_format))))
@@ -80,10 +81,6 @@ class Reduction(NamedTuple):
         sizes = (words & MAGNITUDE).astype(np.int64) + shift
         zero = (words == 0) | (sizes < SMALLEST) | (shift == -_ONE)
         return np.where(zero, 0, words & SIGN | np.minimum(sizes, INFINITY)).astype(np.int32)
-
-
-def _maximum(words: Words, axis: int | None) -> Words:
-    return _ordered(np.atleast_1d(_ordered(words).max(axis)))
 
 
 def _ordered(words: Words) -> Words:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from tilesim.engine.dst import DstHalf, Tile
+from tilesim.engine.dst import DstHalf
 from tilesim.engine.nodes import Core
 from tilesim.engine.operations import Operation
 from tilesim.engine.processor import DST, PIPELINE
 from tilesim.engine.stages.stage import Stage
 from tilesim.engine.streaks import Streak, widened
+from tilesim.numerics import Arithmetic, FormatError, VectorFunction
+from tilesim.numerics.dst import VectorPart
 
 if TYPE_CHECKING:
     from tilesim.engine.machine import Machine
@@ -18,20 +19,19 @@ if TYPE_CHECKING:
 
 
 class MathUnit(Stage):
-    __slots__ = ("_mode", "_multiplier", "half")
+    __slots__ = ("_mode", "half")
     half: DstHalf
 
     def __init__(self, machine: Machine, core: Core, pipeline: Pipeline) -> None:
         super().__init__(machine, core, "math", pipeline)
         self._mode = ""
-        self._multiplier = machine.multiplier
 
-    def acquire(self, wide: bool) -> bool:
+    def acquire(self, arithmetic: Arithmetic) -> bool:
         if not self._handovers.empty_halves:
             self._blocked_on = (DST,)
             return True
         self.stall(self._handovers.empty_halves.popleft(), DST)
-        self.half = DstHalf(wide, self._multiplier)
+        self.half = DstHalf(arithmetic)
         if self.observer:
             self.observer.dst_acquired(self)
         return False
@@ -70,12 +70,24 @@ class MathUnit(Stage):
         return 0 if self._mode in ("", operation.mode) else self._timing.operation_change_cycles
 
     def apply_function(
-        self, name: str, cycles: int, function: Callable[..., Tile], inputs: tuple[int, ...], output: int
+        self,
+        function: VectorFunction,
+        cycles: int,
+        inputs: tuple[int, ...],
+        output: int,
+        scalars: tuple[float, ...],
+        part: VectorPart | None,
     ) -> None:
         self.now += cycles
-        self.half.apply_function(function, inputs, output)
+        try:
+            self.half.apply_function(function, inputs, output, scalars, part)
+        except FormatError:
+            raise
+        except Exception as error:  # the function may be a user's own
+            problem = f"{function.name} raised {type(error).__name__}: {error}"
+            raise self.fault("kernel_exception", problem) from error
         if self.observer:
-            self.observer.function_applied(self, name, inputs, output)
+            self.observer.function_applied(self, function.name.removesuffix("_tile"), inputs, output)
 
     def commit(self) -> None:
         self.now += self._timing.math_handover_cycles

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from tilesim import numerics
 from tilesim.engine.circular import CircularBuffer
 from tilesim.engine.dst import DstHalf, write_tiles
 from tilesim.engine.memory import ALL_SKIPPED
@@ -91,10 +90,11 @@ class Packer(Stage):
         if self.observer:
             self.observer.packing(self, dst, buffer, addresses, width, False)
         self._check_inside_l1(addresses[-1], width, buffer)
-        tile = self.half.tile(dst)
-        data = None if tile is None else numerics.pack_elements(tile, buffer.format).reshape(TILE, width)
+        data = None if self.half.skipped >> dst & 1 else self.half.values.pack_rows(dst, buffer.format)
         for row, address in enumerate(addresses):
-            self.core.memory.write(address, width, ALL_SKIPPED if data is None else data[row].tobytes())
+            self.core.memory.write(
+                address, width, ALL_SKIPPED if data is None else data[row * width :][:width]
+            )
 
     def _reconfigure(self, number_format: Format, accumulate: bool) -> None:
         self._write()

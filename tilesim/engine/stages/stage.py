@@ -14,6 +14,7 @@ from tilesim.engine.nodes import Core
 from tilesim.engine.processor import PIPELINE, Wait
 from tilesim.engine.sites import Site
 from tilesim.engine.specialise import own_copies
+from tilesim.numerics import FormatError
 
 if TYPE_CHECKING:
     from tilesim.engine.machine import Machine
@@ -37,7 +38,7 @@ class Stage(BufferUser):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        own_copies(cls, "run")
+        own_copies(cls, "_take_steps")
 
     def __init__(self, machine: Machine, core: Core, role: str, pipeline: Pipeline) -> None:
         super().__init__(machine, core, role)
@@ -56,6 +57,12 @@ class Stage(BufferUser):
 
     def run(self) -> None:
         """Take steps until one blocks."""
+        try:
+            self._take_steps()
+        except FormatError as error:
+            raise self.fault(error.code, error.message, error.advice) from None
+
+    def _take_steps(self) -> None:
         queue = self.queue
         while queue:
             step, self.site, arguments = queue[0]

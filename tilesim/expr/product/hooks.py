@@ -57,7 +57,9 @@ class Prologue(_Hook):
 
     def operand(self, memory: Memory) -> blocked.Operand:
         feeds = [
-            blocked.Feed(slot.index, slot.format, partial(_read, use, memory.tensors[use.node]))
+            blocked.Feed(
+                slot.index, slot.format, partial(_read, use, memory.tensors[use.node]), slot.unpack_to_dest
+            )
             for use, slot in self.feeds.items()
         ]
         if not self.prepared:

@@ -149,6 +149,9 @@ class Passes:
     def _add_reduction(self, node: Node, number: int) -> None:
         [use], division = node.uses, self._division
         source, edge = self._read(number, use), None
+        if source.format == "float32" and any(not user.is_reduction for user in self._users[use.node]):
+            # The others want every bit, which only a buffer that the matrix unit never reads can give.
+            source = self._passed_on(f"{use} to reduce", node, number, "copy_tile", source)
         if use.sides[node.axis] % TILE and (node.op == "max" or not self._padding.is_zero(use.node)):
             chain = Chain(self.constants, use.sides, [Call("copy_tile", (source,), (0,))])
             chain.pad_with(IDENTITIES[node.op])
@@ -158,25 +161,36 @@ class Passes:
             self._gathered[node] = self._add_exchange(node, total, number + 1)
         running = total if division.chunks == 1 else self.slots.make(f"{node} so far", "float32", 2)
         label, ones = f"accumulate {node} = {node.phrase({node})}", self.constants.uniform(1)
-        self.passes[number].steps.append(
-            Accumulate(label, node, source, ones, edge, running, total, division.peers > 1)
-        )
+        self.passes[number].steps.append(Accumulate(label, node, source, ones, edge, running, total))
 
     def _add_exchange(self, node: Node, own: Slot, number: int) -> Slot:
         """The buffer that comes to hold every peer's total. Totals travel as rows, which are contiguous."""
-
-        def transposed(source: Slot, name: str) -> Slot:
-            target = self._make(name, "float32", number)
-            chain = Chain(self.constants, node.sides, [Call("transpose_tile", (source,), (0,))])
-            self.passes[number].steps.append(Evaluate(name, chain, [target]))
-            return target
-
-        outbox = transposed(own, f"{node} as a row") if node.axis else own
+        outbox = (
+            self._passed_on(f"{node} as a row", node, number, "transpose_tile", own) if node.axis else own
+        )
+        if node.op == "max":  # the zeros below the row would count, and copies of it do not
+            zeros = self.constants.uniform(0)
+            outbox = self._passed_on(
+                f"{node} in every row", node, number, "add_tiles_bcast", zeros, outbox, dim="row"
+            )
         inbox = self._make(f"{node} of each core", "float32", number)
         inbox.pages = min(SEMAPHORES, self._division.rounds)
         self.exchanges.append(Exchange(outbox, inbox, SEMAPHORES * len(self.exchanges), self._division.peers))
         self.passes[number].exchanges.append(self.exchanges[-1])
-        return transposed(inbox, f"{node} as columns") if node.axis else inbox
+        return (
+            self._passed_on(f"{node} as columns", node, number, "transpose_tile", inbox)
+            if node.axis
+            else inbox
+        )
+
+    def _passed_on(
+        self, name: str, node: Node, number: int, call: str, *sources: Slot, **options: str
+    ) -> Slot:
+        """A new float32 buffer, which a pass fills by one call."""
+        target = self._make(name, "float32", number)
+        chain = Chain(self.constants, node.sides, [Call(call, sources, (0,), (), options)])
+        self.passes[number].steps.append(Evaluate(name, chain, [target]))
+        return target
 
     def _gather(self, node: Node, register: int) -> list[Call]:
         slot = self._gathered[node]

@@ -62,8 +62,7 @@ class Evaluate:
 class Accumulate:
     """Reduces a chunk into the strip's `total`. Between chunks the result so far waits in `running`.
 
-    `edge` makes a copy of the strip's last tile whose padding changes nothing. A total that `is_partial`
-    is reduced again with those of the peers, so its own padding must change nothing either.
+    `edge` makes a copy of the strip's last tile whose padding changes nothing.
     """
 
     label: str
@@ -73,7 +72,10 @@ class Accumulate:
     edge: Evaluate | None
     running: Slot
     total: Slot
-    is_partial: bool
+
+    def __post_init__(self) -> None:
+        for slot in (self.source, self.ones, *(self.edge.targets if self.edge else ())):
+            slot.meets_matrix_unit = True
 
     @property
     def reads(self) -> list[Slot]:
@@ -90,8 +92,6 @@ class Accumulate:
             tiles[-1] = masked, 0
 
         await k.tile_regs_acquire()
-        if self.is_partial and IDENTITIES[op]:
-            k.fill_tile(0, IDENTITIES[op])
         for slot, tile in tiles:
             k.reduce_tile(slot.index, self.ones.index, tile, 0, 0, op=op, dim=REDUCE_DIMS[axis])
         if masked:
@@ -125,6 +125,9 @@ class Rearrange:
     source: Slot
     target: Slot
     transposed: bool = False
+
+    def __post_init__(self) -> None:
+        self.source.meets_matrix_unit |= self.call == "tilize_block"
 
     @property
     def reads(self) -> list[Slot]:

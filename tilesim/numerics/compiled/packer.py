@@ -63,7 +63,7 @@ def _rounded(words: Lanes, encoding: int, arithmetic: Arithmetic) -> Lanes:
     if arithmetic.wide and encoding == Encoding.FLOAT32:
         return words
     words = words & SIGN | minimum(words & MAGNITUDE, INFINITY)
-    if arithmetic.float16:  # the packer then truncates, as it writes
+    if arithmetic.float16:  # the packer then cuts, as it writes
         return words
     dropped = 17 if encoding == Encoding.BFLOAT8_B or encoding == Encoding.BFLOAT4_B else 16
     return limited(nearest_away(words, dropped), SMALLEST, INFINITY)

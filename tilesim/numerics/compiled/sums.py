@@ -123,7 +123,7 @@ def start_of(anchor: Lanes, phase: int, arithmetic: Arithmetic) -> Lanes:
 
 
 @inlined
-def _lowered(phase: int, like: Lanes) -> int:
+def _lowered(phase: int, like: Lanes) -> Lanes:
     """What a phase takes off the exponent, since low parts lie 5 bits down in A and 7 in B."""
     return 5 * (phase & 1) + 7 * (phase >> 1) << mantissa_bits(like)
 

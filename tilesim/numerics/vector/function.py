@@ -60,43 +60,51 @@ class VectorFunction:
             if given not in valid and (field, given) != ("gives", None):
                 raise InputError("bad_value", f"{field}={given!r} is not known. {suggest(given, valid)}")
 
-    @np.errstate(all="ignore")
-    def evaluate(
-        self,
-        tiles: Sequence[Words],
-        kinds: Sequence[str | None],
-        scalars: Sequence[float],
-        arithmetic: Arithmetic,
-    ) -> tuple[Words, str]:
-        """The result, and its kind. A tile's kind is FLOAT, an integer format, or None while it is blank."""
-        read_as = [self._reading(kind, kinds) for kind in kinds]
-        kind = read_as[-1] if read_as else self._reading(None, ())
-        numbers = [float(np.float32(x)) if kind == FLOAT else self._whole(x, kind) for x in scalars]
-        result = self.compute(*map(_values, tiles, read_as), *numbers)
-        kind = self.gives or kind
-        if kind != FLOAT:
-            return _as_tile(result, np.int64).astype(kind).astype(np.int32), kind
-        words = np.empty((TILE, TILE), np.int32)
-        compiled.store_values(words, _as_tile(result, np.float64), _ROUNDINGS[self.rounding], arithmetic)
-        return words, kind
 
-    def _reading(self, kind: str | None, all_kinds: Sequence[str | None]) -> str:
-        """What to read a tile of this kind as."""
-        if self.takes in (ANY, INTEGER):
-            kind = kind or next(filter(None, reversed(all_kinds)), FLOAT if self.takes == ANY else "int32")
-            if self.takes == ANY or kind != FLOAT:
-                return kind
-        elif kind is None or (kind == FLOAT) == (self.takes == FLOAT):
-            return self.takes
-        raise FormatError(
-            f"{self.name} takes {self.takes} values, but its tile of Dst holds {kind} values.", CAST_ADVICE
-        )
+@np.errstate(all="ignore")
+def evaluate(
+    function: VectorFunction,
+    tiles: Sequence[Words],
+    kinds: Sequence[str | None],
+    scalars: Sequence[float],
+    arithmetic: Arithmetic,
+) -> tuple[Words, str]:
+    """The result, and its kind. A tile's kind is FLOAT, an integer format, or None while it is blank."""
+    read_as = [_reading(function, kind, kinds) for kind in kinds]
+    kind = read_as[-1] if read_as else _reading(function, None, ())
+    numbers = [float(np.float32(x)) if kind == FLOAT else _whole(function, x, kind) for x in scalars]
+    result = function.compute(*map(_values, tiles, read_as), *numbers)
+    kind = function.gives or kind
+    if kind != FLOAT:
+        return _as_tile(result, np.int64).astype(kind).astype(np.int32), kind
+    words = np.empty((TILE, TILE), np.int32)
+    compiled.store_values(words, _as_tile(result, np.float64), _ROUNDINGS[function.rounding], arithmetic)
+    return words, kind
 
-    def _whole(self, number: float, kind: str) -> int:
-        """As the card has it: a 32-bit word, which is signed beside signed integers."""
-        if not (-(2**31) <= number < 2**32 and number == int(number)):
-            raise FormatError(f"{self.name} takes a whole number of 32 bits, not {number}.", "Pass one.")
-        return int(np.int64(number).astype(np.uint32 if kind.startswith("u") else np.int32))
+
+def _reading(function: VectorFunction, kind: str | None, all_kinds: Sequence[str | None]) -> str:
+    """What to read a tile of this kind as."""
+    if function.takes in (ANY, INTEGER):
+        kind = kind or next(filter(None, reversed(all_kinds)), FLOAT if function.takes == ANY else "int32")
+        if function.takes == ANY or kind != FLOAT:
+            return kind
+    elif kind is None or (kind == FLOAT) == (function.takes == FLOAT):
+        return function.takes
+    advice = (
+        CAST_ADVICE
+        if kind == FLOAT
+        else f"{CAST_ADVICE} Integers also have calls of their own, such as add_int_tile."
+    )
+    raise FormatError(
+        f"{function.name} takes {function.takes} values, but its tile of Dst holds {kind} values.", advice
+    )
+
+
+def _whole(function: VectorFunction, number: float, kind: str) -> int:
+    """As the card has it: a 32-bit word, which is signed beside signed integers."""
+    if not (-(2**31) <= number < 2**32 and number == int(number)):
+        raise FormatError(f"{function.name} takes a whole number of 32 bits, not {number}.", "Pass one.")
+    return int(np.int64(number).astype(np.uint32 if kind.startswith("u") else np.int32))
 
 
 def same_bits(kind: str, other: str) -> bool:
