@@ -7,11 +7,13 @@ from tilesim.numerics.codec import (
     encode_elements,
     encode_tiles,
 )
-from tilesim.numerics.dst import Dst, Relu
+from tilesim.numerics.dst import Dst
 from tilesim.numerics.fidelity import FIDELITY_PHASES, fidelity_named
 from tilesim.numerics.formats import FORMATS, Format, FormatError, format_named
 from tilesim.numerics.layout import TILE, from_tiles, to_tiles
+from tilesim.numerics.packing import Relu
 from tilesim.numerics.vector import FUNCTIONS, VectorFunction, typecast
+from tilesim.numerics.workers import Pending, Workers
 
 __all__ = [
     "FIDELITY_PHASES",
@@ -22,8 +24,10 @@ __all__ = [
     "Dst",
     "Format",
     "FormatError",
+    "Pending",
     "Relu",
     "VectorFunction",
+    "Workers",
     "decode_elements",
     "decode_tiles",
     "encode_elements",

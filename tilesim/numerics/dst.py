@@ -5,19 +5,21 @@ the bytes of a page and their format.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tilesim.numerics import compiled, integers, reduction
 from tilesim.numerics.arithmetic import Arithmetic
 from tilesim.numerics.codec import Bytes, decode_tiles
 from tilesim.numerics.formats import CAST_ADVICE, ENCODINGS, FORMATS, Format, FormatError
 from tilesim.numerics.layout import FACE, TILE, Dim, from_faces, to_faces
+from tilesim.numerics.packing import Relu, packed
 from tilesim.numerics.products import MOST_TILES, Products
 from tilesim.numerics.vector import FLOAT, VectorFunction, evaluate, same_bits
 from tilesim.numerics.words import SIGN, Words, cut, without_nan
+from tilesim.numerics.workers import Pending, Workers
 
 Operator = Literal["add", "sub", "mul"]
 VectorPart = Literal["row", "col"]
@@ -25,13 +27,6 @@ VectorPart = Literal["row", "col"]
 _BROADCAST_FROM = {"row": np.s_[:1, :], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}
 _VECTOR_PARTS = {None: np.s_[:, :], "row": np.s_[:FACE, :], "col": np.s_[:, :FACE]}
 _MOST_PUT_OFF = 1024  # tile products, whose operands are kept until then
-
-
-class Relu(NamedTuple):
-    """The packer's clamp: values up to `threshold` become zero, and those past `ceiling` become that."""
-
-    threshold: float = 0.0
-    ceiling: float = np.inf
 
 
 class Dst:
@@ -47,7 +42,8 @@ class Dst:
         )
         # FLOAT or an integer format's name, for each tile. None is for the zeros that it began with.
         self._kinds: list[str | None] = [None] * len(self._words)
-        self._products = Products(self._words)
+        self._products = Products(arithmetic)
+        self._last_pack: Pending | None = None  # which must see the tiles as they are
 
     def copy(self, index: int, tile: Bytes, format: Format, *, unpack_to_dest: bool = False) -> None:
         """`unpack_to_dest` takes float32 round the source registers, so that a 32-bit Dst gets every bit."""
@@ -97,7 +93,9 @@ class Dst:
             integers.matmul(self._settled()[index : index + tiles], lefts, rights.mT if transpose else rights)
             return
         self._hold(index, tiles, FLOAT)
-        self._products.add(index, left, left_format, right, right_format, rows, columns, steps, transpose)
+        self._products.add(
+            self._words, index, left, left_format, right, right_format, rows, columns, steps, transpose
+        )
         if self._products.count > _MOST_PUT_OFF:
             self._settled()
 
@@ -204,19 +202,33 @@ class Dst:
         relu: Relu | None = None,
     ) -> bytes:
         """The pages of so many tiles. With L1 accumulation, `onto` is what those pages held."""
-        self._require_packable(index, tiles, format, onto)
-        words = self._settled()[index : index + tiles]
-        if format.is_integer:
-            values = words.astype(format.element_type)
-            pages = to_faces(_clamped(values, relu) if relu else values).ravel()
-            return (pages if onto is None else pages + np.frombuffer(onto, pages.dtype)).tobytes()
-        if relu:
-            words = _clamped(words.view(np.float32), relu).view(np.int32)
-        pages = np.empty((tiles, format.tile_bytes), np.uint8)
-        compiled.pack_tiles(pages, words, ENCODINGS[format.name], self._arithmetic)
-        if onto is not None:
-            compiled.add_in_l1(pages, bytes(onto), ENCODINGS[format.name])
-        return pages.tobytes()
+        self._require_packable(index, tiles, format, onto is not None)
+        return packed(self._settled()[index : index + tiles], format, self._arithmetic, onto, relu)
+
+    def pack_later(
+        self,
+        workers: Workers,
+        index: int,
+        format: Format,
+        tiles: int = 1,
+        *,
+        onto: Bytes | Pending | None = None,
+        relu: Relu | None = None,
+    ) -> bytes | Pending:
+        """As `pack`, but if that would have to wait for products, the workers make them."""
+        if not (self._products.count or self._last_pack or isinstance(onto, Pending)):
+            return self.pack(index, format, tiles, onto=onto, relu=relu)
+        self._require_packable(index, tiles, format, onto is not None)
+        if self._products.count:
+            self._await_last_pack()
+        words, held = (
+            self._words[index : index + tiles],
+            onto if onto is None or isinstance(onto, Pending) else bytes(onto),
+        )
+        self._last_pack = workers.after(
+            self._products, partial(packed, words, format, self._arithmetic, held, relu)
+        )
+        return self._last_pack
 
     def pack_rows(
         self, index: int, format: Format, *, onto: Bytes | None = None, relu: Relu | None = None
@@ -229,9 +241,15 @@ class Dst:
 
     def _settled(self) -> Words:
         """All the tiles, once the products that were put off are in them."""
+        self._await_last_pack()
         if self._products.count:
-            self._products.make(self._arithmetic)
+            self._products.prepared()()
         return self._words
+
+    def _await_last_pack(self) -> None:
+        if self._last_pack:
+            bytes(self._last_pack)
+            self._last_pack = None
 
     def _unpacked(self, tile: Bytes, format: Format) -> Words:
         """What a source register holds."""
@@ -285,22 +303,15 @@ class Dst:
         else:
             compiled.add_tiles(tile, a, b ^ SIGN if operator == "sub" else b, self._arithmetic)
 
-    def _require_packable(self, index: int, tiles: int, format: Format, onto: Bytes | None) -> None:
+    def _require_packable(self, index: int, tiles: int, format: Format, adding: bool) -> None:
         self._require_tiles(index, tiles)
         for kind in set(self._kinds[index : index + tiles]):
             if kind and not same_bits(kind, format.name if format.is_integer else FLOAT):
                 raise FormatError(
                     f"The packer cannot make {format.name} of the {kind} values in Dst.", CAST_ADVICE
                 )
-        if onto is not None and format.element_bytes is None:
+        if adding and format.element_bytes is None:
             raise FormatError(
                 f"The packer cannot add to {format.name} in L1, whose values share exponents.",
                 "Add up in a bfloat16 or float32 buffer.",
             )
-        if onto is not None and len(onto) != tiles * format.tile_bytes:
-            raise ValueError(f"{len(onto)} bytes are not {tiles} tiles of {format.name}.")
-
-
-def _clamped(values: NDArray[Any], relu: Relu) -> NDArray[Any]:
-    ceiling = min(relu.ceiling, np.iinfo(values.dtype).max) if values.dtype.kind != "f" else relu.ceiling
-    return np.where(values <= relu.threshold, 0, np.minimum(values, values.dtype.type(ceiling)))

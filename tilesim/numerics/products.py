@@ -1,6 +1,7 @@
 """Matrix products that are put off, so that one compiled call makes many."""
 
 import ctypes
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from tilesim.numerics.words import Words
 
 MOST_TILES = 16
 """Of Dst, which has this many when it is not used by halves."""
+_TILE_BYTES = 4096
 
 
 class Block(NamedTuple):
@@ -29,19 +31,17 @@ class Block(NamedTuple):
 
 
 class Products:
-    """Those that are still to be added to some tiles. `count` is how many tile products they come to."""
+    """Those that are still to be made, in order. `count` is how many tile products they come to."""
 
-    __slots__ = ("_address", "_blocks", "_pages", "_tiles", "count")
+    __slots__ = ("_blocks", "_pages", "_targets", "arithmetic", "count")
 
-    def __init__(self, tiles: Words) -> None:
-        self._tiles = tiles
-        self._address = 0
-        self._blocks: list[int] = []  # the fields of each Block in turn
-        self._pages: list[bytes] = []  # and its two operands
-        self.count = 0
+    def __init__(self, arithmetic: Arithmetic) -> None:
+        self.arithmetic = arithmetic
+        self._clear()
 
     def add(
         self,
+        tiles: Words,
         index: int,
         left: bytes,
         left_format: Format,
@@ -52,15 +52,37 @@ class Products:
         steps: int,
         transpose: bool,
     ) -> None:
-        self._address = self._address or self._tiles.ctypes.data
-        self._blocks += self._address + index * 4096, rows, columns, steps, transpose
+        if id(tiles) not in self._targets:
+            self._targets[id(tiles)] = tiles, ctypes.addressof(ctypes.c_char.from_buffer(tiles.data))
+        self._blocks += self._targets[id(tiles)][1] + index * _TILE_BYTES, rows, columns, steps, transpose
         self._blocks += ENCODINGS[left_format.name], left_format.tile_bytes
         self._blocks += ENCODINGS[right_format.name], right_format.tile_bytes
         self._pages += left, right
         self.count += rows * columns * steps
 
-    def make(self, arithmetic: Arithmetic) -> None:
-        addresses = memoryview((ctypes.c_char_p * len(self._pages))(*self._pages))
+    def take(self, later: "Products") -> None:
+        self._blocks += later._blocks
+        self._pages += later._pages
+        self._targets |= later._targets
+        self.count += later.count
+        later._clear()
+
+    def prepared(self) -> Callable[[], None]:
+        """A call that makes them all, on any thread. They are then no longer here."""
         blocks = np.array(self._blocks, np.int64).reshape(-1, len(Block._fields))
-        compiled.multiply_blocks(blocks, np.frombuffer(addresses, np.uintp).reshape(-1, 2), arithmetic)
-        self._blocks, self._pages, self.count = [], [], 0
+        addresses = memoryview((ctypes.c_char_p * len(self._pages))(*self._pages))  # which keeps the pages
+        pages, targets = np.frombuffer(addresses, np.uintp).reshape(-1, 2), self._targets
+        multiply_blocks = compiled.multiply_blocks
+        self._clear()
+
+        def make() -> None:
+            multiply_blocks(blocks, pages, self.arithmetic)
+            targets.clear()  # only now may their memory be freed
+
+        return make
+
+    def _clear(self) -> None:
+        self._blocks: list[int] = []  # the fields of each Block in turn
+        self._pages: list[bytes] = []  # and its two operands
+        self._targets: dict[int, tuple[Words, int]] = {}  # each Dst, with its address
+        self.count = 0
