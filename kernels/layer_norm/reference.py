@@ -32,12 +32,13 @@ def _enclose(x: Array, gain: Array, bias: Array, epsilon: float, device: ts.Devi
     # The rows are summed to the bit, so that one missing tile shows in the mean of the longest.
     tiles = np.pad(xs.low, [(0, -rows % 32), (0, -columns % 32)])
     sums = bounds.replay(tiles, np.ones((tiles.shape[1], 32)), device, fp32_dest_acc_en=True)[:rows, :1]
-    mean = bounds.hull(sums / columns).widened(2.0**-18 * abs(x).mean(axis=1, keepdims=True))
+    mean = bounds.hull(sums * (1 / np.float32(columns)))
     centred = bounds.subtract(xs, mean)
 
     squares = bounds.function(np.square, centred, turns_at=0)
     squares = squares.map(lambda end: np.pad(end, [(0, 0), (0, -columns % 32)]).reshape(rows, -1, 32).sum(1))
-    squares = squares.widened(squares.high * columns / 32 * 2.0**-24)  # as each tile is added in float32
+    slack = columns / 32 * 2.0**-24  # as each tile is added in float32
+    squares = bounds.Interval(squares.low * (1 - slack), squares.high * (1 + slack))
     scale = bounds.function(lambda total: 1 / np.sqrt(total / columns + epsilon), bounds.total(squares, 1))
 
     gained = bounds.multiply(bounds.multiply(centred, scale), gains)

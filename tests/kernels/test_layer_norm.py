@@ -25,6 +25,11 @@ def test_the_result_has_the_shape_of_the_input(simulate, shape):
     assert outcome.verified()
 
 
+@pytest.mark.parametrize("columns", [1, 3])
+def test_rows_whose_values_all_round_alike_are_verified(simulate, columns):
+    assert simulate(layer_norm, shape=(200, columns), mean=100)[0].verified()
+
+
 def test_epsilon_damps_the_result(simulate):
     damped, _ = simulate(layer_norm, shape=(32, 64), epsilon=1e12)
     assert damped.verified()
