@@ -2,8 +2,8 @@
 
     python -m benchmarks.tile_product
 
-The first table has CPU time on one thread. The second has the time by the clock of all the arithmetic in a
-blocked 2048^3 product, made by the caller and by worker threads.
+The first table has CPU time on one thread, for sums over 64 tiles of K, from page bytes to page bytes. The
+second has the time by the clock of all the arithmetic in a blocked 2048^3 product, with and without threads.
 """
 
 import os
@@ -71,9 +71,9 @@ def blocked_product(arithmetic, threads):
 
 def main():
     cases = {
-        "4x2 tiles, 16 steps, 16-bit Dst": (False, 4, 2, 16, 1),
-        "2x2 tiles, 16 steps, 32-bit Dst": (True, 2, 2, 16, 1),
-        "a tile at a time, 16-bit Dst": (False, 1, 1, 1, 16),
+        "4x2 tiles, 16-bit Dst": (False, 4, 2, 16, 4),
+        "2x2 tiles, 32-bit Dst": (True, 2, 2, 16, 4),
+        "a tile at a time, 16-bit Dst": (False, 1, 1, 1, 64),
     }
     print("| calls | fidelity | a tile product | its share of BLAS | ratio |\n|---|---|---|---|---|")
     for name, (wide, *shape) in cases.items():

@@ -10,13 +10,14 @@ from typing import Literal
 
 import numpy as np
 
-from tilesim.numerics import compiled, integers, reduction
+from tilesim.numerics import compiled, integers
 from tilesim.numerics.arithmetic import Arithmetic
 from tilesim.numerics.codec import Bytes, decode_tiles
 from tilesim.numerics.formats import CAST_ADVICE, ENCODINGS, FORMATS, Format, FormatError
 from tilesim.numerics.layout import FACE, TILE, Dim, from_faces, to_faces
 from tilesim.numerics.packing import Relu, packed
 from tilesim.numerics.products import MOST_TILES, Products
+from tilesim.numerics.reduction import RESULT, Reduction
 from tilesim.numerics.vector import FLOAT, VectorFunction, evaluate, same_bits
 from tilesim.numerics.words import SIGN, Words, cut, without_nan
 from tilesim.numerics.workers import Pending, Workers
@@ -37,11 +38,10 @@ class Dst:
 
     def __init__(self, arithmetic: Arithmetic, tiles: int | None = None) -> None:
         self._arithmetic = arithmetic
-        self._words = np.zeros(
-            (min(tiles or (4 if arithmetic.wide else 8), MOST_TILES), TILE, TILE), np.int32
-        )
+        tiles = min(tiles or (4 if arithmetic.wide else 8), MOST_TILES)
+        self._words = np.zeros((tiles, TILE, TILE), np.int32)
         # FLOAT or an integer format's name, for each tile. None is for the zeros that it began with.
-        self._kinds: list[str | None] = [None] * len(self._words)
+        self._kinds: list[str | None] = [None] * tiles
         self._products = Products(arithmetic)
         self._last_pack: Pending | None = None  # which must see the tiles as they are
 
@@ -160,20 +160,15 @@ class Dst:
                 raise FormatError(f"The matrix unit cannot reduce with {operand.name}.", integers.ADVICE)
         fresh = self._kinds[index] is None
         self._hold(index, 1, FLOAT)
-        operands = reduction.Reduction(
-            self._unpacked(tile, format),
-            self._unpacked(scaler, scaler_format),
-            format,
-            scaler_format,
-            self._arithmetic,
-        )
+        operands = self._unpacked(tile, format), self._unpacked(scaler, scaler_format)
+        reduction = Reduction(*operands, format, scaler_format, self._arithmetic)
         held = self._settled()[index]
-        kept = held[reduction.RESULT[dim]].flatten()
-        result = (
-            operands.summed(dim, kept) if pool == "sum" else operands.largest(dim, None if fresh else kept)
-        )
+        so_far = held[RESULT[dim]].flatten()
         held[...] = 0
-        held[reduction.RESULT[dim]] = result
+        if pool == "sum":
+            held[RESULT[dim]] = reduction.summed(dim, so_far)
+        else:
+            held[RESULT[dim]] = reduction.largest(dim, None if fresh else so_far)
 
     def apply(
         self,
@@ -186,9 +181,8 @@ class Dst:
         """A function of the vector unit. `part` keeps it to the top faces ("row") or the left ("col")."""
         words, place = self._settled(), _VECTOR_PARTS[part]
         kinds = [self._kinds[index] for index in inputs]
-        result, kind = evaluate(
-            function, [words[index] for index in inputs], kinds, scalars, self._arithmetic
-        )
+        tiles = [words[index] for index in inputs]
+        result, kind = evaluate(function, tiles, kinds, scalars, self._arithmetic)
         words[output][place] = result[place]
         self._kinds[output] = kind
 
@@ -221,13 +215,9 @@ class Dst:
         self._require_packable(index, tiles, format, onto is not None)
         if self._products.count:
             self._await_last_pack()
-        words, held = (
-            self._words[index : index + tiles],
-            onto if onto is None or isinstance(onto, Pending) else bytes(onto),
-        )
-        self._last_pack = workers.after(
-            self._products, partial(packed, words, format, self._arithmetic, held, relu)
-        )
+        held = onto if onto is None or isinstance(onto, Pending) else bytes(onto)
+        pack = partial(packed, self._words[index : index + tiles], format, self._arithmetic, held, relu)
+        self._last_pack = workers.after(self._products, pack)
         return self._last_pack
 
     def pack_rows(

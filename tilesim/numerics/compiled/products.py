@@ -155,14 +155,12 @@ def _find_anchors(anchors: Rows, a: Rows, b: Rows) -> None:
 @subroutine
 def _sum_groups(sums: Rows, anchors: Rows, a: Rows, b: Rows, phase: int, arithmetic: Arithmetic) -> None:
     """Two rows at a time, which share each load from A."""
-    never_inline()
+    never_inline()  # or the compiler would hoist A out of the loop, only to spill it
     for group in range(_GROUPS):
         for row in range(0, _BAND, 2):
             at = group * _BAND + row
-            upper, lower = (
-                start_of(anchors[at], phase, arithmetic),
-                start_of(anchors[at + 1], phase, arithmetic),
-            )
+            upper = start_of(anchors[at], phase, arithmetic)
+            lower = start_of(anchors[at + 1], phase, arithmetic)
             for k in range(group * GROUP, (group + 1) * GROUP):
                 factors = as_floats(a[k])
                 upper = fma(factors, as_floats(repeated(b[row, k], b)), upper)

@@ -111,9 +111,8 @@ def anchor_of(values: Lanes) -> Lanes:
 def anchor_at(exponent_sums: Lanes, like: Rows) -> Lanes:
     """A group of zeros gets one far below any that counts."""
     exponents = convert(maximum(exponent_sums, -36 if bit_width(like) == 32 else -400), like)
-    return anchor_of(repeated(2.0 ** (2 * MODEST[0]), as_floats(exponents))) + (
-        exponents << mantissa_bits(like)
-    )
+    least_modest = anchor_of(repeated(2.0 ** (2 * MODEST[0]), as_floats(exponents)))
+    return least_modest + (exponents << mantissa_bits(like))
 
 
 @inlined
@@ -148,9 +147,8 @@ def accumulate(dst: Lanes, first: Group, second: Group, phase: int, arithmetic: 
     one = where(first.anchor < least + _lowered(phase, dst), 0, one)
     other = where(second.anchor < least + _lowered(phase, dst), 0, other)
     total = _sum(dst, one, other, maximum(anchor, least), arithmetic)
-    return where(
-        magnitude(total) < smallest, 0, where(magnitude(total) > largest, copysign(largest, total), total)
-    )
+    size = magnitude(total)
+    return where(size < smallest, 0, where(size > largest, copysign(largest, total), total))
 
 
 @inlined
@@ -171,11 +169,11 @@ def _sum_of_24_bits(dst: Lanes, first: Lanes, second: Lanes, top: Lanes, wormhol
     unit = top - (places + 13 << places | 1 << places - 2)
     one = as_bits(repeated(1, dst))
     scale = as_floats(one - unit + one)
-    total = convert(fma(dst, scale, copysign(as_floats(one - (1 << places) - 1), dst)), np.int32)
-    total += convert(floor(fma(first, scale, 0.5)), np.int32) + convert(
-        floor(fma(second, scale, 0.5)), np.int32
-    )
-    total = where(total == -1, -(1 << 27) if wormhole else -1, total)
+    nearly_half = as_floats(one - (1 << places) - 1)  # a whole half would carry the float just below it too
+    total = convert(fma(dst, scale, copysign(nearly_half, dst)), np.int32)
+    total += convert(floor(fma(first, scale, 0.5)), np.int32)
+    total += convert(floor(fma(second, scale, 0.5)), np.int32)
+    total = where(total == -1, -(1 << 27) if wormhole else -1, total)  # a fault in Wormhole's adder
     # The last addition rounds to 24 bits. A trace of the high part in the low one takes ties away from zero.
     high, low = convert(total & -256, np.float32), convert(total & 255, np.float32)
     return convert(high + fma(high, 2.0**-31, low), dst) * as_floats(unit)
