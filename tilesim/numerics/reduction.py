@@ -13,6 +13,7 @@ from tilesim.numerics.words import INFINITY, MAGNITUDE, SIGN, SMALLEST, Words, c
 RESULT = {"row": np.s_[:, 0], "col": np.s_[0, :], "scalar": np.s_[0, :1]}
 
 _ONE = 127 << 23
+_LOWEST = -1  # a set sign and the largest magnitude
 _TOP, _BOTTOM = _LEFT, _RIGHT = _HALVES = slice(0, FACE), slice(FACE, TILE)
 
 
@@ -41,17 +42,15 @@ class Reduction(NamedTuple):
 
     def largest(self, dim: Dim, held: Words | None) -> Words:
         """Only the exponent of the scaler's first value counts."""
-        axis = {"row": 1, "col": 0, "scalar": None}[dim]
-        best = self._scaled(_ordered(_ordered(self.tile).max(axis, keepdims=True).ravel()))
+        tile = self._scaled(self.tile.T if dim == "row" else self.tile)
         if dim == "scalar":
-            best = self._scaled(cut(best, self._moved_bits))
-        if held is not None:
-            best = _ordered(np.maximum(_ordered(best), _ordered(cut(held, 11))))
+            tile = self._scaled(cut(_maxima(tile, None), self._moved_bits))[:, None].repeat(TILE, 1)
+        best = _maxima(tile, None if held is None else cut(held, 11))
         if dim == "row":
             return without_nan(
                 cut(best, min(map(self.arithmetic.source_bits, (self.format, self.scaler_format))))
             )
-        return best
+        return best[:1] if dim == "scalar" else best
 
     @property
     def _moved_bits(self) -> int:
@@ -83,6 +82,9 @@ class Reduction(NamedTuple):
         return np.where(zero, 0, words & SIGN | np.minimum(sizes, INFINITY)).astype(np.int32)
 
 
-def _ordered(words: Words) -> Words:
-    """Integers that sort as the floats do, and the floats again from those."""
-    return words ^ (words >> 31 & MAGNITUDE)
+def _maxima(tile: Words, held: Words | None) -> Words:
+    """Of each column, and of what is held for it."""
+    best = np.empty(TILE, np.int32)
+    best[:] = _LOWEST if held is None else held
+    compiled.raise_to_maxima(best, np.ascontiguousarray(tile))
+    return best

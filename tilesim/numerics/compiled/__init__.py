@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from tilesim.lazy import imported_on_use
 
 if TYPE_CHECKING:
-    from tilesim.numerics.compiled.matrix_unit import add_tiles, multiply_tiles
+    from tilesim.numerics.compiled.matrix_unit import add_tiles, multiply_tiles, raise_to_maxima
     from tilesim.numerics.compiled.packer import add_in_l1, pack_tiles
     from tilesim.numerics.compiled.products import multiply_blocks
     from tilesim.numerics.compiled.unpacker import unpack_tile
     from tilesim.numerics.compiled.vector_unit import load_values, store_values
 
 _NAMES_BY_MODULE = {
-    "matrix_unit": ("add_tiles", "multiply_tiles"),
+    "matrix_unit": ("add_tiles", "multiply_tiles", "raise_to_maxima"),
     "packer": ("add_in_l1", "pack_tiles"),
     "products": ("multiply_blocks",),
     "unpacker": ("unpack_tile",),
@@ -29,6 +29,7 @@ __all__ = [
     "multiply_blocks",
     "multiply_tiles",
     "pack_tiles",
+    "raise_to_maxima",
     "store_values",
     "unpack_tile",
 ]

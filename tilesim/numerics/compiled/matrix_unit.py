@@ -6,6 +6,7 @@ from tilesim.numerics.arithmetic import Arithmetic
 from tilesim.numerics.compiled.floats import flushed, to_floats, to_words
 from tilesim.numerics.compiled.jit import entry_point, inlined
 from tilesim.numerics.compiled.lanes import (
+    Lanes,
     as_floats,
     fma,
     maximum,
@@ -13,6 +14,7 @@ from tilesim.numerics.compiled.lanes import (
     rows_at,
     saturating_add,
     scratch,
+    where,
 )
 from tilesim.numerics.compiled.sums import (
     GROUP,
@@ -28,7 +30,7 @@ from tilesim.numerics.compiled.sums import (
     start_of,
 )
 from tilesim.numerics.layout import TILE
-from tilesim.numerics.words import Words
+from tilesim.numerics.words import SIGN, Words
 
 _PARTS = 2 * TILE
 
@@ -62,6 +64,21 @@ def multiply_tiles(totals: Words, a_words: Words, b_words: Words, arithmetic: Ar
                 second = _group(a, b, k + GROUP, GROUP if depth > GROUP else 0, phase, arithmetic)
                 total = accumulate(total, first, second, phase, arithmetic)
         dst[row] = to_words(total)
+
+
+@entry_point
+def raise_to_maxima(best: Words, tile: Words) -> None:
+    """Raise each of 32 words to the largest in its column of the tile."""
+    found = _ordered(rows_at(best, np.int32)[0])
+    for row in range(TILE):
+        found = maximum(found, _ordered(rows_at(tile, np.int32)[row]))
+    rows_at(best, np.int32)[0] = _ordered(found)
+
+
+@inlined
+def _ordered(words: Lanes) -> Lanes:
+    """Integers that sort as the floats do, and the floats again from those."""
+    return where(words < 0, SIGN | -1 - words, words)
 
 
 @inlined

@@ -14,8 +14,6 @@ from tilesim.numerics.compiled.floats import (
     nearest_away,
     nearest_even,
     second_halves,
-    to_floats,
-    to_words,
 )
 from tilesim.numerics.compiled.jit import entry_point, inlined
 from tilesim.numerics.compiled.lanes import (
@@ -24,7 +22,6 @@ from tilesim.numerics.compiled.lanes import (
     as_bits,
     as_floats,
     convert,
-    magnitude,
     maximum,
     minimum,
     rows_at,
@@ -109,31 +106,28 @@ def add_in_l1(pages: NDArray[np.uint8], held: bytes, encoding: int) -> None:
     new_pages, old_pages = rows_at(pages, np.uint8), rows_at(held, np.uint8)
     for row in range(len(pages) * TILE):
         old, new = floats_of(old_pages, row, encoding), floats_of(new_pages, row, encoding)
-        total = to_floats(flushed(old), np.int64) + to_floats(flushed(new), np.int64)
+        # Float32 has over twice the bits of the narrower formats, so rounding its sum again does no harm.
+        total = as_bits(as_floats(flushed(old)) + as_floats(flushed(new)))
         if encoding == Encoding.FLOAT16:
             words = _float16_sum(old, total)
         else:
-            words = _sum_with_infinities(old, new, total, encoding)
+            words = _sum_with_infinities(old, new, flushed(total), encoding == Encoding.FLOAT32)
         _write_floats(new_pages, row, words, encoding)
 
 
 @inlined
 def _float16_sum(old: Lanes, total: Lanes) -> Lanes:
-    words = to_words(as_floats(nearest_even(as_bits(total), 52 - 10)))
-    size = magnitude(total)
+    sign, size = total & SIGN, total & MAGNITUDE
     # The adder's exponent wraps round when a sum is far too small, or when large values cancel.
-    large = convert(old & MAGNITUDE, np.int64) >= 127 + 15 << 23
-    wraps = where(size == 0, large, size < 2.0**-15)
-    return where(wraps, words & SIGN | FLOAT16_LARGEST, where(size < 2.0**-14, words & SIGN, words))
+    wraps = where(size == 0, old & MAGNITUDE >= 127 + 15 << 23, size < 127 - 15 << 23)
+    return where(wraps, sign | FLOAT16_LARGEST, where(size < FLOAT16_SMALLEST, sign, nearest_even(total, 13)))
 
 
 @inlined
-def _sum_with_infinities(old: Lanes, new: Lanes, total: Lanes, encoding: int) -> Lanes:
-    single = encoding == Encoding.FLOAT32
-    words = to_words(as_floats(nearest_even(as_bits(total), 52 - 23 if single else 52 - 7)))
-    words = where(magnitude(total) < 2.0**-126, words & SIGN, words)
+def _sum_with_infinities(old: Lanes, new: Lanes, total: Lanes, is_float32: bool) -> Lanes:
     old_size, new_size = old & MAGNITUDE, new & MAGNITUDE
+    words = total if is_float32 else nearest_even(total, 16)
     words = where(old_size >= INFINITY, old & SIGN | INFINITY, words)
     words = where(new_size >= INFINITY, new & SIGN | INFINITY, words)
-    opposed = (old_size == INFINITY) & (total == 0)
-    return where(opposed | single & (maximum(old_size, new_size) > INFINITY), NAN, words)
+    opposed = (old_size == INFINITY) & (new_size == INFINITY) & (old != new)
+    return where(opposed | is_float32 & (maximum(old_size, new_size) > INFINITY), NAN, words)
