@@ -99,9 +99,16 @@ CASES = [
     (spmv, _sparse([120, 120], 0.4, storage="csr"), {}),
     (expression, _expr("a - sum(a, axis=1, keepdims=True)", a=[32, 4096]), {}),
     (expression, _expr("a * 2", a={"shape": [70, 1190], **_ROWS}), {}),
-    (sparse_matmul, _sparse([128, 256], 0.6, dense=96, operands="l1"), {"l1_bytes": 170_000}),
+    (
+        sparse_matmul,
+        _sparse([128, 256], 0.6, dense=96, operands="l1", placement="block_group"),
+        {"l1_bytes": 170_000},
+    ),
     (sparse_matmul, _sparse([128, 256], 0.6, dense=128, parts=2), {"l1_bytes": 160_000}),
     (sparse_matmul, _sparse([128, 1024], 0.6, dense=128, placement="multicast"), {"l1_bytes": 300_000}),
+    (sparse_matmul, _sparse([512, 1024], 0.01, dense=64, block=4, reorder="none"), {"l1_bytes": 300_000}),
+    (sparse_matmul, _sparse([256, 256], 0.5, dense=512, mode="sampled"), {"l1_bytes": 200_000}),
+    (sparse_matmul, _sparse([256, 256], 0.7, dense=128, mode="sampled", schedule="forward_both"), {}),
     (spmv, _sparse([3, 3000], 0.5, storage="coo"), {}),
     (spmv, _sparse([24_000, 3000], 0.000002, storage="coo"), {"l1_bytes": 160_000}),
 ]

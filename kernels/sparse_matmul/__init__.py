@@ -1,9 +1,8 @@
 """A block-sparse matrix product: sparse x dense, dense x sparse, or dense x dense sampled on a pattern.
 
-The host cuts the matrices into blocks (problem, blocks), places the block products on cores in passes that
-fit L1 (plans, multicast, search), and writes a list of work for each kernel (feeds, reduction, passes). One
-reader, compute kernel and writer (dataflow, operands, compute) then follow those lists, whatever the
-placement. Start reading at protocol, which says what is in the lists.
+The host loads the matrices (problem), makes a plan (choice), runs it, and reports. There are three kinds of
+plan, each a package with its own kernels: multicast, which is the fastest; placed, which runs block-group
+or any other placement of block products; and schedules, which are programs that were measured on a card.
 """
 
 import numpy as np
@@ -17,23 +16,22 @@ __all__ = ["Params", "run"]
 
 def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
     # Imported here, so that listing the workloads does not load SciPy.
-    from .blocks import result_matrix
-    from .execution import execute
+    from .choice import choose_plan, row_of
     from .problem import load_problem
     from .report import advice, facts
-    from .search import choose_plan
     from .verification import expect
 
-    plan, compared = choose_plan(load_problem(params, rng), session.device)
-    blocks = execute(session, plan)
+    plan, others = choose_plan(load_problem(params, session.device, rng))
+    result = plan.execute(session).as_users(plan.problem)
     summary = session.summary()
-    result, expected, found = result_matrix(plan.blocking, blocks), expect(plan), facts(plan, summary)
+    found, expected = facts(plan, summary), expect(plan, session.values)
     if session.values:
         found["relative_error"] = expected.relative_error(result)
+    rows = [*others, row_of(plan, summary.cycles, "chosen")]
     return ts.Outcome(
         result,
         expected,
         facts=found,
-        tables={"plans_compared": compared} if compared else {},
+        tables={"plans_compared": [row._asdict() for row in rows]} if others else {},
         advice=advice(plan, summary),
     )

@@ -1,7 +1,9 @@
 """Matrices as the stacks of blocks that the device holds, and back, a band at a time."""
 
+import math
 from collections.abc import Callable
-from functools import cache
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -11,88 +13,147 @@ from scipy.sparse import csr_array
 
 import tilesim as ts
 
-from .problem import Blocking, Ints, Matrix, Problem
+from .params import TILE
+from .problem import Ints, Matrix, Problem
 
-Blocks = NDArray[Any]
-ReadBlocks = Callable[[slice], Blocks]  # gives a stretch of a stack
+Values = NDArray[Any]
+Sides = tuple[int, int]
 
-
-def operand_blocks(blocking: Blocking, left: Matrix, right: Matrix) -> list[ts.Banded]:
-    """The present blocks of each operand, stacked in row-major order."""
-    a, b, shapes = blocking.product.a, blocking.product.b, blocking.block_shapes
-    return [_stacked(left, a.rows, a.columns, shapes[0]), _stacked(right, b.rows, b.columns, shapes[1])]
+_MOST_DENSE_VALUES = 2**26  # in a result that is mostly rows of zeros
 
 
-def result_matrix(blocking: Blocking, result: ts.Tensor) -> Callable[[], Matrix]:
-    """The tensor of C's blocks as the user's matrix."""
-    problem = blocking.problem
-    if problem.params.mode == "sampled":
-        return lambda: sampled_entries(blocking, result.read())
-    is_scattered = problem.params.mode == "sparse_x_dense" and problem.order.method != "none"
-    whole = cache(result.read)
+def stacked(
+    matrix: Callable[[], Matrix], rows: Ints, columns: Ints, sides: Sides, is_flipped: bool = False
+) -> ts.Banded:
+    """The blocks at those places of a matrix's grid of blocks, with zeros beyond its edges.
 
-    def read(numbers: slice) -> Blocks:
-        # Reordering scatters each band of the user's rows all over the tensor.
-        return whole()[numbers] if is_scattered else result.read(numbers)
+    `columns` may have several for each block, which then lie side by side as one. Column -1 is blank.
+    """
+    pieces = columns.reshape(len(rows), math.prod(columns.shape[1:]))
+    (height, width), together = sides, pieces.shape[1]
 
-    return in_users_order(problem, lambda rows: result_rows(blocking, read, rows))
+    def band(numbers: slice) -> Values:
+        down, across = rows[numbers].repeat(together), pieces[numbers].ravel()
+        blocks = np.zeros((len(down), height, width), np.float32)
+        fill = _fill_dense if isinstance(matrix(), np.ndarray) else _fill_sparse
+        fill(blocks, matrix(), down, across)
+        blocks = (
+            blocks.reshape(-1, together, height, width).swapaxes(1, 2).reshape(-1, height, together * width)
+        )
+        return flipped(blocks) if is_flipped else blocks
 
-
-def result_rows(blocking: Blocking, read: ReadBlocks, rows: Ints) -> NDArray[Any]:
-    """Rows of a dense result, in the device's order."""
-    (height, width), across = blocking.block_shapes[2], blocking.product.c.shape[1]
-    lines, within = np.divmod(rows, height)
-    first, last = int(lines.min()), int(lines.max())
-    blocks = read(slice(first * across, (last + 1) * across)).reshape(-1, across, height, width)
-    return blocks[lines - first, :, within].reshape(len(rows), -1)[:, : blocking.problem.shape[2]]
-
-
-def in_users_order(problem: Problem, device_rows: Callable[[Ints], NDArray[Any]]) -> ts.Banded:
-    """A dense result, from a function that gives any of its rows as the device orders them."""
-    (rows, _, columns), order = problem.shape, problem.order
-    if problem.params.mode == "sparse_x_dense":
-        row_at = np.argsort(order.rows)
-        return ts.Banded((rows, columns), lambda band: device_rows(row_at[band]))
-    column_at = np.argsort(order.columns)
-    return ts.Banded(
-        (rows, columns), lambda band: device_rows(np.arange(band.start, band.stop)).take(column_at, axis=1)
-    )
+    return ts.Banded((len(rows), height, together * width), band)
 
 
-def sampled_entries(blocking: Blocking, blocks: Blocks) -> csr_array:
-    """The wanted entries of a sampled result, in the user's order."""
-    order, present, (height, width) = blocking.problem.order, blocking.product.c, blocking.block_shapes[2]
-    (i, j), across = order.matrix.tocoo().coords, present.shape[1]
-    keys = (i // height).astype(np.int64) * across + j // width
-    found = np.searchsorted(present.rows * across + present.columns, keys)
-    entries = blocks[found, i % height, j % width]
-    return csr_array((entries, (order.rows[i], order.columns[j])), shape=order.matrix.shape)
+def shards(device: ts.DeviceSpec, homes: Ints | None) -> dict[tuple[int, int], Ints] | None:
+    """The pages that each core holds, given each page's home. A tensor without homes lives in DRAM."""
+    if homes is None or not len(homes):
+        return None
+    ends = np.bincount(homes, minlength=device.core_count).cumsum()
+    return dict(zip(device.cores, np.split(np.argsort(homes, kind="stable"), ends[:-1]), strict=True))
 
 
-def _stacked(matrix: Matrix, lines: Ints, columns: Ints, shape: tuple[int, int]) -> ts.Banded:
-    """The blocks at those places of the matrix's grid of blocks, padded with zeros."""
-    fill = _fill_dense if isinstance(matrix, np.ndarray) else _fill_sparse
-
-    def band(numbers: slice) -> Blocks:
-        blocks = np.zeros((numbers.stop - numbers.start, *shape), np.float32)
-        edges = [*np.unique(lines[numbers], return_index=True)[1], len(blocks)]
-        for first, stop in pairwise(edges):
-            top, own = lines[numbers][first] * shape[0], columns[numbers][first:stop]
-            strip = matrix[top : top + shape[0], own[0] * shape[1] : (own[-1] + 1) * shape[1]]
-            fill(blocks[first:stop], strip, own - own[0])
-        return blocks
-
-    return ts.Banded((len(lines), *shape), band)
+def flipped(values: Values) -> Values:
+    """With each tile transposed where it lies. Kernels that swap their operands then undo a transposition."""
+    return values.reshape(-1, TILE, values.shape[-1] // TILE, TILE).swapaxes(1, 3).reshape(values.shape)
 
 
-def _fill_dense(blocks: Blocks, strip: NDArray[Any], columns: Ints) -> None:
-    width = blocks.shape[2]
-    for block, left in zip(blocks, (columns * width).tolist(), strict=True):
-        values = strip[:, left : left + width]
+def _fill_dense(blocks: Values, matrix: Values, rows: Ints, columns: Ints) -> None:
+    height, width = blocks.shape[1:]
+    for block, top, left in zip(blocks, (rows * height).tolist(), (columns * width).tolist(), strict=True):
+        values = matrix[top : top + height, left : left + width]
         block[: len(values), : values.shape[1]] = values
 
 
-def _fill_sparse(blocks: Blocks, strip: csr_array, columns: Ints) -> None:
-    entries = strip.tocoo()
-    column, within = np.divmod(entries.col, blocks.shape[2])
-    blocks[np.searchsorted(columns, column), entries.row, within] = entries.data
+def _fill_sparse(blocks: Values, matrix: csr_array, rows: Ints, columns: Ints) -> None:
+    """A run of blocks along one row at a time. Such a run leaves out none that lies between its ends."""
+    height, width = blocks.shape[1:]
+    real = np.flatnonzero(columns >= 0)
+    starts = np.flatnonzero(
+        (np.diff(rows[real], prepend=-1) != 0) | (np.diff(columns[real], prepend=-1) <= 0)
+    )
+    for first, stop in pairwise([*starts, len(real)]):
+        run = real[first:stop]
+        top, own = rows[run[0]] * height, columns[run] - columns[run[0]]
+        entries = matrix[top : top + height, columns[run[0]] * width : (columns[run[-1]] + 1) * width].tocoo()
+        column, within = np.divmod(entries.col, width)
+        blocks[run[np.searchsorted(own, column)], entries.row, within] = entries.data
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """A result on the device. Block n lies at (`rows[n]`, `columns[n]`), and any that is absent is zero.
+
+    The blocks of one row of a dense result are all there, one after another.
+    """
+
+    tensor: ts.Tensor
+    rows: Ints
+    columns: Ints
+    is_flipped: bool = False
+
+    def as_users(self, problem: Problem) -> Callable[[], Matrix]:
+        """The result in the user's own order."""
+        order, (length, _, width) = problem.order, problem.shape
+        if problem.mode == "sampled":
+            return lambda: self._sampled(problem)
+        rows, columns = (order.rows, None) if problem.mode == "sparse_x_dense" else (None, order.columns)
+        if length * width > max(_MOST_DENSE_VALUES, 4 * math.prod(self.tensor.shape)) and rows is not None:
+            return lambda: self._few_rows(problem).T if problem.is_transposed else self._few_rows(problem)
+        is_scattered = problem.is_transposed or (order.method != "none" and rows is not None)
+        row_at, column_at = (
+            np.arange(side) if each is None or order.method == "none" else np.argsort(each)
+            for each, side in ((rows, length), (columns, width))
+        )
+        if problem.is_transposed:
+            return ts.Banded((width, length), lambda band: self._part(row_at, column_at[band], True).T)
+        return ts.Banded((length, width), lambda band: self._part(row_at[band], column_at, is_scattered))
+
+    @cached_property
+    def _whole(self) -> Values:
+        return self._read(slice(None))
+
+    def _read(self, blocks: slice) -> Values:
+        return flipped(self.tensor.read(blocks)) if self.is_flipped else self.tensor.read(blocks)
+
+    @cached_property
+    def _strips(self) -> tuple[Ints, Ints]:
+        """The rows of blocks that are stored, and the first block of each."""
+        return np.unique(self.rows, return_index=True)
+
+    def _part(self, rows: Ints, columns: Ints, is_scattered: bool) -> Values:
+        """Those rows and columns of a dense result, in the device's order."""
+        (strips, firsts), (_, height, width) = self._strips, self.tensor.shape
+        across, part = len(self.rows) // max(1, len(strips)), np.zeros((len(rows), len(columns)), np.float32)
+        stored = np.flatnonzero(np.isin(rows // height, strips))
+        first, (block, within) = (
+            firsts[np.searchsorted(strips, rows[stored] // height)],
+            np.divmod(columns, width),
+        )
+        if is_scattered:
+            part[stored] = self._whole[first[:, None] + block, rows[stored, None] % height, within]
+            return part
+        for start in np.unique(first).tolist():
+            here, blocks = stored[first == start], self._read(slice(start, start + across))
+            part[here] = blocks.swapaxes(0, 1).reshape(height, -1)[rows[here] % height].take(columns, axis=1)
+        return part
+
+    def _few_rows(self, problem: Problem) -> csr_array:
+        """A vast result with few rows that are not zero, as a sparse matrix."""
+        (length, _, width), height = problem.shape, self.tensor.shape[1]
+        rows = (self._strips[0][:, None] * height + np.arange(height)).ravel()
+        rows = rows[rows < length]
+        entries = csr_array(self._part(rows, np.arange(width), False)).tocoo()
+        places = problem.order.rows[rows[entries.row]], entries.col
+        return csr_array((entries.data, places), shape=(length, width))
+
+    def _sampled(self, problem: Problem) -> csr_array:
+        order, (_, height, width) = problem.order, self.tensor.shape
+        (i, j), across = order.matrix.tocoo().coords, order.matrix.shape[1]
+        places = self.rows * across + self.columns
+        by_place = np.argsort(places)
+        found = by_place[
+            np.searchsorted(places[by_place], (i // height).astype(np.int64) * across + j // width)
+        ]
+        entries = self.tensor.read()[found, i % height, j % width]
+        return csr_array((entries, (order.rows[i], order.columns[j])), shape=order.matrix.shape)

@@ -1,19 +1,18 @@
 """Whether the same product would be faster with the pattern ignored."""
 
 import tilesim as ts
-from tilesim.blocked import Product, plan_product
+from tilesim.blocked import Product, Rates, plan_product
 
 from .params import TILE
-from .problem import Problem, tile_bytes
-from .rates import dram_cycles, math_cycles
+from .problem import Problem, tile_bytes, tiles_in
 
 
-def faster_dense_cycles(problem: Problem, device: ts.DeviceSpec, cycles: int) -> int | None:
+def faster_dense_cycles(problem: Problem, cycles: int) -> int | None:
     """The `matmul` workload's time for this shape, format and fidelity, if that is less than `cycles`."""
     format, fidelity = problem.params.format, problem.params.math_fidelity
-    m, k, n = (-(-side // TILE) for side in problem.shape)
-    multiplying = m * k * n * math_cycles(device, fidelity) / device.core_count
-    moving = dram_cycles(device, (m * k + k * n + m * n) * tile_bytes(format))
+    device, rates, (m, k, n) = problem.device, Rates(problem.device), map(tiles_in, problem.shape)
+    multiplying = m * k * n * rates.math_cycles(fidelity) / device.core_count
+    moving = rates.peak_memory_cycles((m * k + k * n + m * n) * tile_bytes(format))
     if device.launch.command_cycles + max(multiplying, moving) >= cycles:
         return None
 

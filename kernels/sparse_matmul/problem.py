@@ -1,16 +1,18 @@
-"""The matrices of a product, in the order in which the device sees them, and their cut into blocks."""
+"""The matrices of a product, in the order in which the device sees them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 import tilesim as ts
 from tilesim import sparse
 
-from .params import TILE, Params
+from .params import BLOCK_FLOATS, TILE, Params
 
 Ints = NDArray[np.int64]
 Matrix = Any  # a NumPy array or a SciPy sparse matrix
@@ -18,96 +20,146 @@ Matrix = Any  # a NumPy array or a SciPy sparse matrix
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`left @ right`, where `order.matrix` is one of the two or marks the entries that are wanted."""
+    """`left @ right`, where `order.matrix` is one of the two or marks the entries that are wanted.
+
+    `free` is the dimension that the pattern leaves open. `dense()` gives the dense operands in the user's
+    order, and a timing-only run never calls it.
+    """
 
     params: Params
+    device: ts.DeviceSpec
     order: sparse.Reordering
-    left: Matrix
-    right: Matrix
-
-    @cached_property
-    def pattern(self) -> sparse.Blocks:
-        return sparse.to_blocks(self.order.matrix, self.params.block, values=False)
+    free: int
+    dense: Callable[[], list[NDArray[Any]]]
+    transpose_of: "Problem | None" = None
+    _patterns: dict[tuple[int, int], sparse.Blocks] = field(default_factory=dict, init=False)
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        """M, K and N, in elements."""
-        return self.left.shape[0], self.left.shape[1], self.right.shape[1]
+    def is_transposed(self) -> bool:
+        return self.transpose_of is not None
+
+    @property
+    def as_given(self) -> "Problem":
+        """The product that the user asked for, though perhaps reordered."""
+        return self.transpose_of or self
+
+    @property
+    def mode(self) -> str:
+        return "sparse_x_dense" if self.is_transposed else self.params.mode
 
     @property
     def dense_axis(self) -> int:
         """Which of M, K and N the pattern leaves open."""
-        return {"dense_x_sparse": 0, "sampled": 1, "sparse_x_dense": 2}[self.params.mode]
+        return {"dense_x_sparse": 0, "sampled": 1, "sparse_x_dense": 2}[self.mode]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """M, K and N, in elements."""
+        sides = [int(side) for side in self.order.matrix.shape]
+        sides.insert(self.dense_axis, self.free)
+        return sides[0], sides[1], sides[2]
 
     @property
     def dense_tiles(self) -> int:
-        return -(-self.shape[self.dense_axis] // TILE)
+        return tiles_in(self.free)
 
-    def blocked(self, dense_tiles: int) -> "Blocking":
-        """The product in blocks that are `dense_tiles` tiles long in the open dimension."""
+    @property
+    def is_in_l1(self) -> bool:
+        return self.params.operands == "l1" or not self.device.dram_banks
+
+    @property
+    def needs_roles_kept(self) -> bool:
+        """Whether it is transposed, and the matrix unit would round it otherwise than the user's product."""
         params = self.params
-        sides = [side // TILE for side in params.block]
-        sides.insert(self.dense_axis, dense_tiles)
-        m, k, n = sides
-        product = sparse.BlockProduct(
-            self.pattern,
-            -(-self.dense_tiles // dense_tiles),
-            mode=params.mode,
-            a_bytes=m * k * tile_bytes(params.format),
-            b_bytes=k * n * tile_bytes(params.format),
-            c_bytes=m * n * tile_bytes(params.result_format),
-            partial_bytes=m * n * tile_bytes(params.partial_format),
-        )
-        return Blocking(self, product, (m, k, n))
+        is_even = (params.format, params.math_fidelity) == ("bfloat16", "HiFi4")
+        return self.is_transposed and (not is_even or params.result_format in BLOCK_FLOATS)
+
+    @cached_property
+    def left(self) -> Matrix:
+        if self.mode == "sparse_x_dense":
+            return self.order.matrix
+        return self._ordered(self.dense()[0], self.order.rows, axis=int(self.mode == "dense_x_sparse"))
+
+    @cached_property
+    def right(self) -> Matrix:
+        if self.mode == "dense_x_sparse":
+            return self.order.matrix
+        return self._ordered(self.dense()[-1], self.order.columns, axis=int(self.mode == "sampled"))
+
+    def pattern(self, height: int, width: int) -> sparse.Blocks:
+        """The blocks of that size that hold an entry."""
+        if (height, width) not in self._patterns:
+            matrix, block = self.order.matrix, (height, width)
+            if block != (TILE, TILE) and not (height % TILE or width % TILE):  # spare a pass over the entries
+                matrix, block = mask_of(self.pattern(TILE, TILE)), (height // TILE, width // TILE)
+            self._patterns[height, width] = sparse.to_blocks(matrix, block, values=False)
+        return self._patterns[height, width]
+
+    def with_sparse_left(self) -> "Problem":
+        """The same product, transposed if its sparse operand is on the right."""
+        if self.mode != "dense_x_sparse":
+            return self
+        order = self.order
+        order = replace(order, matrix=order.matrix.T.tocsr(), rows=order.columns, columns=order.rows)
+        return replace(self, order=order, dense=lambda: [self.dense()[0].T], transpose_of=self)
+
+    def reordered(self, order: sparse.Reordering) -> "Problem":
+        if order.method == "none":
+            return self
+        return replace(self, order=replace(order, blocks_before=len(self.pattern(*self.params.block).rows)))
+
+    def _ordered(self, operand: NDArray[Any], order: Ints, axis: int) -> NDArray[Any]:
+        return operand if self.order.method == "none" else operand.take(order, axis)
 
 
-@dataclass(frozen=True, eq=False)
-class Blocking:
-    """A problem cut into blocks of `tiles` tiles along M, K and N. On the device, a block is a page."""
-
-    problem: Problem
-    product: sparse.BlockProduct
-    tiles: tuple[int, int, int]
-
-    @property
-    def params(self) -> Params:
-        return self.problem.params
-
-    @property
-    def block_shapes(self) -> list[tuple[int, int]]:
-        """The elements in a block of A, of B and of C."""
-        m, k, n = (side * TILE for side in self.tiles)
-        return [(m, k), (k, n), (m, n)]
-
-
-def load_problem(params: Params, rng: np.random.Generator) -> Problem:
+def load_problem(params: Params, device: ts.DeviceSpec, rng: np.random.Generator) -> Problem:
+    """The product in the user's own order."""
     sampled, format = params.mode == "sampled", params.format
     matrix = params.sparse.load(rng, block=params.block, format=None if sampled else format)
     rows, columns = matrix.shape
     if not (rows and columns):
         raise ts.InputError("shape_mismatch", f"The matrix is {rows} x {columns}, so it has no product.")
     # A sampled product takes only the pattern, whose values may be beyond float32.
-    matrix = with_values(
-        matrix, np.ones(matrix.nnz, np.float32) if sampled else matrix.data.astype(np.float32)
+    matrix.data = np.ones(matrix.nnz, np.float32) if sampled else matrix.data.astype(np.float32)
+
+    shapes: dict[str, tuple[int | None, int | None]] = {
+        "sparse_x_dense": (columns, None),
+        "dense_x_sparse": (None, rows),
+        "sampled": (rows, None),
+    }
+    shape = shapes[params.mode]
+    first = cache(lambda: params.dense.load(rng, shape, format=format, dtype=np.float32))
+    free = params.dense.size or first().shape[shape.index(None)]
+
+    @cache
+    def dense() -> list[NDArray[Any]]:
+        if not sampled:
+            return [first()]
+        second = params.dense_right or ts.DenseOperand(size=columns)
+        return [first(), second.load(rng, (free, columns), format=format, dtype=np.float32)]
+
+    if params.dense_right and params.dense_right.file:  # so that even a timing-only run refuses a wrong one
+        dense()
+    order = sparse.Reordering(
+        matrix=matrix,
+        rows=np.arange(rows),
+        columns=np.arange(columns),
+        method="none",
+        blocks_before=0,
+        blocks_after=0,
     )
-    order = sparse.reorder_matrix(matrix, params.reorder, block=params.block)
-
-    def dense(operand: ts.DenseOperand, *shape: int | None) -> NDArray[Any]:
-        return operand.load(rng, shape, format=format, dtype=np.float32)
-
-    if params.mode == "sparse_x_dense":
-        return Problem(params, order, order.matrix, dense(params.dense, columns, None)[order.columns])
-    if params.mode == "dense_x_sparse":
-        return Problem(params, order, dense(params.dense, None, rows)[:, order.rows], order.matrix)
-    left = dense(params.dense, rows, None)
-    right = dense(params.dense_right or ts.DenseOperand(size=columns), left.shape[1], columns)
-    return Problem(params, order, left[order.rows], right[:, order.columns])
+    return Problem(params, device, order, free, dense)
 
 
-def with_values(matrix: Matrix, values: NDArray[Any]) -> Matrix:
-    """A sparse matrix with other values, which shares this one's indices."""
-    return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+def mask_of(pattern: sparse.Blocks) -> Matrix:
+    """A sparse matrix with an entry for each block."""
+    return csr_array((np.ones(len(pattern.rows), bool), (pattern.rows, pattern.columns)), shape=pattern.grid)
 
 
+def tiles_in(length: int) -> int:
+    return -(-length // TILE)
+
+
+@cache
 def tile_bytes(format: str) -> int:
     return ts.Buffer(0, 1, format).page_bytes

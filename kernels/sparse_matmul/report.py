@@ -3,92 +3,80 @@
 import math
 from typing import Any
 
-import numpy as np
-
 import tilesim as ts
+from tilesim import sparse
 
 from .dense import faster_dense_cycles
 from .params import TILE
-from .plans import Plan
+from .placed.blocking import Blocking
+from .plan import Plan
+from .problem import Problem
 
 _LOW_FILL = 0.1
-_MANY_FETCHES = 2
-
-
-def describe(plan: Plan) -> dict[str, Any]:
-    """What tells one plan from another."""
-    layout = plan.layout
-    if layout.left_axis is None:
-        variant = f"split {layout.placement.split}, parts {layout.placement.parts}"
-    else:
-        length = plan.blocking.tiles[plan.blocking.problem.dense_axis] * TILE
-        variant = f"A along {'xy'[layout.left_axis]}, dense {length}"
-    return {"placement": layout.method, "variant": variant, "reduce": plan.form, "passes": len(plan.passes)}
 
 
 def facts(plan: Plan, summary: ts.Result) -> dict[str, Any]:
-    problem, layout, product = plan.blocking.problem, plan.layout, plan.blocking.product
-    placement, (m, k, n) = layout.placement, problem.shape
-    busy = {core for each in plan.passes for core in np.unique(each.placement.vertex_core).tolist()}
+    problem = plan.problem.as_given
+    (m, k, n), order, multiplied = problem.shape, problem.order, plan.tile_products * TILE**3
     found: dict[str, Any] = {
         "product": f"{m} x {k} times {k} x {n}",
-        "nnz": problem.order.matrix.nnz,
-        "blocks": len(product.present),
-        "block_density": _block_density(plan),
-        "block_fill": _block_fill(plan),
-        "reorder": problem.order.method,
+        "nnz": order.matrix.nnz,
+        "blocks": _blocks(problem),
+        "block_density": _block_density(problem),
+        "block_fill": _block_fill(problem),
+        "reorder": order.method,
     }
-    if problem.order.method != "none":
-        found["blocks_before_reorder"] = problem.order.blocks_before
-    found["placement"] = layout.method
-    if layout.left_axis is None:
-        found |= {"split": placement.split, "parts": placement.parts}
-    else:
-        found["multicast"] = describe(plan)["variant"]
-    found |= {
-        "reduce": plan.form,
-        "reduce_rounds": plan.rounds,
-        "passes": len(plan.passes),
-        "tile_products": product.product_count * math.prod(plan.blocking.tiles),
-        "cores_used": len(busy),
-        "estimated_bytes": round(placement.estimated_bytes),
-        "exact_bytes": placement.peak_bytes,
+    if order.method != "none":
+        found["blocks_before_reorder"] = order.blocks_before
+    return found | {
+        "placement": plan.name,
+        "reduce": plan.reduce,
+        "reduce_rounds": 0,
+        "passes": plan.passes,
+        "tile_products": plan.tile_products,
+        "padding": 1 - order.matrix.nnz * problem.free / multiplied if multiplied else 0.0,
+        **_estimated_bytes(problem),
+        **plan.facts(),
         "allocated_bytes": max(core.l1_peak_bytes for core in summary.cores),
     }
-    return found
 
 
 def advice(plan: Plan, summary: ts.Result) -> list[str]:
-    problem, product, sentences = plan.blocking.problem, plan.blocking.product, []
-    if not product.product_count:
+    problem, sentences = plan.problem.as_given, []
+    params = problem.params
+    if not plan.tile_products:
         return ["The matrix has no entries, so the result is zero."]
-    if dense := faster_dense_cycles(problem, plan.layout.device, summary.cycles):
+    if dense := faster_dense_cycles(problem, summary.cycles):
         sentences.append(
             f"A dense product would be faster: the matmul workload takes {dense:,} cycles for this shape. "
-            f"{_block_density(plan):.0%} of the blocks are present."
+            f"{_block_density(problem):.0%} of the blocks are present."
         )
-    fetched = sum(feed.fetched_bytes for each in plan.passes for feed in each.feeds)
-    fetches = fetched / (len(product.a) * product.a_bytes + len(product.b) * product.b_bytes)
-    if problem.params.placement not in ("multicast", "auto") and fetches > _MANY_FETCHES:
+    sentences += plan.advice()
+    may_reorder = params.method != "auto" and params.reorder is None and problem.order.method == "none"
+    if may_reorder and _blocks(problem) > 1 and _block_fill(problem) < _LOW_FILL:
         sentences.append(
-            f"An operand block is fetched {fetches:.1f} times on average. "
-            "`placement: multicast` shares them, and `placement: auto` finds the fastest plan."
-        )
-    if problem.params.reorder == "none" and len(product.present) > 1 and _block_fill(plan) < _LOW_FILL:
-        sentences.append(
-            f"The blocks are only {_block_fill(plan):.1%} full. "
+            f"The blocks are only {_block_fill(problem):.1%} full. "
             "`reorder: auto` may gather the entries into fewer."
         )
     return sentences
 
 
-def _block_density(plan: Plan) -> float:
-    present = plan.blocking.product.present
-    return len(present) / math.prod(present.shape)
+def _estimated_bytes(problem: Problem) -> dict[str, int]:
+    try:
+        estimate = sparse.estimate_memory(Blocking.squarest(problem).product, problem.device.core_count)
+    except ts.InputError:  # there are more block products than block-group takes
+        return {}
+    return {"estimated_bytes": round(estimate.peak_bytes)}
 
 
-def _block_fill(plan: Plan) -> float:
+def _blocks(problem: Problem) -> int:
+    return len(problem.pattern(*problem.params.block).rows)
+
+
+def _block_density(problem: Problem) -> float:
+    return _blocks(problem) / math.prod(problem.pattern(*problem.params.block).grid)
+
+
+def _block_fill(problem: Problem) -> float:
     """The share of the present blocks' elements that are not zero."""
-    problem = plan.blocking.problem
-    elements = len(plan.blocking.product.present) * math.prod(problem.params.block)
-    return float(problem.order.matrix.nnz / max(elements, 1))
+    return float(problem.order.matrix.nnz / max(_blocks(problem) * math.prod(problem.params.block), 1))

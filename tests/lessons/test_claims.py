@@ -111,10 +111,11 @@ def test_cheaper_partials_favour_more_parts():
     assert "passes: 1;" in output(15) and "passes: 1;" not in output(15, 1)
 
 
-def test_each_placement_beats_the_last():
-    assert falls(columns(16)[1])
-    _, (_, block_group, *patches), _ = columns(16, -1)
-    assert patches[0] < block_group and falls(patches[::-1])
+def test_patches_beat_block_group_and_dealing_like_cards_does_not():
+    cycles, peaks, cores = columns(16)
+    assert all(falls(figures[chip : chip + 2]) for figures in (cycles, peaks) for chip in (0, 2))
+    assert cores[2] < 1472 / 2
+    assert falls(columns(16, -1)[0][::-1])
 
 
 def test_the_smallest_format_is_not_the_fastest():

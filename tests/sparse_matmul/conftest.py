@@ -50,12 +50,12 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def random_product(files):
-    """A product with a share `density` of its 32x32 blocks present, whose values `draw(shape)` gives."""
+    """A product with a share `density` of its blocks present, whose values `draw(shape)` gives."""
 
-    def make(rng, mode, rows, columns, free, density, draw=None):
+    def make(rng, mode, rows, columns, free, density, draw=None, block=32):
         draw = draw or (lambda shape: rng.integers(-3, 4, shape).astype(float))
-        present = rng.random((-(-rows // 32), -(-columns // 32))) < density
-        matrix = draw((rows, columns)) * np.kron(present, np.ones((32, 32)))[:rows, :columns]
+        present = rng.random((-(-rows // block), -(-columns // block))) < density
+        matrix = draw((rows, columns)) * np.kron(present, np.ones((block, block)))[:rows, :columns]
         shapes = {
             "sparse_x_dense": [(columns, free)],
             "dense_x_sparse": [(free, rows)],

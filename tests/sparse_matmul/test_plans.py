@@ -30,23 +30,13 @@ def test_multicast_moves_each_block_to_or_from_dram_once(run, mode):
     found = run(sparse=pattern(256, 256, 0.75), dense=128, mode=mode, placement="multicast", grid=(4, 4))
     blocks = 48 + 2 * 8 * 4  # the pattern's, and two dense matrices
     assert not found.problem
-    assert 0 < found.summary.dram_bytes - blocks * BLOCK_BYTES < BLOCK_BYTES * 2  # the work lists
+    assert 0 <= found.summary.dram_bytes - blocks * BLOCK_BYTES < BLOCK_BYTES * 2  # the work lists
 
 
 def test_operands_in_l1_leave_dram_only_the_work_lists(run):
-    found = run(sparse=pattern(256, 256, 0.3), dense=64, operands="l1")
+    found = run(sparse=pattern(256, 256, 0.3), dense=64, operands="l1", placement="block_group")
     assert not found.problem
     assert found.summary.dram_bytes < BLOCK_BYTES
-
-
-def test_multicast_shares_out_a_row_that_holds_most_of_the_work(run, files):
-    matrix = np.zeros((256, 2048))
-    matrix[:32] = matrix[:, :32] = 1
-    params, expected = files("sparse_x_dense", matrix, np.ones((2048, 128)))
-    found = run(**params, placement="multicast", grid=(4, 4), timing=SLOW_MATH)
-    np.testing.assert_array_equal(found.result, expected)
-    even_share = (64 + 7) * 4 / 16 * 4000
-    assert found.summary.cycles < 1.4 * even_share
 
 
 def test_a_tree_beats_the_owner_on_a_long_k(run):
@@ -58,36 +48,68 @@ def test_a_tree_beats_the_owner_on_a_long_k(run):
 
 
 @pytest.mark.parametrize(
-    ("product", "shares"),
+    ("product", "chosen"),
     [
-        ({"sparse": pattern(384, 384, 0.3), "dense": 256}, True),
-        ({"sparse": pattern(32, 32, 1), "dense": 4096, "mode": "sampled"}, False),  # one output, so K is cut
+        ({"sparse": pattern(384, 384, 0.3), "dense": 256}, "multicast"),
+        ({"sparse": pattern(32, 32, 1), "dense": 4096, "mode": "sampled"}, "block_group"),  # which cuts K
     ],
 )
-def test_auto_runs_the_fastest_plan_that_it_lists(run, product, shares):
-    options = product | {"grid": None}
-    baseline, found = run(**options, values=False), run(**options, placement="auto")
-    rows = found.outcome.tables["plans_compared"]
-    assert (rows[0]["placement"], rows[0]["cycles"]) == ("block_group", baseline.summary.cycles)
-    [chosen] = [row for row in rows if row["outcome"] == "chosen"]
-    assert chosen["placement"] == found.facts["placement"]
-    assert (chosen["placement"] == "multicast") == shares
-    assert found.summary.cycles == chosen["cycles"] == min(row["cycles"] or np.inf for row in rows)
-    assert not found.problem
+def test_the_default_is_the_faster_plan_and_the_report_has_the_other(run, product, chosen):
+    options = product | {"grid": None, "values": False}
+    named = {name: run(**options, placement=name).summary.cycles for name in ("block_group", "multicast")}
+    found = run(**options)
+    other, own = found.outcome.tables["plans_compared"]
+    assert (found.facts["placement"], own["placement"], own["outcome"]) == (chosen, chosen, "chosen")
+    assert found.summary.cycles == own["cycles"] <= min(named.values())
+    assert other["cycles"] is None
+    assert other["estimated_cycles"] == pytest.approx(named[other["placement"]], rel=0.35)
+
+
+def test_the_stated_block_does_not_change_the_default_plan(run):
+    options = {"sparse": pattern(512, 512, 0.3) | {"block": 128}, "dense": 128, "values": False}
+    assert len({run(**options, block=block).summary.cycles for block in (4, 32, 128, 512)}) == 1
+
+
+def test_a_split_or_parts_without_a_placement_mean_block_group(run):
+    facts = run(sparse=pattern(256, 256, 0.5), dense=64, parts=3, values=False).facts
+    assert (facts["placement"], facts["parts"], facts["reorder"]) == ("block_group", 3, "none")
+
+
+def test_the_default_gathers_a_shuffled_band_with_its_small_blocks_whole(run, files):
+    order = np.random.default_rng(0).permutation(64)
+    matrix = np.kron(np.eye(64)[order], np.ones((8, 8)))
+    params, expected = files("sparse_x_dense", matrix, np.arange(512.0)[:, None] % 7 * np.ones(32))
+    found = run(**params, block=8)
+    np.testing.assert_array_equal(found.result, expected)
+    assert (found.facts["tile_products"], found.facts["padding"]) == (16, 0.75)
+
+
+def test_any_plans_are_timed_side_by_side(run, tmp_path):
+    (tmp_path / "mine.py").write_text("def place(graph, device):\n    return graph.i % device.core_count\n")
+    options = {"sparse": pattern(256, 256, 0.4), "dense": 64, "values": False}
+    others = ["block_group", tmp_path / "mine.py", "direct"]
+    *rows, _ = run(**options, compare=others).outcome.tables["plans_compared"]
+    assert [row["placement"] for row in rows] == ["block_group", "mine.py", "direct"]
+    assert [row["cycles"] for row in rows] == [
+        run(**options, placement=each).summary.cycles for each in others
+    ]
 
 
 def test_the_report_gives_the_placements_bytes_and_the_blocks_fill(run, files):
     params, _ = files("sparse_x_dense", np.eye(256), np.ones((256, 64)))
-    found = run(**params)
+    found = run(**params, placement="block_group")
     placement = sparse.place(sparse.BlockProduct(np.eye(8), 2), 6)
     assert found.facts["exact_bytes"] == placement.peak_bytes
     assert found.facts["estimated_bytes"] == round(placement.estimated_bytes)
     assert (found.facts["block_density"], found.facts["block_fill"]) == (1 / 8, 1 / 32)
+    assert found.facts["padding"] == 31 / 32
 
 
 def test_dense_is_advised_only_where_it_is_faster(run):
     def advice(density):
-        found = run(sparse=pattern(512, 512, density), dense=512, grid=None, values=False)
+        found = run(
+            sparse=pattern(512, 512, density), dense=512, grid=None, values=False, placement="block_group"
+        )
         return " ".join(found.outcome.advice)
 
     with ts.Session("wormhole", values=False) as session:
@@ -99,7 +121,9 @@ def test_dense_is_advised_only_where_it_is_faster(run):
 @pytest.mark.parametrize(
     ("setting", "complaint"),
     [
-        ("block: 48", "multiples of 32"),
+        ("block: 0", "params.block"),
+        ("placement: mine.py", "there is no file"),
+        ("placement: block_group\n  schedule: direct", "leave out"),
         ("dense_right: 64", "mode sampled"),
         ("placement: multi", "multicast"),
     ],

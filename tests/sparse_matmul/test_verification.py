@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import tilesim as ts
 from tilesim.host import banded
-from tilesim.kernels.sparse_matmul import passes
+from tilesim.kernels.sparse_matmul.multicast import division
+from tilesim.kernels.sparse_matmul.placed import passes
 from tilesim.workload import verification
 
 FORMATS = ["float32", "bfloat16", "float16", "bfloat8_b", "bfloat4_b"]
@@ -30,7 +31,17 @@ def drop_a_product(monkeypatch):
         del vertex.left[-1], vertex.right[-1]
         return cores
 
-    return lambda: monkeypatch.setattr(passes, "vertices_by_core", lacking)
+    def lacking_in_a_band(*args, deal=division._deal_band):
+        lines, dealt = deal(*args)
+        vertex = dealt[0][-1][0]
+        del vertex.columns[-1], vertex.rights[-1]
+        return lines, dealt
+
+    def drop():
+        monkeypatch.setattr(passes, "vertices_by_core", lacking)
+        monkeypatch.setattr(division, "_deal_band", lacking_in_a_band)
+
+    return drop
 
 
 def awkward_case(rng):
@@ -51,7 +62,7 @@ def awkward_case(rng):
     shape = {"sparse_x_dense": (40, inner, 33), "dense_x_sparse": (inner, 40, 33), "sampled": (40, 33, inner)}
     options = {
         "math_fidelity": pick(*FIDELITIES),
-        "placement": pick("block_group", "round_robin", "multicast"),
+        "placement": pick("block_group", "round_robin", "multicast", "multicast", "forward_both"),
         "parts": pick(1, 5),
         "reduce": pick("owner", "tree"),
         "free_l1": pick(None, None, 60_000),

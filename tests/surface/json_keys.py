@@ -68,6 +68,8 @@ def json_lines():
             "explain faulted",
             "diff t other",
             "place m.mtx --cores 2 --map",
+            "plot roofline matmul.yaml",
+            "plot density sparse_matmul.yaml --densities 1",
             "inspect m.mtx --graph",
             "replay noc.json --device wormhole",
             "sweep reduce.yaml --vary params.cores=2,5 --workers 1",

@@ -34,7 +34,7 @@ class Estimator:
         shorter, longer = sorted([last_step, self._rates.memory_cycles(0, written * self._tile)])
         ending = longer + shorter * subblock[0] * subblock[1] / plan.out_tiles
         blocks = -(-plan.per_core[0] // plan.out_block[0]) * -(-plan.per_core[1] // plan.out_block[1])
-        return blocks * (feeding + (steps - 1) * max(feeding, computing) + ending)
+        return float(blocks * (feeding + (steps - 1) * max(feeding, computing) + ending))
 
     def step_cycles(self, block: Shape, subblock: Shape, depth: int) -> float:
         """Compute's time over one step of K."""
@@ -56,7 +56,7 @@ class Estimator:
             own, everyones = plan.in0_tiles + plan.in1_tiles, (in0_read + plan.in1_tiles) * width * height
             sending = 0
         reading = max(rates.link_cycles(own * tile, calls=own), rates.memory_cycles(everyones * tile))
-        return _STEP_LATENCY + reading + sending
+        return float(_STEP_LATENCY + reading + sending)
 
 
 def _pieces(length: int, size: int) -> list[tuple[int, int]]:

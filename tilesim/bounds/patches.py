@@ -22,11 +22,12 @@ class Patch(NamedTuple):
     wanted: Array | None = None
 
 
-def row_bands(left: Any, right: Any, sampled: Any) -> list[slice]:
+def row_bands(left: Any, right: Any, sampled: Any, in_use: Array | None = None) -> list[slice]:
     length, widest = left.shape[0], max(*right.shape, TILE)
     is_ragged = is_sparse(left) or sampled is not None
     height = TILE if is_ragged else TILE * max(1, _VALUES_IN_A_BAND // (TILE * widest))
-    return [slice(top, min(top + height, length)) for top in range(0, length, height)]
+    tops = range(0, length, height) if in_use is None else (np.unique(in_use // height) * height).tolist()
+    return [slice(top, min(top + height, length)) for top in tops]
 
 
 def patches(left: Any, right: Any, sampled: Any, rows: slice, also: Array) -> Iterator[Patch]:

@@ -106,7 +106,7 @@ class Product(Expectation):
             result = result()  # as each band is scattered all over it
         has_ordinary_right = _is_ordinary(right.data if is_sparse(right) else right)
 
-        for rows in row_bands(left, right, sampled):
+        for rows in row_bands(left, right, sampled, self._rows_in_use(left, sampled, result)):
             places = np.arange(rows.start, rows.stop) if self._rows is None else self._rows[rows]
             band = None
             if result is not None:
@@ -117,6 +117,16 @@ class Product(Expectation):
                     patch = patch._replace(left=patch.left.astype(float), right=patch.right.astype(float))
                 columns = patch.columns if self._columns is None else self._columns[patch.columns]
                 yield np.ix_(places, columns), _columns_of(band, columns), patch
+
+    def _rows_in_use(self, left: Any, sampled: Any, result: Any) -> Array | None:
+        """The only rows of the product that a sparse result or its reference can hold anything in."""
+        pattern = left if sampled is None else sampled
+        if not (is_sparse(pattern) and is_sparse(result)):
+            return None
+        is_held = np.diff(result.tocsr().indptr) > 0
+        return np.flatnonzero(
+            (np.diff(pattern.indptr) > 0) | (is_held if self._rows is None else is_held[self._rows])
+        )
 
     def _holding(self, band: Any) -> Array:
         """The columns of the product in which a band of a sampled result holds anything."""

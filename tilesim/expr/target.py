@@ -59,4 +59,4 @@ class Target:
         return total
 
     def dram_cycles(self, tiles: int) -> float:
-        return Rates(self.device).memory_cycles(tiles * format_named(self.format).tile_bytes)
+        return float(Rates(self.device).memory_cycles(tiles * format_named(self.format).tile_bytes))

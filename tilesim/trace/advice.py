@@ -109,7 +109,7 @@ def _on_links(evidence: Evidence) -> Advice:
     ((link, load),) = evidence.link_bytes.most_common(1)
     elsewhere = max((size for other, size in evidence.link_bytes.items() if other.noc != link.noc), default=0)
     busy = load / trace.device.link_bytes / evidence.running
-    has_spare_dram = evidence.bank_cycles.max() < SATURATED * evidence.running
+    has_spare_dram = evidence.bank_cycles.max(initial=0) < SATURATED * evidence.running
     if busy >= _BUSY_LINK and elsewhere < (1 - _LOPSIDED) * load and has_spare_dram:
         yield (
             f"The link {link_name(trace, link)} is busy for {busy:.0%} of the time that kernels run, "

@@ -8,7 +8,7 @@ grid: [46, 32]  # documented: Graphcore gives 1,472 tiles for the GC200. Their a
 clock_ghz: {value: 1.33, basis: guessed, source: 250 TFLOP/s from 64 multiply-adds a cycle on each tile}
 l1_bytes: {value: 638976, basis: documented, source: Graphcore's figure of 624 KiB a tile}
 l1_reserved_bytes: {value: 16384, basis: guessed, source: room for code and stacks}
-link_bytes: {value: 32, basis: guessed, source: eight times a tile's port as the real exchange does not block}
+link_bytes: {value: 128, basis: guessed, source: all-to-all traffic then gets about 4 bytes a cycle a tile}
 dram_banks: {value: 0, basis: documented, source: Graphcore keeps a program's data in the tiles}
 
 die:  # guessed: the real exchange is all-to-all, so every router of this torus is a worker
@@ -20,10 +20,6 @@ die:  # guessed: the real exchange is all-to-all, so every router of this torus 
 noc:
   hop_cycles: {value: 1, basis: guessed, source: distance matters little on the real exchange}
   multicast_hop_cycles: {value: 1, basis: guessed, source: as a hop}
-  read_efficiency: {value: 0.125, basis: guessed, source: a tile sends 4 bytes a cycle}
-  write_efficiency:
-    - {value: 0.125, basis: guessed, source: a tile sends 4 bytes a cycle}
-    - {value: 0.125, basis: guessed, source: a tile sends 4 bytes a cycle}
 
 compute:
   matmul_phase_cycles: {value: 128, basis: guessed, source: 64 multiply-adds a cycle at HiFi4}

@@ -4,19 +4,11 @@ import numpy as np
 
 import tilesim as ts
 
+from ..blocks import shards
 from .passes import Pass
-from .problem import Ints
 from .protocol import LIST_PAGE_BYTES, LIST_PAGE_WORDS, list_pages
 
 PAGES, HOME = 0, 1
-
-
-def shards(device: ts.DeviceSpec, homes: Ints | None) -> dict[tuple[int, int], Ints] | None:
-    """The pages that each core holds, given each page's home. A tensor without homes lives in DRAM."""
-    if homes is None or not len(homes):
-        return None
-    ends = np.bincount(homes, minlength=device.core_count).cumsum()
-    return dict(zip(device.cores, np.split(np.argsort(homes, kind="stable"), ends[:-1]), strict=True))
 
 
 def staged(session: ts.Session, each: Pass, left: ts.Tensor, right: ts.Tensor) -> list[ts.Tensor]:

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from tilesim import sparse
 
-from .problem import Ints
-from .protocol import BOTH_RISE, FETCH, LEFT, MOST_SLOTS, PICKS, RIGHT, RUN, Stream
+from ..problem import Ints
+from .protocol import BOTH_RISE, FETCH, LEFT, MOST_SLOTS, PICKS, RIGHT, RUN
 
 _PICKS = 3
 _FETCH_BYTES = 32768  # read between two barriers
@@ -25,11 +23,12 @@ class Vertex(NamedTuple):
 
 
 class Multiply(NamedTuple):
-    """A vertex as compute sees it."""
+    """A vertex as compute sees it, or a piece of one that `continues` in the next."""
 
     vertex: Vertex
     words: list[int]
     slides: tuple[bool, bool]
+    continues: bool
 
 
 @dataclass
@@ -40,10 +39,7 @@ class Feed:
     blocks: tuple[int, int] = (0, 0)
     multiplies: list[Multiply] = field(default_factory=list)
     reader_words: list[int] = field(default_factory=list)
-    writer_words: list[int] = field(default_factory=list)
     fetched_bytes: int = 0
-    reader_streams: tuple[Stream, ...] = ()
-    writer_streams: tuple[Stream, ...] = ()
 
 
 def vertices_by_core(placement: sparse.Placement, left_pages: Ints, right_pages: Ints) -> list[list[Vertex]]:
@@ -57,8 +53,8 @@ def vertices_by_core(placement: sparse.Placement, left_pages: Ints, right_pages:
     return found
 
 
-def private_feed(vertices: list[Vertex], sizes: tuple[int, int], budget: int) -> Feed:
-    """A core reads its own operands, of `sizes` bytes a block, into `budget` bytes of L1.
+def feed_of(vertices: list[Vertex], sizes: tuple[int, int], budget: int) -> Feed:
+    """A core reads its operands, of `sizes` bytes a block, into `budget` bytes of L1.
 
     An operand whose blocks all fit is read once. Otherwise it passes through two windows in turn,
     and a block is read once for each window that needs it.
@@ -69,7 +65,7 @@ def private_feed(vertices: list[Vertex], sizes: tuple[int, int], budget: int) ->
     feed = Feed((left_window, right_window), (left_blocks, right_blocks))
     slots: tuple[dict[int, int], dict[int, int]] = {}, {}
     fetches = _Fetches(sizes)
-    for vertex in _cut(vertices, min(feed.windows)):
+    for vertex, continues in _cut(vertices, min(feed.windows)):
         slides = (
             _slide(slots[LEFT], vertex.left, left_window),
             _slide(slots[RIGHT], vertex.right, right_window),
@@ -81,71 +77,9 @@ def private_feed(vertices: list[Vertex], sizes: tuple[int, int], budget: int) ->
                 if page not in slots[operand]:
                     slots[operand][page] = len(slots[operand])
                     fetches.add(operand, page)
-        feed.multiplies.append(Multiply(vertex, _product_words(vertex, *slots), slides))
+        feed.multiplies.append(Multiply(vertex, _product_words(vertex, *slots), slides, continues))
     feed.reader_words, feed.fetched_bytes = fetches.words(), fetches.total_bytes
     return feed
-
-
-def shared_feeds(
-    vertices: list[list[Vertex]], sizes: tuple[int, int], grid: tuple[int, int], left_axis: int
-) -> list[Feed]:
-    """Lines of cores along `left_axis` share the left operand, and lines across it the right one.
-
-    Every block that a line needs has its own slot in all its cores, and is sent in the order of first use.
-    """
-    places = [(core % grid[0], core // grid[0]) for core in range(len(vertices))]
-    busy = [place for place, listed in zip(places, vertices, strict=True) if listed]
-    if not busy:
-        return [Feed(reader_words=[0]) for _ in vertices]
-    extent = max(x for x, _ in busy) + 1, max(y for _, y in busy) + 1
-    axes = left_axis, 1 - left_axis
-
-    def cores_of(line: int, axis: int) -> list[list[Vertex]]:
-        return [listed for place, listed in zip(places, vertices, strict=True) if place[1 - axis] == line]
-
-    held = [
-        [_in_order_of_use(cores_of(line, axis), operand) for line in range(extent[1 - axis])]
-        for operand, axis in enumerate(axes)
-    ]
-    windows = max(map(len, held[LEFT])), max(map(len, held[RIGHT]))
-
-    def feed_of(place: tuple[int, int], listed: list[Vertex]) -> Feed:
-        if place[0] >= extent[0] or place[1] >= extent[1]:
-            return Feed(reader_words=[0])
-        slots = [held[operand][place[1 - axis]] for operand, axis in enumerate(axes)]
-        feed = Feed(
-            windows, windows, [Multiply(v, _product_words(v, *slots), (False, False)) for v in listed]
-        )
-        streams = tuple(
-            Stream(operand, len(slots[operand]), axis, extent[axis], _sender(place, axis, extent))
-            for axis, operand in enumerate(axes)  # rows first, for the reader and NoC 0
-        )
-        sent = [list(slots[each.operand]) if place[each.axis] == each.sender else [] for each in streams]
-        feed.reader_words, feed.writer_words = sent
-        feed.fetched_bytes = sum(
-            len(pages) * sizes[operand] for pages, operand in zip(sent, axes, strict=True)
-        )
-        # Where it can, the reader takes both streams, which frees the writer to store results as they come.
-        split = 1 if any(sent) else 2
-        feed.reader_streams, feed.writer_streams = streams[:split], streams[split:]
-        return feed
-
-    return [feed_of(*pair) for pair in zip(places, vertices, strict=True)]
-
-
-def _sender(place: tuple[int, int], axis: int, extent: tuple[int, int]) -> int:
-    """Senders lie on diagonals, so that replies from DRAM share neither a row nor a column."""
-    return extent[1] - 1 - place[0] % extent[1] if axis else place[1] % extent[0]
-
-
-def _in_order_of_use(cores: list[list[Vertex]], operand: int) -> dict[int, int]:
-    """The slot of each page that any of the cores needs, taking them to work at one pace."""
-    uses = [
-        [page for vertex in vertices for page in (vertex.left, vertex.right)[operand]] for vertices in cores
-    ]
-    times = np.concatenate([np.arange(len(pages)) for pages in uses])
-    pages = np.concatenate([np.array(pages, np.int64) for pages in uses])[np.argsort(times, kind="stable")]
-    return {page: slot for slot, page in enumerate(dict.fromkeys(pages.tolist()))}
 
 
 def _windows(vertices: list[Vertex], sizes: tuple[int, int], budget: int) -> Iterator[tuple[int, int]]:
@@ -161,10 +95,11 @@ def _windows(vertices: list[Vertex], sizes: tuple[int, int], budget: int) -> Ite
             yield room // 2, room // 2 * 2
 
 
-def _cut(vertices: list[Vertex], longest: int) -> Iterator[Vertex]:
+def _cut(vertices: list[Vertex], longest: int) -> Iterator[tuple[Vertex, bool]]:
     for output, left, right in vertices:
         for start in range(0, len(left), longest):
-            yield Vertex(output, left[start : start + longest], right[start : start + longest])
+            stop = start + longest
+            yield Vertex(output, left[start:stop], right[start:stop]), stop < len(left)
 
 
 def _slide(slots: dict[int, int], pages: list[int], window: int) -> bool:

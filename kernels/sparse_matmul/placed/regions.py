@@ -9,7 +9,7 @@ import numpy as np
 
 from tilesim import sparse
 
-from .problem import Ints
+from ..problem import Ints
 
 M, K, N = 0, 1, 2
 PATTERN_AXES = {"sparse_x_dense": (M, K), "dense_x_sparse": (K, N), "sampled": (M, N)}
@@ -78,6 +78,19 @@ class Region:
     def likeness(self) -> tuple[range | int, ...]:
         """Equal for regions that differ only in where they lie along the dense dimension."""
         return tuple(span if axis in self._present else len(span) for axis, span in enumerate(self.spans))
+
+    def share_of(self, whole: sparse.Placement) -> sparse.Placement:
+        """This region's part of a placement of the whole product."""
+        if self.is_whole:
+            return whole
+        (product, left_pages, right_pages, _), listed, count = self.part, whole.products, len(self.whole.b)
+        pairs = listed.a_block * count + listed.b_block
+        own = left_pages[product.products.a_block] * count + right_pages[product.products.b_block]
+        by_pair = np.argsort(pairs)
+        turns = by_pair[np.searchsorted(pairs[by_pair], own)]
+        return sparse.Placement.from_assignment(
+            product, whole.cores, whole.product_core[turns], order=np.argsort(turns), method=whole.method
+        )
 
     def cut(self, axis: int, pieces: int) -> list["Region"]:
         edges = self.edges(axis, pieces)

@@ -10,8 +10,8 @@ from functools import cache
 
 import tilesim as ts
 
-from .feeds import Feed, Vertex
-from .protocol import INBOX, KEPT, OUT, OUTBOX, ROUNDS, SEND, STORE, SUM, TERM
+from .feeds import Feed
+from .protocol import CARRY, INBOX, KEPT, OUT, OUTBOX, ROUNDS, SEND, STORE, SUM, TERM
 
 _route = cache(ts.reduce_route)
 
@@ -24,7 +24,6 @@ class Sums:
     writer_words: list[int] = field(default_factory=list)
     carried: list[int] = field(default_factory=list)  # pages of running sums, which head the inbox
     arrivals: list[int] = field(default_factory=list)  # how many partials, in each round
-    partials: list[Vertex] = field(default_factory=list)  # the vertices that are packed as partial sums
     kept: int = 0
     sent: int = 0
     stored: int = 0
@@ -67,7 +66,7 @@ def plan_sums(feeds: list[Feed], owners: list[int], pages: list[int], form: str,
     for core, feed in enumerate(feeds):
         for multiply in feed.multiplies:
             output = multiply.vertex.output
-            members[core][output].vertices += 1
+            members[core][output].vertices += not multiply.continues
             if core not in (owners[output], ranks[output][-1]):
                 ranks[output].append(core)
 
@@ -111,18 +110,18 @@ def _write_lists(sums: Sums, feed: Feed, members: dict[int, _Member]) -> None:
         sums.sent += 1
         return OUTBOX
 
-    for vertex, words, slides in feed.multiplies:
+    resumes = False
+    for vertex, words, slides, continues in feed.multiplies:
         member = members[vertex.output]
-        target = leave(member) if member.is_direct else KEPT
+        target = CARRY if continues else leave(member) if member.is_direct else KEPT
         if target == KEPT:
             member.kept_slots.append(sums.kept)
             sums.kept += 1
-        if target != OUT:
-            sums.partials.append(vertex)
-        sums.compute_words += [SUM.pack(len(words), target, False, *slides), *words]
+        sums.compute_words += [SUM.pack(len(words), target, False, resumes, *slides), *words]
+        resumes = continues
 
     waiting = (member for member in members.values() if not member.is_direct)
     for member in sorted(waiting, key=lambda member: (member.round, member.inbox_slots[-1:])):
         terms = [TERM.pack(slot, KEPT) for slot in member.kept_slots]
         terms += [TERM.pack(slot, INBOX) for slot in member.inbox_slots]
-        sums.compute_words += [SUM.pack(len(terms), leave(member), True, False, False), *terms]
+        sums.compute_words += [SUM.pack(len(terms), leave(member), True, False, False, False), *terms]

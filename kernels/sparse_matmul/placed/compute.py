@@ -7,6 +7,7 @@ import tilesim as ts
 
 from .protocol import (
     BOTH_RISE,
+    CARRY,
     COMPUTE_LIST,
     INBOX,
     KEPT,
@@ -33,13 +34,13 @@ async def compute(k: ts.Compute, tensors: Tensors, shape: Shape, work: Work) -> 
     windows = [blocks * shape.tiles(operand) for operand, blocks in enumerate(work.windows)]
     position = 0
     while position < length:
-        count, target, of_partials, *slides = SUM.unpack(await unit.word(position))
+        count, target, of_partials, resumes, *slides = SUM.unpack(await unit.word(position))
         for operand in (LEFT, RIGHT):
             if slides[operand]:
                 await unit.drop(operand, windows[operand])
         words = range(position + 1, position + 1 + count)
         await k.cb_reserve_back(target, unit.block_tiles)
-        await (unit.add if of_partials else unit.multiply)(words, target)
+        await (unit.add(words, target) if of_partials else unit.multiply(words, target, bool(resumes)))
         k.cb_push_back(target, unit.block_tiles)
         position = words.stop
 
@@ -90,10 +91,15 @@ class _Unit:
             self._k.cb_pop_front(cb, pages)
             self._waited[cb] = 0
 
-    async def multiply(self, words: range, target: int) -> None:
+    async def multiply(self, words: range, target: int, resumes: bool) -> None:
         k, (m, depth, n), (height, width) = self._k, self._shape, self._subblock
         for row, column in product(range(0, m, height), range(0, n, width)):
             await k.tile_regs_acquire()
+            if resumes:
+                await k.cb_wait_front(CARRY, height * width)
+                for tile in range(height * width):
+                    k.copy_tile(CARRY, tile, tile)
+                k.cb_pop_front(CARRY, height * width)
             left = right = 0
             for position in words:
                 lefts, rights = _slots(await self.word(position), left, right)

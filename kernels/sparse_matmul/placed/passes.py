@@ -9,13 +9,16 @@ import numpy as np
 import tilesim as ts
 from tilesim import sparse
 
-from .feeds import Feed, private_feed, shared_feeds, vertices_by_core
-from .problem import Blocking, Ints, tile_bytes
+from ..problem import Ints, tile_bytes
+from .blocking import Blocking
+from .feeds import Feed, feed_of, vertices_by_core
 from .protocol import (
+    CARRY,
     INBOX,
     KEPT,
     LEFT,
     LIST_PAGE_BYTES,
+    LIST_PAGE_WORDS,
     LISTS,
     MOST_SLOTS,
     OUT,
@@ -63,19 +66,25 @@ class Pass:
         lists = {}
         for core in taking_part(self.feeds, self.placement.c_home.tolist()):
             feed, sums = self.feeds[core], self.sums[core]
-            writer = [len(sums.writer_words), *feed.writer_words, *sums.writer_words]
+            writer = [len(sums.writer_words), *sums.writer_words]
             lists[core] = feed.reader_words + sums.reader_words, sums.compute_words, writer
         return lists
+
+    @property
+    def list_words(self) -> int:
+        """The room that each list takes in their tensor."""
+        longest = max(len(words) for kernels in self.lists.values() for words in kernels)
+        return list_pages(longest) * LIST_PAGE_WORDS
 
     def work(self, core: int) -> Work:
         (reader, compute, writer), feed, sums = self.lists[core], self.feeds[core], self.sums[core]
         lengths = len(reader), len(compute), len(writer)
-        return Work(lengths, feed.windows, feed.reader_streams, feed.writer_streams, sums.kept, sums.inbox)
+        return Work(lengths, feed.windows, sums.kept, sums.inbox)
 
     @property
     def spare_bytes(self) -> Ints:
         """The L1 that each core has left, which is negative where the pass does not fit."""
-        return self._spare(self._allocations(_LEAVING_BLOCKS))
+        return self._spare(self.allocations())
 
     @property
     def is_addressable(self) -> bool:
@@ -84,15 +93,6 @@ class Pass:
         return most_inbox <= SEND.limits["slot"] and max(max(f.windows) for f in self.feeds) <= MOST_SLOTS
 
     def allocations(self) -> list[Allocation]:
-        least = self._allocations(_LEAVING_BLOCKS)
-        if not any(feed.writer_streams for feed in self.feeds):
-            return least
-        # A writer may be busy with an operand at first, so results queue up in what L1 is left.
-        block_bytes = self.blocking.product.partial_bytes + self.blocking.product.c_bytes
-        deep = self._allocations(_LEAVING_BLOCKS + int(self._spare(least).min()) // block_bytes)
-        return deep if self._spare(deep).min() >= 0 else least
-
-    def _allocations(self, leaving: int) -> list[Allocation]:
         params, shape = self.blocking.params, Shape(*self.blocking.tiles)
 
         def blocks(index: int, name: str, format: str, counts: Iterable[int]) -> Allocation:
@@ -106,12 +106,18 @@ class Pass:
         return [
             blocks(LEFT, "left operand", params.format, (feed.blocks[LEFT] for feed in self.feeds)),
             blocks(RIGHT, "right operand", params.format, (feed.blocks[RIGHT] for feed in self.feeds)),
+            blocks(CARRY, "sum so far", params.partial_format, (2 * _is_cut(feed) for feed in self.feeds)),
             blocks(KEPT, "own partials", params.partial_format, (sums.kept for sums in self.sums)),
             blocks(INBOX, "arriving partials", params.partial_format, (sums.inbox for sums in self.sums)),
             blocks(
-                OUTBOX, "leaving partials", params.partial_format, (min(s.sent, leaving) for s in self.sums)
+                OUTBOX,
+                "leaving partials",
+                params.partial_format,
+                (min(s.sent, _LEAVING_BLOCKS) for s in self.sums),
             ),
-            blocks(OUT, "results", self.out_format, (min(sums.stored, leaving) for sums in self.sums)),
+            blocks(
+                OUT, "results", self.out_format, (min(sums.stored, _LEAVING_BLOCKS) for sums in self.sums)
+            ),
             *(
                 Allocation(index, name, "uint32", LIST_PAGE_BYTES, counts)
                 for index, name, counts in zip(LISTS, names, pages.T, strict=True)
@@ -124,12 +130,14 @@ class Pass:
         return self.device.l1_free_bytes - self._stacked(sizes) - self._stacked(self._homed_bytes())
 
     def _homed_bytes(self) -> list[Ints]:
-        if self.blocking.params.operands != "l1":
+        if not self.blocking.problem.is_in_l1:
             return []
         placement, product = self.placement, self.placement.product
         homes = [(placement.a_home, product.a_bytes), (placement.b_home, product.b_bytes)]
         if self.region.is_whole:
             homes.append((placement.c_home, product.c_bytes))
+        if not self.device.dram_banks:
+            homes.append((np.array(list(self.lists)), len(LISTS) * self.list_words * 4))
         return [np.bincount(home, minlength=placement.cores) * size for home, size in homes]
 
     def _stacked(self, sizes: list[Ints]) -> Ints:
@@ -148,11 +156,10 @@ def schedule(
     region: Region,
     placement: sparse.Placement,
     form: str,
-    left_axis: int | None,
 ) -> Pass:
-    """The pass that runs a placement, which may overflow L1. With `left_axis`, operands are multicast."""
+    """The pass that runs a placement, which may overflow L1."""
     product, left_pages, right_pages, out_pages = region.part
-    if blocking.params.operands == "l1":  # each pass has tensors of its own
+    if blocking.problem.is_in_l1:  # each pass has tensors of its own
         left_pages, right_pages = np.arange(len(left_pages)), np.arange(len(right_pages))
     vertices = vertices_by_core(placement, left_pages, right_pages)
     sizes = product.a_bytes, product.b_bytes
@@ -161,12 +168,9 @@ def schedule(
         sums = plan_sums(feeds, placement.c_home.tolist(), out_pages.tolist(), form, not region.starts_sums)
         return Pass(blocking, device, region, placement, feeds, sums)
 
-    if left_axis is not None:
-        return fed_by(shared_feeds(vertices, sizes, device.grid, left_axis))
-
     # Narrower windows make for longer lists and more partials, so the room for them is found by trial.
     narrowest = max(sum(sizes), device.l1_free_bytes // 8)
-    feeds = [private_feed(listed, sizes, device.l1_free_bytes) for listed in vertices]
+    feeds = [feed_of(listed, sizes, device.l1_free_bytes) for listed in vertices]
     while True:
         trial = fed_by(feeds)
         spare = trial.spare_bytes
@@ -176,9 +180,11 @@ def schedule(
         }
         if not budgets or min(budgets.values()) < narrowest:
             return trial
-        feeds = [
-            private_feed(vertices[c], sizes, budgets[c]) if c in budgets else f for c, f in enumerate(feeds)
-        ]
+        feeds = [feed_of(vertices[c], sizes, budgets[c]) if c in budgets else f for c, f in enumerate(feeds)]
+
+
+def _is_cut(feed: Feed) -> bool:
+    return any(multiply.continues for multiply in feed.multiplies)
 
 
 def _is_even(sizes: Ints) -> bool:

@@ -1,0 +1,176 @@
+"""The kernels of the card's programs. A core makes one block of the result after another.
+
+The writer brings the left operand and stores results, on NoC 1, and the reader brings the right one on NoC 0.
+Every tensor is interleaved a tile at a time, and each input buffer holds two blocks.
+"""
+
+from itertools import product
+from typing import NamedTuple
+
+import tilesim as ts
+
+from ..lists import ComputeList, Listed, MoverList, Word, fetch_for_compute
+
+LEFT, RIGHT, MASK, PARTIALS, UNMASKED = range(5)
+LISTS = LEFT_LIST, RIGHT_LIST, COMPUTE_LIST = 5, 6, 7
+OUT = 16
+
+# A mover's list has a job for each block of the result: the number of its entries, its first page of the
+# result, and a page and a LINK for each entry. Compute's list has each job's number of steps.
+LINK = Word(source=16, target=16)  # a rank plus one, or 0 for memory and for nobody
+
+
+class Walk(NamedTuple):
+    """A block of tiles in a tensor that has `pitch` of them to a row. Each step moves it by `stride`."""
+
+    tensor: ts.Tensor
+    height: int
+    width: int
+    pitch: int
+    stride: int = 0
+
+
+class Arguments(NamedTuple):
+    lists: ts.Tensor
+    mailboxes: ts.Tensor  # on each core and for each operand, a word for each rank
+    operands: tuple[Walk, Walk]
+    mask: Walk | None
+    out: Walk
+    subblock: tuple[int, int]
+    steps: int  # that one entry stands for
+    is_flipped: bool  # the right operand's tiles go first in each tile product
+
+    def subblocks(self) -> list[tuple[int, int]]:
+        return list(
+            product(range(0, self.out.height, self.subblock[0]), range(0, self.out.width, self.subblock[1]))
+        )
+
+
+async def reader(k: ts.Dataflow, args: Arguments, lists: tuple[Listed, ...]) -> None:
+    words = await MoverList.fetch(k, args.lists, lists[RIGHT], RIGHT_LIST)
+    await fetch_for_compute(k, args.lists, lists[2], COMPUTE_LIST)
+    while words.remaining:
+        page = await _bring_job(k, args, words, RIGHT)
+        if args.mask:
+            await k.cb_reserve_back(MASK, args.mask.height * args.mask.width)
+            await _read(k, args.mask, page, k.get_write_ptr(MASK))
+            k.cb_push_back(MASK, args.mask.height * args.mask.width)
+    await k.noc_async_write_barrier()
+    await k.noc_async_atomic_barrier()
+
+
+async def writer(k: ts.Dataflow, args: Arguments, lists: tuple[Listed, ...]) -> None:
+    words = await MoverList.fetch(k, args.lists, lists[LEFT], LEFT_LIST)
+    out, (height, width) = args.out, args.subblock
+    while words.remaining:
+        page = await _bring_job(k, args, words, LEFT)
+        for row, column in args.subblocks():
+            await k.cb_wait_front(OUT, height * width)
+            for tile, (r, c) in enumerate(product(range(row, row + height), range(column, column + width))):
+                address = k.get_read_ptr(OUT) + tile * out.tensor.page_bytes
+                k.noc_async_write_page(page + r * out.pitch + c, out.tensor, address)
+            await k.noc_async_write_barrier()
+            k.cb_pop_front(OUT, height * width)
+    await k.noc_async_atomic_barrier()
+
+
+async def _bring_job(k: ts.Dataflow, args: Arguments, words: MoverList, cb: int) -> int:
+    """Bring each block that one job needs of an operand, and give the first page of its result."""
+    (entries, result), walk = await words.take(2), args.operands[cb]
+    tiles, arrived = walk.height * walk.width, k.get_semaphore(cb)
+    assert args.mailboxes.address
+    mailboxes = args.mailboxes.address + cb * 4 * k.group.size
+    for _ in range(entries):
+        page, link = await words.take(2)
+        source, target = (rank - 1 for rank in LINK.unpack(link))
+        for step in range(args.steps):
+            await k.cb_reserve_back(cb, tiles)
+            address = k.get_write_ptr(cb)
+            if source < 0:
+                await _read(k, walk, page + step * walk.stride, address)
+            else:  # tell the neighbour where to put the block
+                k.noc_semaphore_set(arrived, 0)
+                k.noc_semaphore_inc(
+                    k.get_noc_addr(*k.group.core(source), mailboxes + 4 * k.group.rank), address
+                )
+                await k.noc_semaphore_wait(arrived, 1)
+            k.cb_push_back(cb, tiles)
+            if target >= 0:
+                mailbox, neighbour = mailboxes + 4 * target, k.group.core(target)
+                await k.noc_semaphore_wait_min(mailbox, 1)
+                room = k.get_noc_addr(*neighbour, await k.load(mailbox))
+                k.noc_semaphore_set(mailbox, 0)
+                k.noc_async_write(address, room, tiles * walk.tensor.page_bytes)
+                k.noc_semaphore_inc(k.get_noc_addr(*neighbour, arrived), 1)
+                await k.noc_async_writes_flushed()
+    return result
+
+
+async def _read(k: ts.Dataflow, walk: Walk, first: int, address: int) -> None:
+    tensor, size = walk.tensor, walk.tensor.page_bytes
+    for row in range(first, first + walk.height * walk.pitch, walk.pitch):
+        for page in range(row, row + walk.width):
+            k.noc_async_read_page(page, tensor, address)
+            address += size
+    await k.noc_async_read_barrier()
+
+
+async def compute(k: ts.Compute, args: Arguments, lists: tuple[Listed, ...]) -> None:
+    left, right = (walk.height * walk.width for walk in args.operands)
+    async with ComputeList(k, lists[2], COMPUTE_LIST) as words:
+        for _ in range(lists[2].length):
+            steps = await words.next()
+            for step in range(steps):
+                await k.cb_wait_front(LEFT, left)
+                await k.cb_wait_front(RIGHT, right)
+                target = PARTIALS if step < steps - 1 else UNMASKED if args.mask else OUT
+                for row, column in args.subblocks():
+                    await _multiply(k, args, row, column, reloads=step > 0, target=target)
+                k.cb_pop_front(LEFT, left)
+                k.cb_pop_front(RIGHT, right)
+            if args.mask:
+                await _mask(k, args)
+
+
+async def _multiply(
+    k: ts.Compute, args: Arguments, row: int, column: int, reloads: bool, target: int
+) -> None:
+    (height, width), depth, across = args.subblock, args.operands[LEFT].width, args.out.width
+    await k.tile_regs_acquire()
+    if reloads:
+        await k.cb_wait_front(PARTIALS, height * width)
+        for tile in range(height * width):
+            k.copy_tile(PARTIALS, tile, tile)
+        k.cb_pop_front(PARTIALS, height * width)
+    for dst, (r, c) in enumerate(product(range(row, row + height), range(column, column + width))):
+        for inner in range(depth):
+            if args.is_flipped:
+                k.matmul_tiles(RIGHT, LEFT, inner * across + c, r * depth + inner, dst)
+            else:
+                k.matmul_tiles(LEFT, RIGHT, r * depth + inner, inner * across + c, dst)
+    await _pack(k, target, height * width)
+
+
+async def _mask(k: ts.Compute, args: Arguments) -> None:
+    """Multiply a finished block by the pattern's, which holds ones and zeros."""
+    (height, width), tiles = args.subblock, args.out.height * args.out.width
+    await k.cb_wait_front(MASK, tiles)
+    for row, column in args.subblocks():
+        for r, c in product(range(row, row + height), range(column, column + width)):
+            await k.cb_wait_front(UNMASKED, 1)
+            await k.tile_regs_acquire()
+            k.copy_tile(UNMASKED, 0, 0)
+            k.copy_tile(MASK, r * args.out.width + c, 1)
+            k.mul_binary_tile(0, 1, 0)
+            k.cb_pop_front(UNMASKED, 1)
+            await _pack(k, OUT, 1)
+    k.cb_pop_front(MASK, tiles)
+
+
+async def _pack(k: ts.Compute, cb: int, tiles: int) -> None:
+    k.tile_regs_commit()
+    await k.cb_reserve_back(cb, tiles)
+    await k.tile_regs_wait()
+    k.pack_tile_block(0, cb, tiles)
+    k.tile_regs_release()
+    k.cb_push_back(cb, tiles)
