@@ -108,7 +108,13 @@ expected = left.astype(float) @ right
 pages = {A: 2 * SIDE * STEP, B: 2 * SIDE * STEP, OUT: SIDE * SIDE}
 buffers = [ts.Buffer(index, count, "bfloat16") for index, count in pages.items()]
 program = ts.Program(
-    "matmul", reader=reader, compute=compute, writer=writer, buffers=buffers, semaphores=[0, 0, 1, 1]
+    "matmul",
+    reader=reader,
+    compute=compute,
+    writer=writer,
+    buffers=buffers,
+    semaphores=[0, 0, 1, 1],
+    dynamic_noc=True,
 )
 
 with ts.Session("wormhole", trace=trace_file()) as session:

@@ -7,7 +7,7 @@ from tilesim.lazy import imported_on_use
 if TYPE_CHECKING:
     from tilesim.api import Compute, Dataflow
     from tilesim.chip import DeviceSpec, load_device
-    from tilesim.errors import InputError, KernelError, TilesimError
+    from tilesim.errors import InputError, KernelError, KernelWarning, TilesimError
     from tilesim.host.banded import Banded
     from tilesim.host.result import CoreResult, Result
     from tilesim.host.run import Handle, Run
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _NAMES_BY_MODULE = {
     "api": ("Compute", "Dataflow"),
     "chip": ("DeviceSpec", "load_device"),
-    "errors": ("InputError", "KernelError", "TilesimError"),
+    "errors": ("InputError", "KernelError", "KernelWarning", "TilesimError"),
     "host.banded": ("Banded",),
     "host.result": ("CoreResult", "Result"),
     "host.run": ("Handle", "Run"),
@@ -57,6 +57,7 @@ __all__ = [
     "Handle",
     "InputError",
     "KernelError",
+    "KernelWarning",
     "MathFidelity",
     "NumberFormat",
     "Outcome",

@@ -48,6 +48,10 @@ class KernelError(TilesimError):
         self.cycle = cycle
 
 
+class KernelWarning(KernelError, UserWarning):  # noqa: N818
+    """Something in a kernel that a card may get wrong. It is warned of, and the run goes on."""
+
+
 def suggest(name: object, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name nearest to a wrong one, or else lists them all."""
     names = list(valid)

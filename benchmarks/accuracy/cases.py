@@ -13,11 +13,11 @@ DEFAULT_DATA = Path(__file__).parents[3] / "shared" / "data" / "silicon"
 
 
 class Target(NamedTuple):
-    """A line of the error table, with the mean and worst absolute error that it aims for, in percent."""
+    """A line of the error table."""
 
     order: int
     name: str
-    mean: float | None = None
+    mean: float | None = None  # the absolute errors, in percent, that the tests allow on their samples
     worst: float | None = None
     constants: tuple[str, ...] = ()  # those that the fit tunes on it, such as "noc.port_cycles"
     fit_packets: int = 8000  # the fit leaves out rows of more packets, which would only slow it down

@@ -1,11 +1,11 @@
 """Tune the presets' fitted constants on the half of the measurements that is not held out.
 
-Each line of the error table names the constants that it decides. They are moved one at a time, from
-the presets' values, for as long as that lowers the line's mean absolute error. The part of an
-error that is past the worst aimed for weighs more.
+Each line of the error table names the constants that it bears on. They are moved one at a time, from the
+presets' values, for as long as that lowers the mean error of those lines. Rows that are far off weigh more.
 """
 
 import argparse
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,12 +13,12 @@ from statistics import fmean
 from typing import Any
 
 import tilesim as ts
-from benchmarks.accuracy.cases import Case, Comparison, compare
+from benchmarks.accuracy.cases import Case, compare
 from benchmarks.accuracy.options import add_sample_options, chosen_cases
+from benchmarks.accuracy.report import CLOSE, grouped
 
 PRESETS = Path(__file__).parents[2] / "tilesim" / "chip" / "presets"
-_SMALLEST_GAIN = 0.01  # percentage points; less is noise
-_PAST_WORST_WEIGHT = 4
+_SMALLEST_GAIN = 0.03  # percentage points; less is noise
 
 Constants = dict[str, float]
 
@@ -55,33 +55,30 @@ def device_with(preset: str, constants: Constants) -> ts.DeviceSpec:
     return ts.load_device(preset, **overrides)
 
 
-def descend(cases: Sequence[Case], constants: Constants, free: Sequence[str]) -> tuple[Constants, float]:
-    """The constants with the `free` ones tuned, and the error that is left."""
-    errors: dict[tuple[float, ...], float] = {}
-
-    def error_of(trial: Constants) -> float:
-        key = tuple(trial.values())
-        if key not in errors:
-            rows = compare(cases, lambda preset: device_with(preset, trial))
-            errors[key] = fmean(map(_loss, rows))
-        return errors[key]
-
-    while True:
-        before = constants
-        for constant in free:
-            for step in _steps(constants[constant]):
-                while (value := round(constants[constant] + step, 3)) >= 0:
-                    trial = {**constants, constant: value}
-                    if error_of(trial) > error_of(constants) - _SMALLEST_GAIN:
-                        break
-                    constants = trial
-        if constants is before:
-            return constants, error_of(constants)
+def descend(cases: Sequence[Case], constants: Constants, constant: str) -> Constants:
+    """The constants with one of them tuned."""
+    least = _loss(cases, constants)
+    for step in _steps(constants[constant]):
+        start = constants
+        while (value := round(constants[constant] + step, 3)) >= 0:
+            trial = {**constants, constant: value}
+            loss = _loss(cases, trial)
+            if loss > least - _SMALLEST_GAIN:
+                break
+            constants, least = trial, loss
+        if constants is not start:
+            break
+    return constants
 
 
-def _loss(row: Comparison) -> float:
-    error, worst = abs(row.error), row.case.target.worst
-    return error + (_PAST_WORST_WEIGHT * max(0, error - worst) if worst else 0)
+def _loss(cases: Sequence[Case], constants: Constants) -> float:
+    try:
+        rows = compare(cases, lambda preset: device_with(preset, constants))
+    except ts.InputError:  # the constant has left its range
+        return math.inf
+    lines = grouped(rows, lambda row: row.case.target).values()
+    errors = ([abs(row.error) for row in line] for line in lines)
+    return fmean(fmean(error + max(0, error - CLOSE) for error in line) for line in errors)
 
 
 def _steps(value: float) -> list[float]:
@@ -91,7 +88,7 @@ def _steps(value: float) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy.fit", description=__doc__)
-    add_sample_options(parser, every=2, most_packets=20_000)
+    add_sample_options(parser, every=4, most_packets=20_000)
     parser.add_argument("--write", action="store_true", help="put the results in the presets")
     options = parser.parse_args()
     fitted = [
@@ -102,19 +99,13 @@ def main() -> None:
     for preset in map(PresetFile, ("wormhole", "blackhole")):
         device, constants = ts.load_device(preset.chip).model_dump(), Constants()
         on_chip = [case for case in fitted if case.preset.startswith(preset.chip)]
-        for target in sorted({case.target for case in on_chip}):
-            if free := [constant for constant in target.constants if preset.is_fitted(constant)]:
-                for constant in free:
-                    section, key = constant.split(".")
-                    constants.setdefault(constant, device[section][key])
-                cases = [case for case in on_chip if case.target == target]
-                constants, error = descend(cases, constants, free)
-                print(f"{preset.chip}, {target.name}: {error:.1f}% on {len(cases)} rows")
-                print(
-                    "".join(f"  {constant}: {constants[constant]:g}\n" for constant in free),
-                    end="",
-                    flush=True,
-                )
+        named = dict.fromkeys(constant for case in on_chip for constant in case.target.constants)
+        for constant in filter(preset.is_fitted, named):
+            section, key = constant.split(".")
+            constants[constant] = device[section][key]
+            cases = [case for case in on_chip if constant in case.target.constants]
+            constants = descend(cases, constants, constant)
+            print(f"{preset.chip} {constant}: {constants[constant]:g}, on {len(cases)} rows", flush=True)
         if options.write:
             preset.write(constants)
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from benchmarks.accuracy.cases import Comparison
 
+CLOSE = 20  # percent
 _TABLE_IN_MANUAL = re.compile(r"(?<=<!-- error table -->\n).*?(?=<!-- end -->)", re.DOTALL)
 _Key = TypeVar("_Key")
 
@@ -24,18 +25,33 @@ def grouped(
 
 def error_table(comparisons: Sequence[Comparison]) -> str:
     lines = [
-        "| Measurements | Aim: mean, worst | Fitted half: mean, worst | Held out: mean, worst "
-        "| Held-out rows | Of those, past the worst aimed for |",
-        "|---|---|---|---|---|---|",
+        f"| Measurements | Rows | Mean error | Within {CLOSE}% | Rows open to the fit | Mean of the others "
+        "| Worst experiment, and its mean |",
+        "|---|---|---|---|---|---|---|",
     ]
-    for target, group in grouped(comparisons, lambda c: c.case.target).items():
-        fitted = [abs(c.error) for c in group if c.case.fitted]
-        held_out = [abs(c.error) for c in group if not c.case.fitted]
-        aim = f"{target.mean:g}%, {target.worst:g}%" if target.worst else ""
-        past = sum(error > target.worst for error in held_out) if target.worst else ""
-        cells = target.name, aim, _summary(fitted), _summary(held_out), len(held_out), past
+    for target, rows in grouped(comparisons, lambda c: c.case.target).items():
+        held_out = [row for row in rows if not row.case.fitted]
+        experiments = grouped(rows, lambda c: f"{_chip(c)}: {c.case.series}")
+        worst = max(experiments, key=lambda name: mean_error(experiments[name]))
+        cells = (
+            target.name,
+            len(rows),
+            f"{mean_error(rows):.1f}%",
+            f"{fmean(abs(row.error) <= CLOSE for row in rows):.1%}",
+            len(rows) - len(held_out),
+            f"{mean_error(held_out):.1f}%" if held_out else "",
+            f"{worst}, {mean_error(experiments[worst]):.0f}%",
+        )
         lines.append(f"| {' | '.join(map(str, cells))} |")
     return "\n".join(lines) + "\n"
+
+
+def mean_error(rows: Iterable[Comparison]) -> float:
+    return fmean(abs(row.error) for row in rows)
+
+
+def _chip(row: Comparison) -> str:
+    return row.case.preset.partition("_")[0].capitalize()
 
 
 def series_table(comparisons: Sequence[Comparison]) -> str:
@@ -47,14 +63,10 @@ def series_table(comparisons: Sequence[Comparison]) -> str:
         worst = max(group, key=lambda c: abs(c.error))
         lines.append(
             f"{preset + ' ' + series:<72} {len(group):>3} rows, "
-            f"mean {fmean(abs(c.error) for c in group):4.1f}%, "
+            f"mean {mean_error(group):4.1f}%, "
             f"bias {fmean(c.error for c in group):+5.1f}%, worst {worst.error:+5.1f}% at {worst.case.point}"
         )
     return "\n".join(lines) + "\n"
-
-
-def _summary(errors: Sequence[float]) -> str:
-    return f"{fmean(errors):.1f}%, {max(errors):.1f}%" if errors else ""
 
 
 def put_table_in(page: Path, table: str) -> None:
@@ -65,18 +77,17 @@ def plot(comparisons: Sequence[Comparison], path: Path) -> None:
     from matplotlib.figure import Figure
 
     groups = grouped(comparisons, lambda c: c.case.target)
-    columns = min(3, len(groups))
+    columns = min(4, len(groups))
     rows = -(-len(groups) // columns)
-    figure = Figure(figsize=(3.8 * columns, 3.7 * rows), layout="constrained")
+    figure = Figure(figsize=(3.4 * columns, 3.3 * rows), layout="constrained")
     for place, (target, group) in enumerate(groups.items(), 1):
         axes = figure.add_subplot(rows, columns, place, xscale="log", yscale="log", box_aspect=1)
         ends = [0.6 * min(c.case.measured for c in group), 1.6 * max(c.case.measured for c in group)]
         axes.plot(ends, ends, color="0.4", linewidth=0.6)
-        if target.worst:
-            low, high = ([end * (1 + sign * target.worst / 100) for end in ends] for sign in (-1, 1))
-            axes.fill_between(ends, low, high, color="0.9", label=f"within {target.worst:g}%")
+        low, high = ([end * (1 + sign * CLOSE / 100) for end in ends] for sign in (-1, 1))
+        axes.fill_between(ends, low, high, color="0.9", label=f"within {CLOSE}%")
         for fitted, label, marker, colour in (
-            (True, "fitted", "x", "#e69f00"),
+            (True, "open to the fit", "x", "#e69f00"),
             (False, "held out", ".", "#0072b2"),
         ):
             if points := [(c.case.measured, c.predicted) for c in group if c.case.fitted == fitted]:

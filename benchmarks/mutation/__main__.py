@@ -48,7 +48,7 @@ def device(case, speed):
 def run(case, speed, oracle=None):
     """The case's outcome and result, under the checks or else under the oracle."""
     workload, params, _ = CASES[case]
-    with mock.patch("tilesim.checks.checkers", lambda: [oracle]) if oracle else nullcontext():
+    with mock.patch("tilesim.checks.checkers", lambda warnings: [oracle]) if oracle else nullcontext():
         session = ts.Session(device(case, speed))
     with session:
         session.device = device(case, "as measured")  # so that planners choose the same at every speed

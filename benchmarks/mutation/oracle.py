@@ -2,9 +2,8 @@
 
 import random
 
-from tilesim.engine.clock import MEMORY
-from tilesim.engine.observer import Observer
-from tilesim.engine.transfer import ATOMIC, READ
+from tilesim.engine import buffers, compute, control, movers, noc
+from tilesim.engine.time import observes
 
 STALL = 200_000  # cycles
 
@@ -22,59 +21,76 @@ class WentWrongError(Exception):
     pass
 
 
-class Oracle(Observer):
+class Oracle:
     """Poisons fresh buffers, stalls kernels, and watches for harm that the result would not show."""
-
-    times = True
 
     def __init__(self, is_slow=None):
         self.pages_left = 0
         self._is_slow = is_slow
         self._dice = random.Random(0)
-        self._last_done = {}
+        self._commands = {}  # that each processor is running
+        self._in_flight = {}
 
-    def attached(self, machine):
-        self._machine = machine
+    @observes(control.Opened)
+    def opened(self, event):
+        self._chip = event.chip
 
-    def program_loaded(self, loaded):
-        for core, buffers in zip(self._machine.cores, loaded.buffers, strict=True):
-            for buffer in buffers.values():
+    @observes(control.events.ProgramLoaded)
+    def poison(self, event):
+        for core, own in zip(self._chip.cores, event.loaded.buffers, strict=True):
+            for buffer in own.values():
                 if not buffer.description.tensor and buffer.description.alias is None:
-                    size = buffer.pages * buffer.page_bytes
-                    core.memory.write(buffer.address, size, b"\x7e" * size)
+                    size = buffer.end - buffer.address
+                    core.contents.write(buffer.address, size, b"\x7e" * size)
 
-    def program_stopped(self, loaded):
-        buffers = [buffer for core in loaded.buffers for buffer in core.values()]
-        self.pages_left += sum(abs(b.pushed - b.popped) for b in buffers if not b.description.tensor)
+    @observes(control.events.ProgramStopped)
+    def count_pages(self, event):
+        used = [buffer for core in event.loaded.buffers for buffer in core.values()]
+        self.pages_left += sum(abs(b.pushed - b.popped) for b in used if not b.description.tensor)
 
-    def booked(self, processor, transfer):
-        command = processor.job.command
-        last = (
-            max(transfer.arrivals)
-            if hasattr(transfer, "arrivals")
-            else getattr(transfer, "landed", transfer.done)
+    @observes(noc.Transfer)
+    def issued(self, processor, transfer):
+        self._in_flight[transfer.number] = transfer, self._commands[processor], []
+        if isinstance(transfer, noc.Write):
+            # The engine takes a write's bytes when it is issued, and the card takes them until it is flushed.
+            processor.core.watchers.append(self._watcher(transfer))
+
+    def _watcher(self, write):
+        core, issued, changes = (
+            write.port.processor.core,
+            write.port.processor.now,
+            self._in_flight[write.number][2],
         )
-        self._last_done[command] = max(self._last_done.get(command, 0), last)
-        if command.ended:
+
+        sent = core.read(write.local, write.size, issued)
+
+        def watch(time, address, size, ahead):
+            if write.number not in self._in_flight:
+                core.watchers.remove(watch)
+            elif time > issued and core.read(write.local, write.size, time) != sent:
+                changes.append(time)
+
+        return watch
+
+    @observes(noc.Itinerary)
+    def finished(self, times):
+        transfer, command, changes = self._in_flight.pop(times.number)
+        if any(time < times.flushed for time in changes):
+            raise WentWrongError("a write's source changes under it")
+        if isinstance(transfer, noc.Read) and command.ended.triggered:
             raise WentWrongError("a transfer outlives its command")
-        if transfer.kind in (READ, ATOMIC):
-            return
-        # The engine takes a write's bytes at its start, and the card takes them until it is flushed.
-        memory, span = processor.core.memory, (transfer.local_address, transfer.size)
-        sent = memory.read(*span)
 
-        def compare():
-            if memory.read(*span) != sent:
-                raise WentWrongError("a write's source changes under it")
-
-        self._machine.clock.call_at(transfer.flushed - 1, MEMORY, compare)
-
-    def command_ended(self, command):
-        if self._last_done.get(command, 0) > command.end:
+    @observes(noc.Delivery)
+    def delivered(self, delivery):
+        if self._in_flight[delivery.send.number][1].ended.triggered:
             raise WentWrongError("a transfer outlives its command")
 
-    def _hold_up(self, processor, *details):
+    @observes(control.Start)
+    def started(self, processor, start):
+        self._commands[processor] = start.job.command
+        self.hold_up(processor, start)
+
+    @observes(buffers.ReserveBack, buffers.WaitFront, movers.WaitSemaphore, compute.TakeDst)
+    def hold_up(self, processor, operation):
         if self._is_slow and self._is_slow(processor, self._dice):
             processor.now += STALL
-
-    kernel_started = reserved = waited = semaphore_waited = dst_taken = _hold_up

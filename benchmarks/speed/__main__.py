@@ -20,7 +20,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import simpy
 
 import tilesim as ts
 from tilesim.kernels import matmul
@@ -34,27 +33,12 @@ MODES = {
 
 
 def simulate(strategy, **mode):
-    """Run the library's product, and give the number of SimPy events that it took."""
     size = CASES[strategy]
     with ts.Session("wormhole", **mode) as session:
         params = matmul.Params(m=size, k=size, n=size, strategy=strategy)
         outcome = matmul.run(session, params, np.random.default_rng(0))
         if session.values:
             outcome.result()
-        return next(session._machine.clock.environment._eid)
-
-
-def floor(events, size):
-    """That many bare SimPy events, and the product as one call to BLAS."""
-
-    def tick(environment):
-        for _ in range(events):
-            yield environment.timeout(1)
-
-    environment = simpy.Environment()
-    environment.run(environment.process(tick(environment)))
-    operand = np.ones((size, size), np.float32)
-    return operand @ operand.copy()
 
 
 def seconds(action):
@@ -78,13 +62,12 @@ def main():
             print(strategy, file=peer.stdin, flush=True)
             return float(peer.stdout.readline())
 
-        print(f"| product | tt-lang-sim | {' | '.join(MODES)} | floor |\n|{'---|' * (len(MODES) + 3)}")
+        print(f"| product | tt-lang-sim | {' | '.join(MODES)} |\n|{'---|' * (len(MODES) + 2)}")
         for strategy, size in CASES.items():
             peer_seconds(strategy)  # both sides warm up, which keeps late imports out of the times
-            events = simulate(strategy)
+            simulate(strategy)
             turns = [partial(peer_seconds, strategy)]
             turns += [partial(seconds, partial(simulate, strategy, **mode)) for mode in MODES.values()]
-            turns.append(partial(seconds, partial(floor, events, size)))
             times = {turn: [] for turn in turns}
             for _ in range(options.rounds):
                 # In a new order each round, since whatever follows the other process starts cold.

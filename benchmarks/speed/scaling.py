@@ -51,7 +51,7 @@ def run(workload):
     sizes, summary = [], ts.Session.summary
 
     def noting_tensors(session):
-        sizes.append(sum(bank.memory.size for bank in session._machine.banks))
+        sizes.append(sum(bank.contents.size for bank in session._chip.banks))
         return summary(session)
 
     with (

@@ -17,12 +17,17 @@ TIMINGS = {
     "first core first": (lambda role, x: LATE * x, False),
     "last core first": (lambda role, x: LATE * max(0, 3 - x), True),
 }
+WARNINGS = {
+    *("stale_data", "unacknowledged", "shared_noc", "multicast_to_self", "multicast_outside_group"),
+    *("write_past_page", "accumulation_left_on"),
+}
+WARNED = {"last_tile_never_popped", "page_sent_after_its_pop", "float16_buffer_beside_bfloat16_arithmetic"}
 DEVICE = ts.load_device("wormhole", grid=[4, 1])
 
 
 @pytest.fixture(autouse=True)
 def impatient_watchdog(monkeypatch):
-    monkeypatch.setattr("tilesim.engine.watchdog._GIVE_UP_AFTER", 1000)
+    monkeypatch.setattr("tilesim.engine.control.watchdog.GIVE_UP_AFTER", 1000)
 
 
 def run(case, *arguments, timing="on time", checks=True):
@@ -43,7 +48,7 @@ def test_a_fault_is_explained(name, timing):
     assert [words for words in says if words not in error.message] == [], error.message
     if code == "l1_overflow":  # found before any kernel runs
         return
-    assert isinstance(error, ts.KernelError)
+    assert type(error) is (ts.KernelWarning if code in WARNINGS or name in WARNED else ts.KernelError)
     assert error.file == case.__code__.co_filename, error.message
     assert error.line in marked_lines(case, "here"), error.message
     assert f"{error.kernel} on core {error.core}" in error.message

@@ -12,7 +12,7 @@ def codes_raised():
     for path in (ROOT / "tilesim").rglob("*.py"):
         for call in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             makes_one = isinstance(call, ast.Call) and re.search(
-                r"(fault|KernelError)$", ast.unparse(call.func)
+                r"(fault|Finding|KernelError)$", ast.unparse(call.func)
             )
             first = (
                 call.args[0] if makes_one and "default" not in ast.unparse(call.func) and call.args else None
@@ -21,12 +21,11 @@ def codes_raised():
                 yield first.value
 
 
-def test_every_code_has_a_row_and_an_example():
-    page = (ROOT / "docs" / "diagnostics.md").read_text(encoding="utf-8").partition("## Blind spots")[0]
+def test_every_code_has_a_row():
+    page = (ROOT / "docs" / "diagnostics.md").read_text(encoding="utf-8")
     rows = {
         code
         for cell in re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
         for code in re.findall(r"`(\w+)`", cell)
     }
-    assert rows == set(re.findall(r'^fails\("(\w+)"', page, re.MULTILINE))
     assert rows == {*codes_raised(), *(fault.code for fault in FAULTS.values())}

@@ -170,7 +170,8 @@ def test_a_strided_unpack_races_only_with_writes_to_the_tiles_that_it_reads(page
             k.tile_regs_release()
             k.cb_pop_front(0, 6)
 
-        run = session.load(ts.Program("p", reader=reader, compute=compute, buffers=[ts.Buffer(0, 6, "bf16")]))
+        buffer = ts.Buffer(0, 6, "bf16", ignore="page_not_held")
+        run = session.load(ts.Program("p", reader=reader, compute=compute, buffers=[buffer]))
         run.submit("p", group=(0, 1))
 
     assert code_of(action) == (None if page in (2, 5) else "data_race")
@@ -197,6 +198,7 @@ def test_packing_a_block_spoils_only_the_tiles_that_hold_or_are_added_to_garbage
             k.pack_tile(0, 16, index=0)
             k.pack_reconfig_l1_acc(source == "l1")
             k.pack_tile_block(0, 16, 2)
+            k.pack_reconfig_l1_acc(False)
             k.tile_regs_release()
             k.cb_push_back(16, 2)
             k.cb_pop_front(0, 1)

@@ -1,8 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tilesim.engine.allocator import Allocator, Block, find_room
-from tilesim.engine.memory import ALL_SKIPPED, Skipped, SparingMemory
+from tilesim.engine.memory import ALL_SKIPPED, Allocator, Block, Contents, Skipped, find_room
 
 SIZE = 48
 addresses = st.integers(0, SIZE - 12)
@@ -21,7 +20,7 @@ def as_list(payload, size):
     st.lists(st.tuples(st.sampled_from(["write", "skip", "copy"]), addresses, addresses, st.integers(1, 12)))
 )
 def test_sparing_memory_knows_exactly_which_bytes_it_holds(steps):
-    memory, model = SparingMemory(SIZE), [0] * SIZE
+    memory, model = Contents(SIZE), [0] * SIZE
     for value, (action, source, target, size) in enumerate(steps):
         if action == "copy":
             memory.write(target, size, memory.read(source, size))

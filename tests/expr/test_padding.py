@@ -62,7 +62,8 @@ def test_the_tolerance_catches_one_leaked_column(session, monkeypatch):
     done = expr.evaluate(session, expr.sum(expr.exp(a), 1))
     assert wrong_share(done, done.read()) == 0
     monkeypatch.setattr(Constants, "mask", lambda *_: None)
-    leaky = expr.evaluate(session, expr.sum(expr.exp(a), 1))
+    with pytest.warns(ts.KernelWarning, match="padding"):
+        leaky = expr.evaluate(session, expr.sum(expr.exp(a), 1))
     assert wrong_share(leaky, leaky.read()) > 0.9
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 from hypothesis import given, settings
 
-from tilesim.engine.memory import ALL_SKIPPED, SparingMemory
+from tilesim.engine.memory import ALL_SKIPPED, Contents
 
 from .strategies import seeds
 
@@ -10,7 +10,7 @@ from .strategies import seeds
 @given(seeds)
 def test_indexed_copies_know_exactly_which_bytes_are_skipped(seed):
     rng = np.random.default_rng(seed)
-    memory, model = SparingMemory(64), list(range(64))
+    memory, model = Contents(64), list(range(64))
     memory.write(0, 64, bytes(model))
     for _ in range(rng.integers(3)):
         start, stop = sorted(rng.integers(65, size=2).tolist())

@@ -45,7 +45,8 @@ def test_a_row_is_read_again_only_if_it_does_not_fit(simulate, columns, reads):
 
 def test_the_tolerance_catches_unmasked_padding(simulate, monkeypatch):
     monkeypatch.setattr("tilesim.Compute.mul_binary_tile", lambda *arguments: None)
-    assert not simulate(layer_norm, shape=(32, 300))[0].verified()
+    with pytest.warns(UserWarning, match="padding"):
+        assert not simulate(layer_norm, shape=(32, 300))[0].verified()
 
 
 def test_timing_only_takes_the_same_cycles(simulate):

@@ -61,7 +61,7 @@ def test_lofi_cuts_the_right_operand_harder_than_the_left():
 def test_the_packer_rounds_each_format_its_own_way(format, packed):
     sums = [(1, 2**-8), (-1, -(2**-8)), (1.75, 2**-10), (2**-7, 0), (0.24609375, 0)]
     right = {(inner, column): part for column, parts in enumerate(sums) for inner, part in enumerate(parts)}
-    assert product({(0, 0): 1, (0, 1): 1}, right, ("bfloat16", format))[:5] == packed
+    assert product({(0, 0): 1, (0, 1): 1}, right, ("float32", format))[:5] == packed
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
 """Events as the profiler writes them, and a device whose times are easy to work out."""
 
-# With these, a 2,048-byte transfer between cores of one row is done 20 + 65 + 140 cycles after its event.
+# With these, a 2,048-byte transfer between cores of one row is done 20 + 65 + 140 cycles after its event,
+# and one more for the flit that asks for it or acknowledges it.
 DEVICE = """
 preset: wormhole
-noc: {hop_cycles: 10, port_cycles: 20, read_efficiency: 1, write_efficiency: [1, 1]}
+noc: {hop_cycles: 10, port_cycles: 20, packet_gap_cycles: 0, read_efficiency: 1, write_efficiency: [1, 1]}
 dataflow: {read_cycles: 20, write_cycles: 20, multicast_cycles: 20, atomic_cycles: 20, new_peer_cycles: 0}
 """
-DONE = 225
+DONE = 226
 AFTER_WAIT = 46  # from a wait's end to the profiler's next timestamp
 
 

@@ -30,14 +30,15 @@ def test_both_processors_of_every_core_run_at_once_and_compete(replay):
         return [event(0, "READ", core=core, proc=proc, peer=(1, 1)), *barrier(30, 40, core=core, proc=proc)]
 
     events = reader((2, 1), "BRISC") + reader((2, 1), "NCRISC") + reader((3, 1), "NCRISC")
-    assert replay(events)["cycles"] == DONE + 2 * 65 + AFTER_WAIT
+    # Round the ring, the request from (3, 1) has one hop less to go, so the replies start that much sooner.
+    assert replay(events)["cycles"] == DONE - 10 + 2 * 65 + AFTER_WAIT
 
 
 @pytest.mark.parametrize(("start", "end"), [(1, 4), (4, 1)])
 def test_a_multicast_reaches_its_rectangle_with_either_corner_first(replay, start, end):
     corners = {"mcast_start_x": start, "mcast_start_y": 1, "mcast_end_x": end, "mcast_end_y": 1}
     events = [event(0, "WRITE_MULTICAST", peer=(-1, -1), **corners), *barrier(30, 40, "WRITE")]
-    assert replay(events)["cycles"] == DONE + (5 + 3 * 16) + AFTER_WAIT
+    assert replay(events)["cycles"] == DONE + (5 + 3 * 16) + 2 + AFTER_WAIT  # three acknowledgements
 
 
 def test_saved_state_moves_nothing_and_supplies_the_peer_and_size(replay):

@@ -104,7 +104,7 @@ def test_a_full_disk_is_not_a_fault_of_the_kernel(tmp_path, monkeypatch):
 
     session = ts.Session("wormhole", trace=tmp_path / "run.trace")
     monkeypatch.setattr(ChunkWriter, "write", full)
-    monkeypatch.setattr("tilesim.trace.recorder._CELLS_PER_FLUSH", 70)
+    monkeypatch.setattr("tilesim.trace.operations._CELLS_PER_FLUSH", 70)
     scenarios.relu(session)
     with pytest.raises(ts.InputError, match="No space left"):
         session.close()
@@ -139,14 +139,14 @@ scenarios.{scenario}(ts.Session("wormhole", trace=sys.argv[1]))
 
 
 def test_the_recorder_forgets_what_it_has_written(tmp_path, monkeypatch):
-    monkeypatch.setattr("tilesim.trace.recorder._CELLS_PER_FLUSH", 700)
+    monkeypatch.setattr("tilesim.trace.operations._CELLS_PER_FLUSH", 700)
     monkeypatch.setattr("tilesim.trace.writer._MOST_REMEMBERED", 50)
     held = []
 
     async def reader(k):
         for step in range(4001):
-            with k.zone(f"step {step}"):
-                k.spend(1)
+            with k.zone("step"):
+                k.print(f"step {step}")
             if step in (1000, 4000):
                 held.append(tracemalloc.get_traced_memory()[0])
 
@@ -158,7 +158,7 @@ def test_the_recorder_forgets_what_it_has_written(tmp_path, monkeypatch):
             tracemalloc.stop()
     assert held[1] - held[0] < 50_000  # 9,000 events, if kept, would take ten times that
     trace = open_trace(tmp_path / "run.trace")
-    names = [trace.texts[text] for text in trace.a[trace.where(Kind.LEAVE_ZONE)]]
+    names = [trace.texts[text] for text in trace.a[trace.where(Kind.PRINT)]]
     assert names == [f"step {step}" for step in range(4001)]
 
 

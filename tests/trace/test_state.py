@@ -7,66 +7,76 @@ from hypothesis import strategies as st
 
 import tilesim as ts
 from tests.trace import scenarios
-from tilesim.engine.observer import Observer, combine
-from tilesim.engine.sites import line_of
+from tilesim.engine import buffers, compute, control, noc
+from tilesim.engine.time import Observers, Operation, Print, Stall, locate, observes
 from tilesim.trace.causes import find_causes
 from tilesim.trace.schema import LANES, NONE, ROLES, WAITS, Kind
 from tilesim.trace.state import History
 
-LATE = 10**9  # a priority after every other in its cycle
-HOOKS = """kernel_started kernel_returned stalled spent printed zone_marked reserved pushing waited popping
-issued barrier_passed semaphore_set semaphore_waited loaded storing copying unpacking value_read
-dst_acquired computed function_applied dst_committed dst_taken packing dst_released"""
 
-
-class Witness(Observer):
+class Witness:
     """Looks into the engine itself: at each processor's event, and at the end of some cycles."""
 
     def __init__(self):
-        self.moments, self.probes, self.transfers, self.halves = [], [], [], {}
-        for hook in HOOKS.split():
-            setattr(self, hook, lambda *details, hook=hook: self.look(hook, *details))
+        self.moments, self.probes, self.transfers, self.done, self.written = [], [], [], {}, {}
 
-    def attached(self, machine):
-        self.machine = machine
+    @observes(control.Opened)
+    def opened(self, event):
+        self.timeline = event.chip.timeline
 
-    def look(self, hook, processor, *details):
+    @observes(Operation, Stall)
+    def look(self, processor, event):
         core, changes = processor.core.index, {}
-        if hook in ("pushing", "popping"):
-            buffer, pages = details
-            count = buffer.pushed if hook == "pushing" else buffer.popped
-            changes[hook, core, buffer.address, buffer.index] = count + pages
-        elif hook == "issued":
-            self.transfers.append((processor.now, details[0]))
-        elif hook in ("dst_acquired", "computed", "function_applied", "dst_committed", "dst_taken"):
-            half = processor.half
-            holder = {"dst_committed": "ready", "dst_taken": "pack"}.get(hook, "math")
-            changes["dst", core, half] = (
-                holder,
-                sum(1 << tile for tile, kind in enumerate(half.values._kinds) if kind),
-            )
-        elif hook == "dst_released":
-            changes["dst", core, processor.half] = None
-        lane = core * LANES + ROLES.index(processor.role)
-        self.moments.append((processor.now, lane, line_of(processor.site), changes))
+        match event:
+            case compute.Meet() | compute.SetAccumulation():
+                return
+            case Print(processors=waiting) if waiting:
+                return
+            case buffers.PushBack(buffer=buffer):
+                changes["pushing", core, buffer.address, buffer.index] = buffer.pushed
+            case buffers.PopFront(buffer=buffer):
+                changes["popping", core, buffer.address, buffer.index] = buffer.popped
+            case noc.Transfer():
+                self.transfers.append((processor.now, event))
+            case compute.AcquireDst() | compute.MatrixStep() | compute.VectorStep() | compute.CommitDst():
+                half = event.registers.math_half
+                written = sum(1 << tile for tile, kind in enumerate(half.values._kinds) if kind)
+                self.written[half] = written
+                changes["dst", core, half] = (
+                    "ready" if isinstance(event, compute.CommitDst) else "math",
+                    written,
+                )
+            case compute.TakeDst(registers=registers):
+                changes["dst", core, registers.pack_half] = "pack", self.written[registers.pack_half]
+            case compute.ReleaseDst(registers=registers):
+                changes["dst", core, registers.pack_half] = None
+        lane, tiles = core * LANES + ROLES.index(processor.role), getattr(event, "tiles", 1)
+        for later in reversed(range(tiles)):
+            cycle = processor.now - later * getattr(event, "tile_cycles", 0)
+            self.moments.append((cycle, lane, locate(*processor.site).line, changes))
 
-    def command_started(self, command):
-        self.machine.clock.call_at(command.start, LATE, lambda: self.probe(command))
+    @observes(noc.Itinerary)
+    def finished(self, times):
+        self.done[times.number] = times.done
+
+    @observes(control.events.CommandStarted)
+    def command_started(self, event):
+        self.timeline.call_at(event.command.start + 1, lambda: self.probe(event.command))
 
     def probe(self, command):
-        clock, first = self.machine.clock, command.loaded.words_address
-        if command.ended:
+        now, first = self.timeline.now, command.loaded.words_address
+        if command.ended.triggered:
             return
         for core in command.cores:
-            words = np.frombuffer(core.memory.read(first, 1024), "<u4")[::4].tolist()
-            self.probes.append((clock.now, core.index, first, words, list(core.allocator.blocks)))
-        clock.call_at(clock.now + 311, LATE, lambda: self.probe(command))
+            words = np.frombuffer(core.read(first, 1024, now), "<u4")[::4].tolist()
+            self.probes.append((now, core.index, first, words, list(core.allocator.blocks)))
+        self.timeline.call_at(now + 311, lambda: self.probe(command))
 
 
 def check_against_the_engine(record, scenario, **options):
     witness = Witness()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tilesim.host.session.combine", lambda observers: combine([*observers, witness]))
+        patch.setattr("tilesim.host.simulation.Observers", lambda observers: Observers([*observers, witness]))
         trace = record(scenario, **options)
     history, state = History(trace), {}
     events = np.flatnonzero(trace.on_processor).tolist()
@@ -92,10 +102,11 @@ def check_against_the_engine(record, scenario, **options):
         assert [shown.get(first + 16 * number, 0) for number in range(len(words))] == words
         assert history.l1_blocks(core, event) == blocks
         flying = [
-            (transfer.done, transfer.size)
+            (witness.done[transfer.number], transfer.size)
             for issued, transfer in witness.transfers
-            if issued <= cycle < transfer.done
-            and core in (transfer.issuer, transfer.peer, *getattr(transfer, "targets", ()))
+            if issued <= cycle < witness.done[transfer.number]
+            and core
+            in (transfer.port.processor.core.index, transfer.peer.index, *getattr(transfer, "targets", ()))
         ]
         numbers = history.in_flight(core, event, cycle)
         assert sorted(

@@ -1,4 +1,4 @@
-"""What a kernel calls: dataflow, compute, ports and collectives."""
+"""The front end for kernels in Python: the `k` that a kernel calls, which turns each call into operations."""
 
 from tilesim.api.roles import Compute, Dataflow
 

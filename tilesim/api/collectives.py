@@ -10,8 +10,8 @@ from tilesim.api.kernel import Kernel
 from tilesim.api.noc import NocCalls
 from tilesim.api.stage_calls import StageCalls
 from tilesim.chip import Coordinates
-from tilesim.engine.circular import CircularBuffer
-from tilesim.engine.commands import WORD_STRIDE
+from tilesim.engine.buffers import CircularBuffer
+from tilesim.engine.control import WORD_STRIDE
 from tilesim.errors import InputError
 from tilesim.program import SEMAPHORES, Arrival, Rect, reduce_route
 

@@ -1,45 +1,52 @@
 """A compute kernel's calls that take tiles from buffers, through the matrix unit, into Dst."""
 
-from operator import index
 from typing import Any
 
+from tilesim.api.kernel import Memo
 from tilesim.api.stage_calls import StageCalls
-from tilesim.engine.circular import CircularBuffer
-from tilesim.engine.commands import Job
-from tilesim.engine.operations import Operation, rows_of, tiles_of
-from tilesim.engine.sites import Site
-from tilesim.engine.stages import MathUnit, Packer, Step, Unpacker
-from tilesim.engine.streaks import SHORTEST, Streak, begin_streak
+from tilesim.engine.buffers import CircularBuffer
+from tilesim.engine.compute import MatrixFunction, MatrixStep, Operand, Packing, PackRows, Unpack
+from tilesim.engine.compute import matrix_functions as functions
+from tilesim.engine.control import Chip, Job
+from tilesim.engine.time import Site, Stall
 from tilesim.errors import suggest
-from tilesim.numerics import FIDELITY_PHASES
+from tilesim.program import Group
 
 _DIMS = {"row": "row", "col": "col", "column": "col", "scalar": "scalar"}
 _POOLS = {"sum": "sum", "avg": "sum", "mean": "sum", "max": "max"}
+_OPERATORS = {"add": "add", "sub": "sub", "mul": "mul"}
+_REUSED = {"first": True, "dest_to_srca": True, "second": False, "dest_to_srcb": False}
 
 
 class MatrixCalls(StageCalls):
     """Tile indices count from the front of their buffer."""
 
-    def __init__(self, job: Job) -> None:
-        super().__init__(job)
-        self._phases = FIDELITY_PHASES[job.command.loaded.program.math_fidelity]
-        self._operations: dict[tuple[Any, ...], Operation] = {}
-        self._last_matmul: tuple[Any, ...] = (None,) * 5  # its site, key, Dst tile and two steps
-        self._streak: Streak | None = None
+    def __init__(self, chip: Chip, job: Job, group: Group) -> None:
+        super().__init__(chip, job, group)
+        self._timing = chip.spec.compute
+        self._step = MatrixStep(self._registers)
+        self._moves, self._tilizes = Memo(self._move), Memo(self._tilize)
+        self._matmuls, self._reduces = Memo(self._matmul), Memo(self._reduce)
+        self._elementwise, self._with_dst = Memo(self._combine), Memo(self._combine_with_dst)
+        self._streaks = not chip.observers[Stall]  # a streak would hide where its stalls lie
 
     def copy_tile(self, cb: int, tile: int, dst: int) -> None:
         """Copy a tile into Dst."""
-        self._run(self._enter(), ("copy", cb), tile, 0, dst)
+        self._run(self._enter(), self._moves[functions.Copy, cb], tile, 0, dst)
 
     def transpose_tile(self, cb: int, tile: int, dst: int) -> None:
         """Copy a tile into Dst, transposed."""
-        self._run(self._enter(), ("transpose", cb), tile, 0, dst)
+        self._run(self._enter(), self._moves[functions.Transpose, cb], tile, 0, dst)
+
+    def unary_bcast(self, cb: int, tile: int, dst: int, *, dim: str) -> None:
+        """Fill a Dst tile with a tile's first "row", first "col" or first element ("scalar"), repeated."""
+        self._run(self._enter(), self._moves[functions.Broadcast, cb, dim], tile, 0, dst)
 
     def matmul_tiles(
         self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, transpose: bool = False
     ) -> None:
         """Add the product of two tiles to a Dst tile. `transpose` transposes the second."""
-        self._multiply(self._enter(), ("matmul", cb0, cb1, transpose, 1, 1, 1), tile0, tile1, dst)
+        self._multiply(self._enter(), self._matmuls[cb0, cb1, transpose, 1, 1, 1], tile0, tile1, dst)
 
     def matmul_block(
         self,
@@ -55,38 +62,45 @@ class MatrixCalls(StageCalls):
     ) -> None:
         """One step of K: Dst[dst + r * ct_dim + c] += cb0[tile0 + r * kt_dim] @ cb1[tile1 + c]."""
         self._multiply(
-            self._enter(), ("matmul", cb0, cb1, transpose, ct_dim, rt_dim, kt_dim), tile0, tile1, dst
+            self._enter(), self._matmuls[cb0, cb1, transpose, ct_dim, rt_dim, kt_dim], tile0, tile1, dst
         )
 
     def add_tiles(
         self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False
     ) -> None:
         """Put the sum of two tiles in Dst or, with `acc_to_dest`, add it to what is there."""
-        self._run(self._enter(), ("add", cb0, cb1, None, acc_to_dest), tile0, tile1, dst)
+        self._run(self._enter(), self._elementwise["add", cb0, cb1, None, acc_to_dest], tile0, tile1, dst)
 
     def sub_tiles(
         self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False
     ) -> None:
         """As `add_tiles`, for the difference."""
-        self._run(self._enter(), ("sub", cb0, cb1, None, acc_to_dest), tile0, tile1, dst)
+        self._run(self._enter(), self._elementwise["sub", cb0, cb1, None, acc_to_dest], tile0, tile1, dst)
 
     def mul_tiles(
         self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False
     ) -> None:
-        """As `add_tiles`, for the element-wise product at the program's math fidelity."""
-        self._run(self._enter(), ("mul", cb0, cb1, None, acc_to_dest), tile0, tile1, dst)
+        """Add the element-wise product, at the program's math fidelity, to Dst. It always adds."""
+        self._run(self._enter(), self._elementwise["mul", cb0, cb1, None, acc_to_dest], tile0, tile1, dst)
 
     def add_tiles_bcast(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, dim: str) -> None:
         """Add to a tile the other's first "row", first "col" or first element ("scalar"), repeated."""
-        self._run(self._enter(), ("add", cb0, cb1, str(dim), False), tile0, tile1, dst)
+        self._run(self._enter(), self._elementwise["add", cb0, cb1, str(dim), False], tile0, tile1, dst)
 
     def sub_tiles_bcast(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, dim: str) -> None:
         """As `add_tiles_bcast`, for the difference."""
-        self._run(self._enter(), ("sub", cb0, cb1, str(dim), False), tile0, tile1, dst)
+        self._run(self._enter(), self._elementwise["sub", cb0, cb1, str(dim), False], tile0, tile1, dst)
 
     def mul_tiles_bcast(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, dim: str) -> None:
-        """As `add_tiles_bcast`, for the product."""
-        self._run(self._enter(), ("mul", cb0, cb1, str(dim), False), tile0, tile1, dst)
+        """As `add_tiles_bcast`, for the product, which is added to Dst."""
+        self._run(self._enter(), self._elementwise["mul", cb0, cb1, str(dim), False], tile0, tile1, dst)
+
+    def binary_dest_reuse_tiles(self, cb: int, tile: int, dst: int, *, op: str, reuse: str = "first") -> None:
+        """Replace a Dst tile with its sum, difference or product with a tile: `op` is "add", "sub" or "mul".
+
+        `reuse` says whether Dst is the "first" operand or the "second".
+        """
+        self._run(self._enter(), self._with_dst[op, cb, reuse], tile, 0, dst)
 
     def reduce_tile(
         self,
@@ -99,113 +113,104 @@ class MatrixCalls(StageCalls):
         op: str = "sum",
         dim: str = "row",
     ) -> None:
-        """Fold a tile, times the scaler's first element, into Dst by "sum" or "max".
+        """Fold a tile, into Dst by "sum" or "max". The first row of each face of the scaler weights a sum.
 
         `dim="row"` reduces each row into the first column, "col" each column into the first row, and
         "scalar" everything into the first element. As on the card, "mean" is a sum: the scaler holds 1/n.
         """
-        self._run(self._enter(), ("reduce", cb, scaler_cb, dim, op), tile, scaler_tile, dst)
+        self._run(self._enter(), self._reduces[cb, scaler_cb, dim, op], tile, scaler_tile, dst)
 
     def tilize_block(self, in_cb: int, block: int, out_cb: int) -> None:
         """Turn 32 row-major rows, `block` tiles wide, into that many tiles. It acquires Dst itself."""
-        site = self._enter()
-        output = self._buffer(out_cb)
-        for column in range(block):
-            self._through_dst(
-                site, ("tilize", in_cb, block), column, (Packer.pack, site, (0, output, None, False))
-            )
+        site, pack = self._enter(), self._packs[0, out_cb, 1, None, False]
+        for column in range(self._whole(block, "`block`", least=0)):
+            self._through_dst(site, self._tilizes[in_cb, block], column, pack)
 
     def untilize_block(self, in_cb: int, block: int, out_cb: int) -> None:
         """Turn `block` tiles into 32 row-major rows. It acquires Dst itself."""
-        site = self._enter()
-        output = self._row_major(self._buffer(out_cb))
+        site, output, block = self._enter(), self._row_major(out_cb), self._whole(block, "`block`", least=0)
         for column in range(block):
-            packing = Packer.pack_rows, site, (0, output, column, index(block))
-            self._through_dst(site, ("copy", in_cb), column, packing)
+            pack = PackRows(self._registers, 0, output, column=column, block=block)
+            self._through_dst(site, self._moves[functions.Copy, in_cb], column, pack)
 
-    def _through_dst(self, site: Site, key: tuple[Any, ...], tile: int, packing: Step) -> None:
+    def _through_dst(self, site: Site, function: MatrixFunction, tile: int, pack: Packing) -> None:
         """One whole turn of Dst, for one tile."""
-        self._dst.acquire()
-        self._math.queue.append((MathUnit.acquire, site, (self._arithmetic,)))
-        self._run(site, key, tile, 0, 0)
-        self._math.queue.append((MathUnit.commit, site, ()))
-        self._pack.queue.extend([(Packer.take_half, site, ()), packing, (Packer.release, site, ())])
-        self._dst.commit()
-        self._dst.wait()
-        self._dst.release()
+        self._dst.acquire(site)
+        self._math.append((self._acquire, site))
+        self._run(site, function, tile, 0, 0)
+        self._math.append((self._commit, site))
+        self._pack.extend([(self._take, site), (pack, site), (self._release, site)])
+        self._dst.commit(site)
+        self._dst.wait(site)
+        self._dst.release(site)
 
-    def _multiply(self, site: Site, key: tuple[Any, ...], first: int, second: int, dst: int) -> None:
-        """Queue a matmul call, or lengthen a streak if it follows straight on from the last."""
-        unpack, math, streak = self._unpack.queue, self._math.queue, self._streak
-        last_site, last_key, last_dst, unpacking, computing = self._last_matmul
-        if dst != last_dst or key != last_key or site != last_site:
-            self._streak = None
-        elif unpack and unpack[-1] is unpacking and math[-1] is computing:
-            if streak and first == streak.next_first and second == streak.next_second:
-                streak.calls += 1
-                streak.next_first += 1
-                streak.next_second += streak.stride
-                if streak.calls > SHORTEST or self._fuse(streak, site, key, dst):
-                    return
-            may_begin = not self._machine.timer and unpacking[0] is Unpacker.unpack
-            self._streak = begin_streak(unpacking[2], index(first), index(second)) if may_begin else None
-        else:
-            self._streak = None
-            # In a loop the steps are reused, which keeps long queues in cache.
-            if unpacking[2][1:] == (first, second) and self._dst.acquired:
-                unpack.append(unpacking)
-                math.append(computing)
-                return
-        self._run(site, key, first, second, dst)
-        self._last_matmul = site, key, dst, unpack[-1], math[-1]
-
-    def _fuse(self, streak: Streak, site: Site, key: tuple[Any, ...], dst: int) -> bool:
-        """Put the streak in place of its first calls, if they are still queued."""
-        unpack, math = self._unpack.queue, self._math.queue
-        if len(unpack) < SHORTEST - 1:
-            return False
-        for _ in range(SHORTEST - 1):
-            del unpack[-1], math[-1]
-        unpack.append((Unpacker.unpack_streak, site, (streak,)))
-        math.append((MathUnit.compute_streak, site, (streak, index(dst))))
-        self._last_matmul = site, key, dst, unpack[-1], math[-1]
-        return True
-
-    def _run(self, site: Site, key: tuple[Any, ...], first: int, second: int, dst: int) -> None:
-        operation = self._operations.get(key) or self._operations.setdefault(key, self._operation(*key))
+    def _run(self, site: Site, function: MatrixFunction, first: int, second: int, dst: int) -> None:
         if not self._dst.acquired:
-            raise self._dst.not_acquired("This call")
-        if type(dst) is not int or not 0 <= dst <= self._dst_tiles - operation.dst_tiles:
-            dst = self._dst_index(dst, operation.dst_tiles)
-        self._unpack.queue.append((Unpacker.unpack, site, (operation, index(first), index(second))))
-        self._math.queue.append((MathUnit.compute, site, (operation, dst)))
+            raise self._dst.not_acquired(site, "This call")
+        if type(dst) is not int or not 0 <= dst <= self._dst_tiles - function.dst_tiles:
+            dst = self._dst_index(dst, function.dst_tiles)
+        if type(first) is not int or type(second) is not int:
+            first, second = self._whole(first, "A tile index"), self._whole(second, "A tile index")
+        self._last_unpack = unpack = Unpack(self._registers, function, first, second, dst)
+        self._unpack.append((unpack, site))
+        self._math.append((self._step, site))
 
-    def _operation(self, name: str, cb: int, *details: Any) -> Operation:
-        timing, buffer = self._machine.spec.compute, self._buffer(cb)
-        if name in ("copy", "transpose"):
-            return Operation(timing, name, tiles_of(buffer), transpose=name == "transpose")
-        if name == "tilize":
-            return Operation(timing, name, rows_of(self._row_major(buffer), index(details[0])))
-        other = self._buffer(details[0])
-        if name == "matmul":
-            columns, rows, stride = map(index, details[2:])
-            if min(columns, rows, stride) < 1:
-                raise self._fault("bad_argument", "ct_dim, rt_dim and kt_dim must each be at least 1.")
-            operands = tiles_of(buffer, rows, stride), tiles_of(other, columns)
-            return Operation(timing, name, *operands, phases=self._phases, transpose=bool(details[1]))
-        operands = tiles_of(buffer), tiles_of(other)
-        if name == "reduce":
-            dim, pool = self._choice("dim", details[1], _DIMS), self._choice("op", details[2], _POOLS)
-            return Operation(timing, name, *operands, dim=dim, pool=pool)
-        broadcast = details[1] and self._choice("dim", details[1], _DIMS)
-        return Operation(timing, name, *operands, phases=self._phases, dim=broadcast, accumulate=details[2])
+    def _multiply(self, site: Site, function: functions.Matmul, first: int, second: int, dst: int) -> None:
+        """Queue a matmul call, or lengthen the last one into a streak if this follows straight on from it."""
+        last = self._last_unpack
+        if (
+            last
+            and first == last.first + last.steps
+            and function is last.function
+            and dst == last.dst
+            and self._unpack[-1] == (last, site)
+            and self._math[-1][0] is self._step
+        ):
+            if last.steps == 1 and self._streaks and function.can_streak:
+                last.stride = max(int(second) - last.second, function.second.tiles)
+            if last.stride and second == last.second + last.steps * last.stride:
+                last.steps += 1
+                return
+        self._run(site, function, first, second, dst)
 
-    def _choice(self, keyword: str, given: object, meanings: dict[str, str]) -> str:
+    def _tiles(self, cb: int, tiles: int = 1, apart: int = 1) -> Operand:
+        return Operand.of_tiles(self._buffer(cb), tiles, apart)
+
+    def _move(self, kind: type[functions.Copy], cb: int, *dim: str) -> MatrixFunction:
+        return kind(self._timing, self._tiles(cb), *(self._choice("dim", each, _DIMS) for each in dim))
+
+    def _tilize(self, cb: int, block: int) -> MatrixFunction:
+        return functions.Tilize(self._timing, Operand.of_rows(self._row_major(cb), int(block)))
+
+    def _matmul(self, cb0: int, cb1: int, transpose: bool, *shape: int) -> functions.Matmul:
+        columns, rows, stride = (
+            self._whole(size, "Each of ct_dim, rt_dim and kt_dim", least=1) for size in shape
+        )
+        operands = self._tiles(cb0, rows, stride), self._tiles(cb1, columns)
+        return functions.Matmul(self._timing, self._arithmetic.phases, *operands, bool(transpose))
+
+    def _combine(self, operator: Any, cb0: int, cb1: int, dim: Any, accumulates: bool) -> MatrixFunction:
+        operands, dim = (self._tiles(cb0), self._tiles(cb1)), dim and self._choice("dim", dim, _DIMS)
+        return functions.Elementwise(
+            self._timing, self._arithmetic.phases, operator, *operands, dim, accumulates
+        )
+
+    def _combine_with_dst(self, op: str, cb: int, reuse: str) -> MatrixFunction:
+        operator, dst_first = self._choice("op", op, _OPERATORS), self._choice("reuse", reuse, _REUSED)
+        phases = self._arithmetic.phases
+        return functions.ElementwiseWithDst(self._timing, phases, operator, self._tiles(cb), dst_first)
+
+    def _reduce(self, cb: int, scaler_cb: int, dim: str, op: str) -> MatrixFunction:
+        choices = self._choice("op", op, _POOLS), self._choice("dim", dim, _DIMS)
+        return functions.Reduce(self._timing, *choices, self._tiles(cb), self._tiles(scaler_cb))
+
+    def _choice(self, keyword: str, given: object, meanings: dict[str, Any]) -> Any:
         if str(given).lower() not in meanings:
             raise self._fault("bad_argument", f"{keyword}={given!r} is not known.", suggest(given, meanings))
         return meanings[str(given).lower()]
 
-    def _row_major(self, buffer: CircularBuffer) -> CircularBuffer:
+    def _row_major(self, cb: int) -> CircularBuffer:
+        buffer = self._buffer(cb)
         if buffer.format.element_bytes is None:
             raise self._fault("bad_argument", f"{buffer.format.name} exists only as tiles, never as rows.")
         return buffer

@@ -1,160 +1,204 @@
-"""A compute kernel's calls on buffers, Dst and the packer. Each queues a step for one stage."""
+"""A compute kernel's calls on buffers, Dst and the packer. Each queues an operation for one stage."""
 
-import operator
-from collections.abc import Awaitable, Callable
-from operator import index
-from sys import _getframe
-from types import CodeType
+from collections.abc import Awaitable, Generator
+from contextvars import copy_context
 from typing import Any
 
-from tilesim import numerics
-from tilesim.api.kernel import Kernel
-from tilesim.engine.commands import Job
-from tilesim.engine.driver import NO_STEPS, Steps
-from tilesim.engine.pipeline import BACKLOG, Pipeline
-from tilesim.engine.stages import MathUnit, Packer, Stage, Step, Unpacker
+from greenlet import getcurrent, greenlet
 
-_IN_STEP = 0  # the backlog allowed to a kernel that must not run ahead
+from tilesim import numerics
+from tilesim.api.dst_order import DstOrder
+from tilesim.api.kernel import NO_STEPS, Halt, Kernel, Memo
+from tilesim.engine.compute import (
+    CLOCK,
+    ROOM,
+    SYNC,
+    AcquireDst,
+    CommitDst,
+    Meet,
+    Pack,
+    Pipeline,
+    ReadValue,
+    ReleaseDst,
+    SetAccumulation,
+    TakeDst,
+    Unpack,
+)
+from tilesim.engine.control import Chip, Job
+from tilesim.engine.time import Operation, Site
+from tilesim.program import Group
+
+_CALLS_PER_BATCH = 64  # that can wait, after which the stages get a turn
 
 
 class StageCalls(Kernel):
-    _driver: Pipeline
-
-    def __init__(self, job: Job) -> None:
-        super().__init__(job)
-        self._unpack, self._math, self._pack = self._driver.unpack, self._driver.math, self._driver.pack
-        program = job.command.loaded.program
-        self._wide = program.fp32_dest_acc_en
-        formats = [buffer.format for buffer in program.buffers]
-        self._arithmetic = numerics.Arithmetic.of(
-            self._machine.spec.architecture, program.math_fidelity, self._wide, formats
+    def __init__(self, chip: Chip, job: Job, group: Group) -> None:
+        assert isinstance(job.unit, Pipeline)
+        super().__init__(chip, job, group, chip.spec.compute.buffer_cycles)
+        self._pipeline, self._registers = job.unit, job.unit.registers
+        self._unpack, self._math, self._pack = (stage.queue for stage in job.unit.stages)
+        self._arithmetic = job.command.loaded.arithmetic
+        self._acquire = AcquireDst(self._registers, self._arithmetic)
+        self._commit, self._take, self._release = (
+            operation(self._registers) for operation in (CommitDst, TakeDst, ReleaseDst)
         )
-        self._dst = self._driver.dst_order
-        self._dst_tiles = 4 if self._wide else 8
+        self._packs = Memo(self._packing)
+        self._dst = DstOrder(self._fault_at)
+        self._dst_tiles = 4 if self._arithmetic.wide else 8
         self._pack_accumulates = False
-        self._last_steps: dict[int, tuple[Step, CodeType, int, int]] = {}  # by bytecode offset
-        # A kernel that reads the clock must not run ahead of its stages, or it would read a stale time.
-        self._backlog = _IN_STEP if _mentions(job.driver.caller.site[0], "now") else BACKLOG
+        self._countdown = _CALLS_PER_BATCH
+        self._last_unpack: Unpack | None = None  # while it is still queued
 
     @property
     def now(self) -> int:
-        """The cycle count of this kernel's furthest stage. `tensix_sync` first brings all three level."""
-        self._backlog = _IN_STEP
-        self._driver.run_stages(kernel_moved=True)
-        return self._caller.now
+        """The cycle at which unpack, math and pack have all finished the calls made so far."""
+        self._clock_reads += 1
+        self._hold(CLOCK)
+        return self._pipeline.now
 
     def tensix_sync(self) -> Awaitable[None]:
         """Wait until unpack, math and pack have each finished every earlier call."""
         self._enter()
-        return self._awaitable(self._driver.synchronise())
+        self._hold(SYNC)
+        self._pipeline.perform(Meet(self._pipeline.now, both_ways=True))
+        return self._awaitable(NO_STEPS)
 
     def cb_wait_front(self, cb: int, pages: int) -> Awaitable[None]:
         """Make the unpacker wait until the buffer holds that many pages, counted from its front."""
-        self._unpack.queue.append(self._buffer_step(Unpacker.wait_front, cb, pages))
-        return self._queued(self._unpack)
+        self._unpack.append((self._waits[cb, pages], self._enter()))
+        return self._queued()
 
     def cb_pop_front(self, cb: int, pages: int) -> None:
         """Give pages back to the producer, once they are unpacked."""
-        self._unpack.queue.append(self._buffer_step(Unpacker.pop_front, cb, pages))
+        self._unpack.append((self._pops[cb, pages], self._enter()))
 
     def cb_reserve_back(self, cb: int, pages: int) -> Awaitable[None]:
         """Make the packer wait until the buffer has room for that many pages."""
-        self._pack.queue.append(self._buffer_step(Packer.reserve_back, cb, pages))
-        return self._queued(self._pack)
+        self._pack.append((self._reserves[cb, pages], self._enter()))
+        return self._queued()
 
     def cb_push_back(self, cb: int, pages: int) -> None:
         """Hand pages to the consumer, once they are packed."""
-        self._pack.queue.append(self._buffer_step(Packer.push_back, cb, pages))
+        self._pack.append((self._pushes[cb, pages], self._enter()))
 
     def tile_regs_acquire(self) -> Awaitable[None]:
         """Make math wait for a zeroed half of Dst."""
-        self._math.queue.append((MathUnit.acquire, self._enter(), (self._arithmetic,)))
-        self._dst.acquire()
-        return self._queued(self._math)
+        self._dst.acquire(site := self._enter())
+        self._math.append((self._acquire, site))
+        return self._queued()
 
     def tile_regs_commit(self) -> None:
         """Hand math's half of Dst to the packer."""
-        self._math.queue.append((MathUnit.commit, self._enter(), ()))
-        self._dst.commit()
+        self._dst.commit(site := self._enter())
+        self._math.append((self._commit, site))
 
     def tile_regs_wait(self) -> Awaitable[None]:
         """Make the packer wait for a committed half of Dst."""
-        self._pack.queue.append((Packer.take_half, self._enter(), ()))
-        self._dst.wait()
-        return self._queued(self._pack)
+        self._dst.wait(site := self._enter())
+        self._pack.append((self._take, site))
+        return self._queued()
 
     def tile_regs_release(self) -> None:
         """Zero the packer's half of Dst and hand it back to math."""
-        self._pack.queue.append((Packer.release, self._enter(), ()))
-        self._dst.release()
+        self._dst.release(site := self._enter())
+        self._pack.append((self._release, site))
 
     def pack_tile(self, dst: int, cb: int, index: int | None = None) -> None:
         """Pack a Dst tile into the next reserved page or, given `index`, into that one."""
-        buffer = self._enter_buffer(cb, 0)
+        site = self._enter()
         if not self._dst.taken:
-            raise self._dst.not_taken("pack_tile")
-        if type(dst) is not int or not 0 <= dst < self._dst_tiles:
-            dst = self._dst_index(dst)
-        step = dst, buffer, None if index is None else operator.index(index), self._pack_accumulates
-        self._pack.queue.append((Packer.pack, self._caller.site, step))
+            raise self._dst.not_taken(site, "pack_tile")
+        self._pack.append((self._packs[dst, cb, 1, index, self._pack_accumulates], site))
 
     def pack_tile_block(self, dst: int, cb: int, tiles: int) -> None:
         """Pack that many Dst tiles, from `dst` on, into the next reserved pages."""
-        buffer = self._enter_buffer(cb, tiles)
+        site, buffer = self._enter(), self._buffer(cb)
         if not self._dst.taken:
-            raise self._dst.not_taken("pack_tile_block")
-        step = self._dst_index(dst, index(tiles)), buffer, index(tiles), self._pack_accumulates
-        self._pack.queue.append((Packer.pack_block, self._caller.site, step))
+            raise self._dst.not_taken(site, "pack_tile_block")
+        if tiles and buffer.page_bytes == buffer.format.tile_bytes:
+            self._pack.append((self._packs[dst, cb, tiles, None, self._pack_accumulates], site))
+            return
+        for tile in range(dst, dst + self._pages(cb, tiles)):
+            self._pack.append((self._packs[tile, cb, 1, None, self._pack_accumulates], site))
 
     def pack_reconfig_l1_acc(self, enable: bool) -> None:
         """Make `pack_tile` add to what the page holds, or overwrite it again."""
-        self._enter()
         self._pack_accumulates = bool(enable)
+        self._pack.append((SetAccumulation(self._pack_accumulates), self._enter()))
 
     def read_tile_value(self, cb: int, tile: int, offset: int) -> Awaitable[Any]:
         """The element at `offset`, in storage order, of a page that has been waited for."""
-        self._enter()
-        buffer = self._buffer(cb)
+        site, buffer = self._enter(), self._buffer(cb)
         size = buffer.format.element_bytes
         if size is None:
             raise self._fault(
                 "bad_argument", f"The values of {buffer.format.name} cannot be read one by one."
             )
+        position = (
+            self._whole(tile, "A tile index") * buffer.page_bytes + self._whole(offset, "An offset") * size
+        )
+        read = ReadValue(self._chip.spec.dataflow.load_cycles, buffer, position, size)
+        self._unpack.append((read, site))
 
-        def read() -> Steps[Any]:
-            position = index(tile) * buffer.page_bytes + index(offset) * size
-            data = yield from self._driver.read_value(buffer, position, size)
-            return numerics.decode_elements(data, buffer.format).item()
+        def steps() -> Generator[Operation, None, Any]:
+            yield read
+            self._pipeline.perform(Meet(self._pipeline.unpack.processor.now, both_ways=False))
+            return numerics.decode_elements(read.data, buffer.format).item()
 
-        return self._awaitable(read())
+        return self._awaitable(steps())
 
-    def _buffer_step(self, action: Callable[..., bool | None], cb: int, pages: int) -> Step:
-        """The step for a call on a buffer. In a loop it is reused, which keeps long queues in cache."""
-        frame = _getframe(2)
-        code, offset = frame.f_code, frame.f_lasti
-        if offset in self._last_steps and not (self._unawaited or self._pinned):
-            step, last_code, last_cb, last_pages = self._last_steps[offset]
-            if last_code is code and last_cb is cb and last_pages is pages and step[0] is action:
-                self._caller.site = step[1]
-                return step
-        request = self._enter_buffer(cb, pages, 3), index(pages)
-        step = action, self._caller.site, request
-        self._last_steps[offset] = step, code, cb, pages
-        return step
+    def _packing(self, dst: int, cb: int, tiles: int, page: int | None, accumulate: bool) -> Pack:
+        tiles, page = self._pages(cb, tiles), None if page is None else self._whole(page, "A page's index")
+        first = self._dst_index(dst, tiles)
+        return Pack(self._registers, first, self._buffer(cb), accumulate, tiles=tiles, page=page)
 
-    def _queued(self, stage: Stage) -> Awaitable[None]:
-        if len(stage.queue) <= self._backlog:
-            self._unawaited.append(NO_STEPS)
-        elif self._backlog == _IN_STEP:
-            self._unawaited.append(self._driver.keep_in_step())
-        else:
-            self._unawaited.append(self._driver.make_room(stage))
+    def _queued(self) -> Awaitable[None]:
+        self._countdown -= 1
+        if not self._countdown:
+            self._hold(ROOM)
+        self._unawaited.append(NO_STEPS)
         return self._pending
 
+    def _do_everywhere(self, operation: Operation) -> None:
+        self._pipeline.perform(operation)  # on the card, all three run the kernel's scalar code
+        self._countdown -= 1
+        if not self._countdown:
+            self._hold(ROOM)
+
+    def _hold(self, hold: Operation) -> None:
+        """Wait for the stages. The kernel runs in a greenlet, so that `k.now` can wait with no `await`."""
+        self._countdown, self._last_unpack = _CALLS_PER_BATCH, None
+        self._engine.switch(hold)
+
+    def _hosting(self, steps: Generator[Operation, None, None]) -> Generator[Operation, None, None]:
+        def drive() -> None:
+            for hold in steps:
+                self._hold(hold)
+
+        kernel = greenlet(drive)
+        kernel.gr_context = copy_context()
+        try:
+            while True:
+                self._engine = kernel.parent = getcurrent()
+                if not (hold := kernel.switch()):
+                    return
+                yield hold
+                self._chip.check_deadline(self._job)
+        finally:
+            if kernel:
+                kernel.throw()
+
+    def _returned(self) -> None:
+        self._dst.finish()
+
+    def _fault_at(self, site: Site, code: str, problem: str, fix: str) -> Halt:
+        self._caller.site = site
+        return self._halt(self._pipeline.fault(code, problem, fix))
+
     def _dst_index(self, dst: int, tiles: int = 1) -> int:
-        dst = index(dst)
+        dst = self._whole(dst, "A Dst index")
         if not 0 <= dst <= self._dst_tiles - tiles:
-            kind = "float32 accumulation" if self._wide else "16-bit values"
+            kind = "float32 accumulation" if self._arithmetic.wide else "16-bit values"
             raise self._fault(
                 "dst_index",
                 f"The call uses Dst tile {dst if dst < 0 else dst + tiles - 1}, "
@@ -162,30 +206,3 @@ class StageCalls(Kernel):
                 "Work on fewer tiles between acquire and commit.",
             )
         return dst
-
-    def _spend(self, cycles: int) -> None:
-        for stage in self._driver.stages:  # on the card, all three run the kernel's scalar code
-            stage.queue.append((Stage.spend, self._caller.site, (cycles,)))
-        if min(len(stage.queue) for stage in self._driver.stages) > BACKLOG:  # perhaps it never awaits
-            self._driver.run_stages(kernel_moved=True)
-            self._driver.check_deadline()
-
-    def _mark_zone(self, name: str, entering: bool) -> None:
-        for stage in self._driver.stages:
-            stage.queue.append((Stage.mark_zone, self._caller.site, (name, entering)))
-
-    def _print(self, text: str) -> None:
-        passed: list[Stage] = []
-
-        def arrive(stage: Stage) -> None:
-            passed.append(stage)
-            if len(passed) == len(self._driver.stages):  # so that it never shows past a wait that hangs
-                stage.print(text)
-
-        for stage in self._driver.stages:
-            stage.queue.append((arrive, self._caller.site, ()))
-
-
-def _mentions(code: CodeType, name: str) -> bool:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return name in code.co_names or any(_mentions(constant, name) for constant in inner)

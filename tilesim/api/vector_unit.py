@@ -9,8 +9,8 @@ from operator import index
 from typing import Any, TypeVar
 
 from tilesim.api.matrix_unit import MatrixCalls
-from tilesim.engine.sites import Site
-from tilesim.engine.stages import MathUnit
+from tilesim.engine.compute import VectorStep
+from tilesim.engine.time import Site
 from tilesim.errors import suggest
 from tilesim.numerics import FUNCTIONS, VectorFunction, format_named, typecast
 
@@ -231,7 +231,7 @@ class VectorCalls(MatrixCalls):
             raise self._fault(
                 "bad_argument", f"{function.name} takes {wanted}, and was given {len(arguments)}."
             )
-        timings = type(self._machine.spec.sfpu).model_fields
+        timings = type(self._chip.spec.sfpu).model_fields
         if isinstance(function.cost, str) and function.cost not in timings:
             problem = f"The device has no timing sfpu.{function.cost}."
             raise self._fault("bad_argument", problem, suggest(function.cost, timings))
@@ -248,15 +248,12 @@ class VectorCalls(MatrixCalls):
         vector_mode: str = "rc",
     ) -> None:
         if not self._dst.acquired:
-            raise self._dst.not_acquired("This call")
+            raise self._dst.not_acquired(site, "This call")
         part = self._choice("vector_mode", vector_mode, _VECTOR_MODES) or None
         whole = (
-            getattr(self._machine.spec.sfpu, function.cost)
-            if isinstance(function.cost, str)
-            else function.cost
+            getattr(self._chip.spec.sfpu, function.cost) if isinstance(function.cost, str) else function.cost
         )
         cycles = (whole + 1) // 2 if part else whole
         tiles, numbers = tuple(map(self._dst_index, inputs)), tuple(map(float, scalars))
-        self._math.queue.append(
-            (MathUnit.apply_function, site, (function, cycles, tiles, self._dst_index(out), numbers, part))
-        )
+        step = VectorStep(self._registers, cycles, function, tiles, self._dst_index(out), numbers, part)
+        self._math.append((step, site))

@@ -111,6 +111,10 @@ class Product:
             )
         return buffers
 
+    def reader_noc(self, core: Coordinates) -> int:
+        """The NoC of a core's reader, for any transfers that are added to it."""
+        return self._roles(core)[0].noc
+
     async def reader(self, k: Dataflow) -> None:
         """Share one operand or, without multicast, read both."""
         noc, operands = self._roles(k.core)[0]

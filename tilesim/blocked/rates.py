@@ -56,7 +56,7 @@ class Rates:
         """One kernel moves that many bytes into or out of its core, in that many calls."""
         device = self._device
         issuing = calls * (device.dataflow.read_cycles + device.dataflow.new_peer_cycles)
-        return max(size / (device.link_bytes * device.noc.read_efficiency), issuing)
+        return max(size / (device.link_bytes * max(device.noc.read_efficiency)), issuing)
 
     def peak_memory_cycles(self, size: float) -> float:
         """The least time in which DRAM moves that many bytes or, on a chip with none, all the cores do."""

@@ -2,193 +2,204 @@
 
 from collections.abc import Sequence
 
-from tilesim.checks.clocks import CALL, FETCH, IN_FLIGHT, SEND, STORE, Access, Actor, knows
+from tilesim.checks.clocks import CALL, FETCH, IN_FLIGHT, LOOP_BACK, SEND, STORE, Access, Actor, knows
 from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.ledger import End, Ledger
 from tilesim.checks.races import unfinished
-from tilesim.checks.report import fault, were
+from tilesim.checks.report import Finding, were
 from tilesim.checks.segments import Segment
 from tilesim.checks.shadow import REPLACED
 from tilesim.checks.state import State
-from tilesim.engine.circular import CircularBuffer
-from tilesim.engine.commands import LoadedProgram
-from tilesim.engine.observer import Observer
-from tilesim.engine.processor import Processor
-from tilesim.errors import KernelError
+from tilesim.engine.buffers import PopFront, PushBack, ReserveBack, WaitFront
+from tilesim.engine.control import events
+from tilesim.engine.memory import Core
+from tilesim.engine.time import Processor, observes
 from tilesim.quantities import counted
 
 
-class BufferChecks(Observer):
+class BufferChecks:
     def __init__(self, state: State) -> None:
         self._ledgers = state.ledgers
+        self._shadows = state.shadows
         self._state = state
         self._actors = state.actors
 
-    def program_loaded(self, loaded: LoadedProgram) -> None:
-        for shadow, buffers in zip(self._state.shadows, loaded.buffers, strict=False):
-            self._ledgers.update({buffer: Ledger(buffer, shadow) for buffer in buffers.values()})
+    @observes(events.ProgramLoaded)
+    def program_loaded(self, event: events.ProgramLoaded) -> None:
+        self._ledgers.update({b: Ledger(b) for buffers in event.loaded.buffers for b in buffers.values()})
 
-    def program_stopped(self, loaded: LoadedProgram) -> None:
-        ledgers = [(buffer, self._ledgers.pop(buffer)) for core in loaded.buffers for buffer in core.values()]
-        for buffer, ledger in ledgers:
-            # A tensor under a buffer, or the scaler of a reduce, is pushed once to stay.
-            stays = not buffer.popped and (buffer.description.tensor or ledger.is_scaler)
-            if buffer.pushed > buffer.popped and not stays:
-                raise self._left_over(buffer, ledger)
+    @observes(events.ProgramStopped)
+    def program_stopped(self, event: events.ProgramStopped) -> None:
+        for core, buffers in zip(self._state.chip.cores, event.loaded.buffers, strict=True):
+            for buffer in buffers.values():
+                ledger = self._ledgers.pop(buffer)
+                if buffer.pushed > buffer.popped:
+                    self._check_left_over(core, ledger)
 
-    def reserved(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
-        actor, ledger = self._actors[processor], self._ledgers[buffer]
-        back, limit = ledger.back, buffer.pushed + pages
+    @observes(ReserveBack)
+    def reserved(self, processor: Processor, call: ReserveBack) -> None:
+        actor, buffer = self._actors[processor], call.buffer
+        ledger, limit = self._ledgers[buffer], buffer.pushed + call.pages
+        back = ledger.back
         if limit > back.granted[actor.slot]:
             back.granted[actor.slot] = limit
             back.granted_at[actor.slot] = processor.site, processor.now
-        if pages and (freed := ledger.front.clocks[(limit - 1) % buffer.pages]):
-            actor.acquire(freed)
+            if call.pages and (freed := ledger.front.clocks[(limit - 1) % buffer.pages]):
+                actor.acquire(freed)
 
-    def waited(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
-        actor, ledger = self._actors[processor], self._ledgers[buffer]
-        front, limit = ledger.front, buffer.popped + pages
+    @observes(WaitFront)
+    def waited(self, processor: Processor, call: WaitFront) -> None:
+        actor, buffer = self._actors[processor], call.buffer
+        ledger, limit = self._ledgers[buffer], buffer.popped + call.pages
+        front = ledger.front
         if limit > front.granted[actor.slot]:
             front.granted[actor.slot] = limit
             front.granted_at[actor.slot] = processor.site, processor.now
-        if pages and (filled := ledger.back.clocks[(limit - 1) % buffer.pages]):
-            actor.acquire(filled)
+            if call.pages and (filled := ledger.back.clocks[(limit - 1) % buffer.pages]):
+                actor.acquire(filled)
 
-    def pushing(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
-        if not pages:
+    @observes(PushBack)
+    def pushed(self, processor: Processor, call: PushBack) -> None:
+        if not (pages := call.pages):
             return
-        actor, ledger = self._actors[processor], self._ledgers[buffer]
-        self._move(actor, buffer, ledger.back, buffer.pushed, pages, "push")
-        start = buffer.back
+        actor, buffer = self._actors[processor], call.buffer
+        ledger = self._ledgers[buffer]
+        start = buffer.address + _move(actor, ledger, ledger.back, buffer.pushed, pages) * buffer.page_bytes
         end = start + pages * buffer.page_bytes
-        segment = ledger.shadow.segments.get(start)
-        if segment and segment.end == end and not (segment.garbage or segment.pushed_in or actor.fetching):
-            segment.pushed_in = buffer
+        segment = self._shadows[processor.core.index].segments.get(start)
+        if segment and segment.end == end and not (segment.garbage or actor.fetching):
+            segment.pushed_in = ledger
         else:
-            self._hand_over(actor, buffer, ledger, start, end)
+            self._hand_over(Access(actor, CALL), ledger, start, min(end, buffer.end))
 
-    def _hand_over(self, actor: Actor, buffer: CircularBuffer, ledger: Ledger, start: int, end: int) -> None:
-        span = ledger.shadow.cut(Access(actor, CALL), start, end)
-        suspect = False
+    def _hand_over(self, push: Access, ledger: Ledger, start: int, end: int) -> None:
+        span, suspect = self._shadows[push.actor.processor.core.index].cut(push, start, end), False
         for segment in span:
             write = segment.write
-            if write and write.tick == IN_FLIGHT and write.kind is FETCH and write.actor is actor:
-                raise unfinished(write, Access(actor, CALL), f"This pushes pages of {buffer.description}")
-            if segment.garbage or segment.pushed_in is buffer:
+            if write and write.tick == IN_FLIGHT and write.kind is FETCH and write.actor is push.actor:
+                unfinished(
+                    write, push, f"This pushes pages of {ledger.buffer.description}", ledger.ignored
+                ).stop()
+            if segment.garbage or segment.pushed_in is ledger:
                 suspect = True
         if suspect:
-            _mark_garbage(span, buffer, ledger)
+            _mark_garbage(span, ledger, push.actor.processor.core)
         for segment in span:
-            segment.pushed_in = buffer
+            segment.pushed_in = ledger
 
-    def popping(self, processor: Processor, buffer: CircularBuffer, pages: int) -> None:
-        if not pages:
+    @observes(PopFront)
+    def popped(self, processor: Processor, call: PopFront) -> None:
+        if not (pages := call.pages):
             return
-        actor, ledger = self._actors[processor], self._ledgers[buffer]
-        self._move(actor, buffer, ledger.front, buffer.popped, pages, "pop")
+        actor, buffer = self._actors[processor], call.buffer
+        ledger = self._ledgers[buffer]
+        slot = _move(actor, ledger, ledger.front, buffer.popped, pages)
         if actor.sending:
-            for segment in ledger.shadow.overlapping(buffer.front, buffer.front + pages * buffer.page_bytes):
+            start, size = buffer.address + slot * buffer.page_bytes, pages * buffer.page_bytes
+            for segment in self._shadows[processor.core.index].overlapping(start, start + size):
                 for read in segment.reads.values():
-                    if read.kind is SEND and read.actor is actor and not knows(actor.clock, read):
-                        raise unfinished(
-                            read, Access(actor, CALL), f"This pops pages of {buffer.description}"
-                        )
+                    if (
+                        read.kind in (SEND, LOOP_BACK)
+                        and read.actor is actor
+                        and not knows(actor.clock, read)
+                    ):
+                        what = f"This pops pages of {buffer.description}"
+                        unfinished(read, Access(actor, CALL), what, ledger.ignored).stop()
 
-    def _move(
-        self, actor: Actor, buffer: CircularBuffer, end: End, moved: int, pages: int, verb: str
-    ) -> None:
-        """Check and record a push or a pop, which `moved` pages have come before."""
-        processor, slot = actor.processor, moved % buffer.pages
-        if actor is not end.actor:
-            _check_alone(actor, buffer, end, verb)
-            end.actor = actor
-        if moved + pages > end.granted[actor.slot]:
-            _check_granted(actor, buffer, end, moved, pages, verb)
-        if slot + pages > buffer.pages:
-            raise fault(
-                "straddled_wrap",
-                f"This {verb} of {pages} pages starts at page {slot} of {buffer.description}, which has "
-                f"{buffer.pages}, so it runs over the end.",
-                Access(actor, CALL),
-                fix="Each lap must total the buffer's size: make that a multiple of the pages moved at once.",
-            )
-        clock = actor.clock
-        known = tuple(clock)
-        clock[actor.slot] += 1
-        end.last = processor.site, processor.now, processor.job, known
-        if pages == 1:
-            end.clocks[slot] = known
-        else:
-            end.clocks[slot : slot + pages] = [known] * pages
-
-    def _left_over(self, buffer: CircularBuffer, ledger: Ledger) -> KernelError:
-        core, front, push = ledger.shadow.node, ledger.front, ledger.back.last_move()
-        assert push
+    def _check_left_over(self, core: Core, ledger: Ledger) -> None:
+        """A tensor under a buffer, or a constant that was waited for, is pushed once to stay."""
+        buffer, front, push = ledger.buffer, ledger.front, ledger.back.last_move()
+        were_waited_for = max(front.granted) >= buffer.pushed
+        if not push or (not buffer.popped and (were_waited_for or buffer.description.tensor)):
+            return
         holders = [a for a in self._actors.values() if a.processor.core is core]
         waits = [front.last_grant(actor) for actor in holders if front.granted[actor.slot] > buffer.popped]
         wait = waits[0] if waits else None
-        return fault(
+        finding = Finding(
             "pages_left",
             f"The program stops with {counted(buffer.pushed - buffer.popped, 'page')} left in "
             f"{buffer.description}: {were(buffer.pushed)} pushed and {buffer.popped:,} popped.",
             wait or push,
             [("The last push", wait and push), ("The last pop", front.last_move())],
             "Pop every page that is pushed: check that both sides loop as many times.",
+            ledger.ignored,
         )
+        finding.warn() if were_waited_for else finding.stop()
 
 
-def _check_alone(actor: Actor, buffer: CircularBuffer, end: End, verb: str) -> None:
-    """On the card each processor keeps its own pointer, so an end changes hands only between commands."""
-    last = end.last_move()
-    if last and (last.job.command is actor.processor.job.command or not knows(actor.clock, last)):
-        party = "producer" if verb == "push" else "consumer"
-        raise fault(
+def _move(actor: Actor, ledger: Ledger, end: End, moved: int, pages: int) -> int:
+    """Check and record a push or a pop, which has brought its count to `moved`. Gives its first slot."""
+    clocks, clock, processor = end.clocks, actor.clock, actor.processor
+    slot = (moved - pages) % len(clocks)
+    if actor is not end.actor or moved > end.granted[actor.slot] or slot + pages > len(clocks):
+        _check_move(Access(actor, CALL), ledger, end, moved - pages, pages)
+        end.actor, pages = actor, min(pages, len(clocks) - slot)
+    clocks[slot] = known = tuple(clock)
+    if pages > 1:
+        clocks[slot : slot + pages] = [known] * pages
+    clock[actor.slot] += 1
+    end.last = processor.site, processor.now, actor.job, known
+    return slot
+
+
+def _check_move(call: Access, ledger: Ledger, end: End, moved: int, pages: int) -> None:
+    actor, buffer, last, slot = call.actor, ledger.buffer, end.last_move(), moved % ledger.buffer.pages
+    verb, party, code, granted, grant = (
+        ("push", "producer", "push_without_reserve", "reserved", "cb_reserve_back")
+        if end is ledger.back
+        else ("pop", "consumer", "pop_without_wait", "waited for", "cb_wait_front")
+    )
+    # On the card each processor keeps its own pointer, so an end changes hands only between commands.
+    if (
+        last
+        and last.actor is not actor
+        and (last.job.command is call.job.command or not knows(actor.clock, last))
+    ):
+        Finding(
             f"two_{party}s",
             f"Two kernels {verb} pages of {buffer.description}, and a buffer can have only one {party}.",
-            Access(actor, CALL),
+            call,
             [(f"The other {verb}", last)],
             "Give each kernel a buffer of its own or, between commands, submit with exclusive=True.",
-        )
+            ledger.ignored,
+        ).stop()
+    hands_over_tensor = end is ledger.back and buffer.description.tensor and moved + pages <= buffer.pages
+    if moved + pages > end.granted[actor.slot] and not hands_over_tensor:
+        Finding(
+            code,
+            f"This {verb} is of {counted(pages, 'page')} of {buffer.description}, "
+            f"and {were(max(end.granted[actor.slot] - moved, 0))} {granted}.",
+            call,
+            [(f"The last {grant}", end.last_grant(actor))],
+            f"Await {grant}({buffer.index}, {pages}) first. "
+            "Two such calls do not add up: each gives the total.",
+            ledger.ignored,
+        ).stop()
+    if slot + pages > buffer.pages:
+        Finding(
+            "straddled_wrap",
+            f"This {verb} of {pages} pages starts at page {slot} of {buffer.description}, which has "
+            f"{buffer.pages}, so it runs over the end.",
+            call,
+            fix="Each lap must total the buffer's size: make that a multiple of the pages moved at once.",
+            ignored=ledger.ignored,
+        ).stop()
 
 
-def _check_granted(actor: Actor, buffer: CircularBuffer, end: End, moved: int, pages: int, verb: str) -> None:
-    if verb == "push" and buffer.description.tensor and moved + pages <= buffer.pages:
-        return  # it hands over what the tensor holds already
-    code, granted, call = (
-        ("push_without_reserve", "reserved", "cb_reserve_back")
-        if verb == "push"
-        else ("pop_without_wait", "waited for", "cb_wait_front")
-    )
-    raise fault(
-        code,
-        f"This {verb} is of {counted(pages, 'page')} of {buffer.description}, "
-        f"and {were(max(end.granted[actor.slot] - moved, 0))} {granted}.",
-        Access(actor, CALL),
-        [(f"The last {call}", end.last_grant(actor))],
-        f"Await {call}({buffer.index}, {pages}) first. Two such calls do not add up: each gives the total.",
-    )
-
-
-def _mark_garbage(span: Sequence[Segment], buffer: CircularBuffer, ledger: Ledger) -> None:
-    """Note the push on the garbage that it hands over, and turn what it hands over again into garbage."""
-    push, rewritten = ledger.back.last_move(), None
+def _mark_garbage(span: Sequence[Segment], ledger: Ledger, core: Core) -> None:
+    """Note the push on the garbage that it hands over, and on any pages that it alone has left unfilled."""
+    buffer, push = ledger.buffer, ledger.back.last_move()
+    size, fresh = buffer.page_bytes, (s for s in span if s.pushed_in is not ledger and not s.garbage)
+    runs = (range((s.start - buffer.address) // size, -((buffer.address - s.end) // size)) for s in fresh)
+    refilled = {page for run in runs for page in run}
     for segment in span:
         write, garbage = segment.write, segment.garbage
         if garbage:
-            code, place, _, used = garbage.origin
-            if not used:
-                segment.garbage = Garbage(Origin(code, place, push), garbage.mask)
-        # A kernel's own stores are constants, and so is what it put round the part that it rewrites.
-        elif segment.pushed_in is buffer and write and write.kind is not STORE and not segment.region.tensor:
-            if write.fate != REPLACED:
-                rewritten = _rewritten_pages(span, buffer) if rewritten is None else rewritten
-                if (segment.start - buffer.address) // buffer.page_bytes in rewritten:
-                    continue
-            place = f"{buffer.description} on {ledger.shadow.node.name}"
-            segment.garbage = Garbage(Origin("stale_data", place, push))
-
-
-def _rewritten_pages(span: Sequence[Segment], buffer: CircularBuffer) -> set[int]:
-    size, fresh = buffer.page_bytes, (segment for segment in span if segment.pushed_in is not buffer)
-    pages = (range((s.start - buffer.address) // size, -((buffer.address - s.end) // size)) for s in fresh)
-    return {page for run in pages for page in run}
+            if not garbage.origin.used:
+                segment.garbage = Garbage(garbage.origin._replace(pushed=push), garbage.mask)
+        elif refilled and segment.pushed_in is ledger and write and not segment.region.tensor:
+            # A kernel's own stores are constants, and so is what it put round the part that it rewrites.
+            is_background = write.fate != REPLACED and (segment.start - buffer.address) // size in refilled
+            if write.kind is not STORE and not is_background:
+                place = f"{buffer.description} on {core.name}"
+                segment.garbage = Garbage(Origin("stale_data", place, ledger.ignored, push))

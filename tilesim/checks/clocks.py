@@ -13,20 +13,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.engine.processor import Processor
-from tilesim.engine.specialise import own_copy
+from tilesim.engine.control import Job
+from tilesim.engine.time import Place, Processor
+from tilesim.errors import KernelWarning
 
 SLOTS = {"reader": 0, "unpack": 1, "pack": 2, "writer": 3}
 VECTOR, BASE = 4, 5  # a clock is its core's four ticks, the vector, and where that core starts in it
 LANES = 8  # more than any that `lane_of` gives
+FLAG_BYTES = 64  # the most that a transfer can move and still count as a flag, or as a look at one
 IN_FLIGHT = 2**31 - 1  # the tick of a transfer that no barrier has waited for
 
 Vector = NDArray[np.int32]
 Clock = Sequence[Any]
+Warnings = dict[tuple[str, Place], KernelWarning]  # by code and line
 
 # What an access does, in the words that messages use.
 LOAD, STORE, UNPACK, PACK = "load", "store", "unpack", "pack"
 FETCH, SEND, DELIVER = "NoC read", "outgoing write", "NoC write"
+LOOP_BACK = "multicast onto its own source"
 INCREMENT, SET, WAIT, CALL = "increment", "set", "wait", "call"
 
 
@@ -65,7 +69,7 @@ class Access:
         self.lane = lane
         self.site = processor.site
         self.cycle = processor.now
-        self.job = processor.job
+        self.job = actor.job
         self.began = tick = actor.clock[actor.slot]
         self.tick: int = IN_FLIGHT if lane else tick
         self.witnesses: dict[Actor, int] | None = None  # those who saw a flag that travelled behind it
@@ -75,19 +79,17 @@ class Access:
         self.fate = 0  # of a write: whether it was first overwritten before or after being pushed
 
 
-_init_signal = own_copy(Access.__init__)
-
-
 class Signal(Access):
     """A write or an increment that a waiter could act on, so it carries what its sender knew."""
 
-    __slots__ = ("behind", "clock", "landed", "replaces", "source", "value")
+    __slots__ = ("behind", "clock", "is_first", "landed", "replaces", "source", "value")
 
     def __init__(self, actor: Actor, kind: str, clock: Clock, lane: int = 0) -> None:
-        _init_signal(self, actor, kind, lane)
+        super().__init__(actor, kind, lane)
         self.clock = clock
         self.value = 0  # an increment's amount
         self.landed = False
+        self.is_first = False  # nothing had written those bytes before
         self.source: Access | None = None  # its read of the sender's L1
         self.behind: Signal | None = None  # the transfer ahead of it in its lane, if that may not have landed
         self.replaces: Access | None = None  # the write before it at its address, until it has landed
@@ -110,19 +112,24 @@ class Actor:
         "clock",
         "fetching",
         "index",
+        "job",
         "processor",
         "sending",
         "slot",
+        "warnings",
     )
 
-    def __init__(self, processor: Processor, nothing: Vector) -> None:
+    job: Job  # the one that it runs, or ran last
+
+    def __init__(self, processor: Processor, nothing: Vector, warnings: Warnings) -> None:
         self.processor = processor
+        self.warnings = warnings  # of the whole session
         self.slot = SLOTS[processor.role]
         self.base = processor.core.index * len(SLOTS)
         self.index = self.base + self.slot
         self.clock: list[Any] = [0, 0, 0, 0, nothing, self.base]
         self.clock[self.slot] = 1
-        self.barriers: dict[tuple[str, int], int] = {}  # the cycle of the last one, by kind and NoC
+        self.barriers: dict[tuple[type, int], int] = {}  # the cycle of the last one, by kind and NoC
         self.fetching = 0  # its reads that no barrier has waited for
         self.sending = False  # a write of its may still be reading L1
         self._absorbed = nothing

@@ -1,92 +1,166 @@
 """The compute kernel's use of L1, and the way of garbage through Dst."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Hashable
 
 import numpy as np
 
-from tilesim.checks.clocks import LOAD, PACK, UNPACK, Access, Clock
-from tilesim.checks.garbage import Garbage, Mask, bytes_of, either, elements_of, garbage_in, results_of
+from tilesim.checks.clocks import CALL, LOAD, PACK, SLOTS, UNPACK, Access, Actor, Clock
+from tilesim.checks.format_rules import check_operands, check_packing
+from tilesim.checks.garbage import Garbage, Mask, bytes_of, either, elements_of, garbage_in
+from tilesim.checks.lanes import LaneTracking
 from tilesim.checks.ledger import End
-from tilesim.checks.report import fault, were
+from tilesim.checks.report import Finding, were
+from tilesim.checks.segments import Segment
+from tilesim.checks.shadow import Shadow
 from tilesim.checks.state import State
-from tilesim.engine.circular import CircularBuffer
-from tilesim.engine.nodes import Core
-from tilesim.engine.observer import Observer
-from tilesim.engine.operations import Operand, Operation
-from tilesim.engine.processor import Processor
+from tilesim.engine.buffers import CircularBuffer
+from tilesim.engine.compute import (
+    CommitDst,
+    MatrixFunction,
+    MatrixStep,
+    Meet,
+    Operand,
+    Pack,
+    Packing,
+    PackRows,
+    ReadValue,
+    SetAccumulation,
+    TakeDst,
+    Unpack,
+    VectorStep,
+    matrix_functions,
+)
+from tilesim.engine.control import Finish, Start
+from tilesim.engine.memory import Core
+from tilesim.engine.time import Processor, observes
 from tilesim.numerics import TILE
 from tilesim.quantities import counted
 
 Tiles = dict[int, Garbage]  # those of a half of Dst that have bad elements
 
+_SWITCH_OFF = "Call pack_reconfig_l1_acc(False) once the sum is complete."
 _CLEAN: Mask = np.zeros((TILE, TILE), np.bool_)
 
 
 class _Stages:
     """What is on its way from the unpacker, through math, to the packer."""
 
-    __slots__ = ("committed", "math", "pack", "packed", "unpacked", "unpacker_knew")
+    __slots__ = (
+        "accumulating",
+        "checked",
+        "committed",
+        "math",
+        "packed",
+        "packer",
+        "shadow",
+        "told",
+        "unpacked",
+        "unpacker_knew",
+    )
 
-    def __init__(self) -> None:
+    packer: Actor
+
+    def __init__(self, shadow: Shadow) -> None:
+        self.shadow = shadow
+        self.checked: set[Hashable] = (
+            set()
+        )  # the functions and packs whose formats this kernel has had checked
+        self.accumulating: Access | None = None  # the call that switched L1 accumulation on
+        self.told: deque[Clock] = deque()  # what the unpacker knew when it passed a value on
         self.unpacked: deque[tuple[Clock, list[Garbage | None] | None]] = deque()
         self.unpacker_knew: Clock | None = None  # at the operation that math did last
         self.math: Tiles = {}
         self.committed: deque[tuple[Clock | None, Tiles]] = deque()
         self.packed: Tiles = {}
-        self.pack: Access | None = None  # the last from this half
 
 
-class ComputeChecks(Observer):
-    def __init__(self, state: State) -> None:
+class ComputeChecks:
+    def __init__(self, state: State, lanes: LaneTracking) -> None:
         self._state = state
+        self._lanes = lanes
         self._actors = state.actors
         self._ledgers = state.ledgers
         self._stages: dict[Core, _Stages] = {}
 
-    def kernel_started(self, processor: Processor) -> None:
+    @observes(Start)
+    def kernel_started(self, processor: Processor, _: Start) -> None:
         if processor.kernel == "compute" and processor.core not in self._stages:
-            self._stages[processor.core] = _Stages()
+            self._stages[processor.core] = _Stages(self._state.shadows[processor.core.index])
+        if processor.role == "pack":
+            self._stages[processor.core].checked.clear()
+            self._stages[processor.core].packer = self._actors[processor]
 
-    def unpacking(self, processor: Processor, operation: Operation, first: int, second: int) -> None:
-        actor = self._actors[processor]
-        access, right = Access(actor, UNPACK), operation.second
-        bad_left = self._unpack(access, operation.first, first)
-        bad_right = self._unpack(access, right, second) if right else None
-        if right and operation.pool:
-            self._ledgers[right.buffer].is_scaler = True
-        results = _results(operation, bad_left, bad_right) if bad_left or bad_right else None
-        self._stages[processor.core].unpacked.append((actor.release(), results))
+    @observes(Finish)
+    def kernel_returned(self, processor: Processor, _: Finish) -> None:
+        if processor.role == "pack" and (call := self._stages[processor.core].accumulating):
+            self._stages[processor.core].accumulating = None
+            problem = "The kernel returns with L1 accumulation left switched on."
+            Finding("accumulation_left_on", problem, call, fix=_SWITCH_OFF).warn()
 
-    def value_read(self, processor: Processor, buffer: CircularBuffer, address: int, size: int) -> None:
+    @observes(SetAccumulation)
+    def accumulation_set(self, processor: Processor, call: SetAccumulation) -> None:
+        self._stages[processor.core].accumulating = (
+            Access(self._actors[processor], CALL) if call.enable else None
+        )
+
+    @observes(Unpack)
+    def unpacked(self, processor: Processor, unpack: Unpack) -> None:
+        actor, function, stages = self._actors[processor], unpack.function, self._stages[processor.core]
+        access, right = Access(actor, UNPACK), function.second
+        if function not in stages.checked:
+            stages.checked.add(function)
+            check_operands(access, function)
+            if isinstance(function, matrix_functions.Reduce):
+                self._lanes.reducing(processor, unpack)
+        bad_left = self._unpack(access, stages.shadow, function.first, unpack.first)
+        bad_right = self._unpack(access, stages.shadow, right, unpack.second) if right else None
+        results = _results(function, bad_left, bad_right) if bad_left or bad_right else None
+        stages.unpacked.append((tuple(actor.clock), results))
+        actor.clock[actor.slot] += 1
+
+    @observes(ReadValue)
+    def value_read(self, processor: Processor, read: ReadValue) -> None:
+        buffer, address, size = read.buffer, read.start, read.size
         access, ledger = Access(self._actors[processor], LOAD), self._ledgers[buffer]
         _check_waited(access, buffer, ledger.front, address, address + size)
         # The kernel holds the whole page, and a list read word by word would be cut into as many segments.
         start = address - (address - buffer.address) % buffer.page_bytes
-        garbage = ledger.shadow.read(access, start, max(start + buffer.page_bytes, address + size))
+        garbage = self._stages[processor.core].shadow.read(
+            access, start, max(start + buffer.page_bytes, address + size)
+        )
         if garbage and garbage.part(address - start, address - start + size):
             self._state.results.loaded(access, garbage.origin)
 
-    def stages_met(self, unpacker: Processor, packer: Processor, both_ways: bool) -> None:
-        unpack, pack = self._actors[unpacker], self._state.actor(packer)
-        pack.acquire(unpack.release())
-        if both_ways:
-            unpack.acquire(pack.release())
+    @observes(Meet)
+    def stages_met(self, processor: Processor, meeting: Meet) -> None:
+        stages = self._stages[processor.core]
+        if processor.role == "unpack":
+            unpack = self._actors[processor]
+            stages.told.append(unpack.release())
+            if meeting.both_ways:
+                unpack.acquire(stages.packer.release())
+        elif processor.role == "pack":
+            stages.packer.acquire(stages.told.popleft())
 
-    def computed(self, processor: Processor, operation: Operation, dst: int) -> None:
+    @observes(MatrixStep)
+    def computed(self, processor: Processor, step: MatrixStep) -> None:
+        operation, dst = step.unpack.function, step.unpack.dst
         stages = self._stages[processor.core]
         stages.unpacker_knew, results = stages.unpacked.popleft()
         tiles = stages.math
-        if results or (tiles and not operation.accumulate):
+        if results or (tiles and not operation.accumulates):
             for index, result in enumerate(results or [None], dst):
-                _put(tiles, index, either(tiles.get(index), result) if operation.accumulate else result)
+                _put(tiles, index, either(tiles.get(index), result) if operation.accumulates else result)
 
-    def function_applied(self, processor: Processor, name: str, inputs: tuple[int, ...], dst: int) -> None:
+    @observes(VectorStep)
+    def function_applied(self, processor: Processor, step: VectorStep) -> None:
+        name, inputs, dst = step.function.name, step.inputs, step.output
         tiles = self._stages[processor.core].math
         if not tiles:
             return
         operands = [tiles.get(index) for index in inputs]
-        if name == "where":  # which side it takes depends on values, so assume that it is the good one
+        if name == "where_tile":  # which side it takes depends on values, so assume that it is the good one
             condition, yes, no = operands
             both = garbage_in(yes.origin, _mask(yes) & _mask(no)) if yes and no else None
             operands = [condition, both]
@@ -95,77 +169,79 @@ class ComputeChecks(Observer):
             result = either(result, operand)
         _put(tiles, dst, result)
 
-    def dst_committed(self, processor: Processor) -> None:
+    @observes(CommitDst)
+    def dst_committed(self, processor: Processor, _: CommitDst) -> None:
         stages = self._stages[processor.core]
         stages.committed.append((stages.unpacker_knew, stages.math))
         stages.math = {}
 
-    def dst_taken(self, processor: Processor) -> None:
+    @observes(TakeDst)
+    def dst_taken(self, processor: Processor, _: TakeDst) -> None:
         stages = self._stages[processor.core]
         known, stages.packed = stages.committed.popleft()
-        stages.pack = None
         if known:
             self._actors[processor].acquire(known)
 
-    def packing(
-        self,
-        processor: Processor,
-        dst: int,
-        buffer: CircularBuffer,
-        addresses: Sequence[int],
-        size: int,
-        accumulate: bool,
-    ) -> None:
-        actor, ledger = self._actors[processor], self._ledgers[buffer]
-        stages, shadow = self._stages[processor.core], ledger.shadow
-        access = stages.pack
-        if access is None or access.site is not processor.site:  # one call can pack many tiles
-            access = stages.pack = Access(actor, PACK)
-        start, end = addresses[0], addresses[-1] + size
-        reserved = ledger.back.granted[actor.slot] - buffer.pushed
-        if start < buffer.back or end > buffer.back + reserved * buffer.page_bytes:
-            _check_reserved(access, buffer, ledger.back, start, end)
-        if end > buffer.address + buffer.pages * buffer.page_bytes:
-            _past_the_end(access, buffer)
-        tile = stages.packed.get(dst)
-        if len(addresses) > 1:
-            for row, address in enumerate(addresses):
-                bad = tile and garbage_in(tile.origin, _mask(tile)[row].repeat(size // TILE))
-                shadow.write(access, address, address + size, bad)
+    @observes(Pack)
+    def packed(self, processor: Processor, pack: Pack) -> None:
+        buffer, start, size = pack.buffer, pack.address, pack.buffer.format.tile_bytes
+        end, tiles = start + pack.tiles * size, self._stages[processor.core].packed
+        access, shadow = self._pack(processor, pack, end), self._stages[processor.core].shadow
+        added_to = shadow.overlapping(start, end) if pack.accumulate else ()
+        for segment in added_to:
+            if segment.pushed_in and segment.reads:
+                _check_still_a_sum(access, segment, self._stages[processor.core].accumulating)
+        if not (tiles or any(segment.garbage for segment in added_to)):
+            shadow.write(access, start, end)
             return
-        garbage = tile and Garbage(tile.origin, bytes_of(_mask(tile), buffer.format))
-        if accumulate:
-            garbage = either(garbage, shadow.garbage_in(access, start, end, reading=True))
-        shadow.write(access, start, end, garbage)
+        for dst, address in enumerate(range(start, end, size), pack.dst):
+            tile = tiles.get(dst)
+            garbage = tile and Garbage(tile.origin, bytes_of(_mask(tile), buffer.format))
+            if pack.accumulate:
+                garbage = either(garbage, shadow.garbage_in(access, address, address + size, reading=True))
+            shadow.write(access, address, address + size, garbage)
 
-    def packing_block(
-        self, processor: Processor, dsts: range, buffer: CircularBuffer, address: int, accumulate: bool
-    ) -> None:
-        size = buffer.format.tile_bytes
-        end = address + len(dsts) * size
-        added_to = self._ledgers[buffer].shadow.overlapping(address, end) if accumulate else ()
-        if self._stages[processor.core].packed or any(segment.garbage for segment in added_to):
-            for dst, start in zip(dsts, range(address, end, size), strict=True):
-                self.packing(processor, dst, buffer, (start,), size, accumulate)
-        else:
-            self.packing(processor, dsts[0], buffer, (address,), end - address, accumulate=False)
+    @observes(PackRows)
+    def packed_rows(self, processor: Processor, pack: PackRows) -> None:
+        tile, width = self._stages[processor.core].packed.get(pack.dst), pack.width
+        access = self._pack(processor, pack, pack.rows[-1] + width)
+        for row, address in enumerate(pack.rows):
+            bad = tile and garbage_in(tile.origin, _mask(tile)[row].repeat(width // TILE))
+            self._stages[processor.core].shadow.write(access, address, address + width, bad)
 
-    def _unpack(self, access: Access, operand: Operand, start: int) -> list[Garbage | None] | None:
+    def _pack(self, processor: Processor, pack: Packing, end: int) -> Access:
+        actor, buffer, stages = self._actors[processor], pack.buffer, self._stages[processor.core]
+        access, ledger = Access(actor, PACK), self._ledgers[buffer]
+        if (buffer, pack.accumulate) not in stages.checked:
+            stages.checked.add((buffer, pack.accumulate))
+            check_packing(access, buffer, pack.accumulate)
+        reserved = ledger.back.granted[actor.slot] - buffer.pushed
+        # A kernel may pack over pages that it has itself waited for, and the search for races judges that.
+        is_reserved = buffer.back <= pack.address and end <= buffer.back + reserved * buffer.page_bytes
+        if not (is_reserved or ledger.front.granted[SLOTS["unpack"]]):
+            _check_reserved(access, buffer, ledger.back, pack.address, end)
+        if end > buffer.end:
+            _past_the_end(access, buffer)
+        return access
+
+    def _unpack(
+        self, access: Access, shadow: Shadow, operand: Operand, index: int
+    ) -> list[Garbage | None] | None:
         """Read an operand, and give the bad elements of each of its tiles if any has some."""
         buffer, size = operand.buffer, operand.size
-        ledger = self._ledgers[buffer]
+        ledger, start = self._ledgers[buffer], buffer.front + index * operand.step
         end = start + size if operand.count == 1 else start + operand.extent
         waited = ledger.front.granted[access.actor.slot] - buffer.popped
         if start < buffer.front or end > buffer.front + waited * buffer.page_bytes:
             _check_waited(access, buffer, ledger.front, start, end)
         if end > buffer.address + buffer.pages * buffer.page_bytes:
             _past_the_end(access, buffer)
-        read = ledger.shadow.read
+        read = shadow.read
         if operand.count == 1:
             garbage = read(access, start, end)
             return _tiles_of([garbage], operand) if garbage else None
         if size >= buffer.format.tile_bytes:
-            runs = ledger.shadow.read_runs(access, range(start, end, operand.stride), size)
+            runs = shadow.read_runs(access, range(start, end, operand.stride), size)
             return _tiles_of(runs, operand) if any(runs) else None
         # One call tilizes every column of these rows, so it may as well read them as a whole.
         column = (start - buffer.front) // size
@@ -181,14 +257,15 @@ def _check_waited(access: Access, buffer: CircularBuffer, front: End, start: int
     waited, page = max(granted - buffer.popped, 0), _page(buffer, buffer.front, start, end)
     if 0 <= page < (buffer.pages if buffer.description.tensor and not granted else waited):
         return  # what a tensor holds is there with no wait
-    raise fault(
+    Finding(
         "tile_index",
         f"This reads page {page} from the front of {buffer.description}, and {were(waited)} waited for.",
         access,
         [("The last cb_wait_front", front.last_grant(access.actor))],
         f"Await cb_wait_front({buffer.index}, {abs(page) + 1}) first. Tiles count from 0 at the front, "
         "which every pop moves.",
-    )
+        buffer.description.ignore,
+    ).stop()
 
 
 def _check_reserved(access: Access, buffer: CircularBuffer, back: End, start: int, end: int) -> None:
@@ -196,23 +273,39 @@ def _check_reserved(access: Access, buffer: CircularBuffer, back: End, start: in
     reserved, page = max(granted - buffer.pushed, 0), _page(buffer, buffer.back, start, end)
     if 0 <= page < (buffer.pages if buffer.description.tensor and not granted else reserved):
         return
-    raise fault(
+    Finding(
         "pack_without_reserve",
         f"This packs into page {page} from the back of {buffer.description}, and {were(reserved)} reserved.",
         access,
         [("The last cb_reserve_back", back.last_grant(access.actor))],
         f"Reserve every page before packing into it, and see that a tile of "
         f"{counted(buffer.format.tile_bytes, 'byte')} fits a page.",
-    )
+        buffer.description.ignore,
+    ).stop()
+
+
+def _check_still_a_sum(pack: Access, segment: Segment, switched_on: Access | None) -> None:
+    """A partial sum may go round its buffer, but a page that has been read since was a finished result."""
+    written = segment.write.cycle if segment.write else 0
+    if use := next((read for read in segment.reads.values() if read.cycle > written), None):
+        Finding(
+            "accumulation_left_on",
+            f"This pack adds to an old page of {segment.region.label}, which was pushed and used already.",
+            pack,
+            [("Accumulation was switched on at", switched_on), ("The page was used at", use)],
+            _SWITCH_OFF,
+            segment.region.ignored,
+        ).warn()
 
 
 def _past_the_end(access: Access, buffer: CircularBuffer) -> None:
-    raise fault(
+    Finding(
         "straddled_wrap",
         f"This {access.kind} runs over the end of {buffer.description}, which has {buffer.pages} pages.",
         access,
         fix="A tile index does not wrap: make the buffer's size a multiple of the pages used at once.",
-    )
+        ignored=buffer.description.ignore,
+    ).stop()
 
 
 def _page(buffer: CircularBuffer, origin: int, start: int, end: int) -> int:
@@ -231,12 +324,20 @@ def _tile_of(garbage: Garbage, buffer: CircularBuffer) -> Garbage:
 
 
 def _results(
-    operation: Operation, left: list[Garbage | None] | None, right: list[Garbage | None] | None
+    operation: MatrixFunction, left: list[Garbage | None] | None, right: list[Garbage | None] | None
 ) -> list[Garbage | None]:
-    left = left or [None] * (operation.first.tiles * operation.calls)
-    right = right or [None] * (operation.second.tiles * operation.calls if operation.second else 0)
+    left = left or [None] * operation.first.tiles
+    right = right or [None] * (operation.second.tiles if operation.second else 0)
     origin = next((tile.origin for tile in left + right if tile), None)
-    masks = results_of(operation, [_mask(tile) for tile in left], [_mask(tile) for tile in right])
+    if (
+        origin
+        and isinstance(operation, matrix_functions.Reduce)
+        and (_mask(right[0]) & operation.weights).any()
+    ):
+        origin = origin._replace(
+            advice="Write the scaler's value into the first row of each of its four faces."
+        )
+    masks = operation.spread([_mask(tile) for tile in left], [_mask(tile) for tile in right])
     return [origin and garbage_in(origin, mask) for mask in masks]
 
 

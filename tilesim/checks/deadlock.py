@@ -1,29 +1,18 @@
 """Explaining a deadlock: who waits for what, who should have supplied it, and where the trouble starts."""
 
-import inspect
 from collections import defaultdict
-from types import CodeType
 from typing import NamedTuple
 
 from tilesim.checks.report import were
 from tilesim.checks.state import State
-from tilesim.engine.observer import Observer
-from tilesim.engine.processor import DST, INPUT, PIPELINE, SEMAPHORE, SPACE, Processor, Wait
-from tilesim.engine.sites import line_of
+from tilesim.engine.buffers import BufferOperation, ReserveBack, WaitFront
+from tilesim.engine.control import events
+from tilesim.engine.movers import WaitSemaphore
+from tilesim.engine.time import DST, NEVER, PIPELINE, Processor, locate, observes
 from tilesim.quantities import counted
 
 _MOST_SHOWN = 8
 _STAGES = {"unpack": "compute kernel's unpacker", "pack": "compute kernel's packer"}
-_PUSHES = {"cb_push_back", "arrive", "reduce_arrive", "broadcast"}
-_POPS = {"cb_pop_front", "emit", "reduce", "reduce_emit"}
-_SIGNALS = {
-    "noc_semaphore_inc",
-    "noc_semaphore_set_multicast",
-    "noc_semaphore_set_multicast_loopback_src",
-    "emit",
-    "reduce_emit",
-    "broadcast",
-}
 
 
 class Blocked(NamedTuple):
@@ -32,27 +21,30 @@ class Blocked(NamedTuple):
     certain: bool  # nobody else could
 
 
-class DeadlockChecks(Observer):
+class DeadlockChecks:
     def __init__(self, state: State) -> None:
         self._state = state
         self._ledgers = state.ledgers
 
-    def deadlocked(self) -> None:
+    @observes(events.Deadlocked)
+    def deadlocked(self, event: events.Deadlocked) -> None:
         self._state.results.review_loads()
-        machine = self._state.machine
+        for actor in list(self._state.polls.suspects):
+            self._state.polls.review(actor)
+        chip = self._state.chip
         self._on_core: defaultdict[int, dict[str, Processor]] = defaultdict(dict)
-        for driver in machine.drivers.values():
-            for processor in driver.processors:
-                if hasattr(processor, "job"):
-                    self._on_core[processor.core.index][processor.role] = processor
-        self._signallers = [
-            p for core in self._on_core.values() for p in core.values() if _calls(p, _SIGNALS)
-        ]
+        for processor in chip.processors():
+            self._on_core[processor.core.index][processor.role] = processor
+        stuck = {
+            p: wait for p in sorted(chip.busy_processors(), key=lambda p: p.index) if (wait := p.stuck_on)
+        }
         blocked = {
             processor: self._explain(processor, wait)
-            for processor in sorted(machine.busy_processors(), key=lambda p: p.index)
-            if (wait := processor.wait) and wait.reason not in (PIPELINE, DST)
-        } or {p: Blocked("Dst", [], False) for p in machine.busy_processors() if p.wait == Wait(DST)}
+            for processor, wait in stuck.items()
+            if isinstance(wait, BufferOperation | WaitSemaphore)
+        } or {
+            processor: Blocked("Dst", [], False) for processor, wait in stuck.items() if wait.waits_for == DST
+        }
         if not blocked:
             return
         first, is_cycle = _root_causes(blocked)
@@ -66,7 +58,9 @@ class DeadlockChecks(Observer):
         ]
         if len(lines) > _MOST_SHOWN:
             lines[_MOST_SHOWN:] = [f"And kernels are blocked at {len(lines) - _MOST_SHOWN} more lines."]
-        if held := next((command for command in machine.dispatcher.active if not command.started), None):
+        if held := next(
+            (command for command in chip.dispatcher.active if not command.started.triggered), None
+        ):
             lines.append(f"Command {held.number} ({held.handler}) cannot start until these have ended.")
         lines += self._unheeded(root, blocked)
         fix = (
@@ -79,9 +73,13 @@ class DeadlockChecks(Observer):
 
     def _unheeded(self, waiter: Processor, blocked: dict[Processor, Blocked]) -> list[str]:
         """A signal to another of the waiter's semaphores suggests that one side has the wrong one."""
-        if not (waiter.wait and waiter.wait.reason == SEMAPHORE):
+        if not isinstance(waiter.stuck_on, WaitSemaphore):
             return []
-        awaited = {p.wait.address for p in blocked if p.core is waiter.core and p.wait}
+        awaited = {
+            p.stuck_on.address
+            for p in blocked
+            if p.core is waiter.core and isinstance(p.stuck_on, WaitSemaphore)
+        }
         words = self._state.shadows[waiter.core.index].semaphores
         return [
             f"Is it the right semaphore? Nothing has waited for {word.name}, which was signalled."
@@ -89,19 +87,18 @@ class DeadlockChecks(Observer):
             if address not in awaited and word.is_unheeded
         ][:2]
 
-    def _explain(self, processor: Processor, wait: Wait) -> Blocked:
-        if wait.reason == SEMAPHORE:
+    def _explain(self, processor: Processor, wait: BufferOperation | WaitSemaphore) -> Blocked:
+        if isinstance(wait, WaitSemaphore):
             return self._explain_semaphore(processor, wait)
         buffer = wait.buffer
-        assert buffer
         ledger, held = self._ledgers[buffer], buffer.pushed - buffer.popped
-        if wait.reason == INPUT:
-            wants = f"{counted(wait.amount, 'page')} of {buffer.description}; it holds {held}"
-            end, role, calls = ledger.back, "pack", _PUSHES
+        if isinstance(wait, WaitFront):
+            wants = f"{counted(wait.pages, 'page')} of {buffer.description}; it holds {held}"
+            end, role = ledger.back, "pack"
         else:
             room = buffer.pages - held
-            wants = f"room for {counted(wait.amount, 'page')} in {buffer.description}; it has room for {room}"
-            end, role, calls = ledger.front, "unpack", _POPS
+            wants = f"room for {counted(wait.pages, 'page')} in {buffer.description}; it has room for {room}"
+            end, role = ledger.front, "unpack"
         wants += f" ({were(buffer.pushed)} pushed and {buffer.popped:,} popped)"
         core = self._on_core[processor.core.index]
         known = [end.actor.processor] if end.actor else []
@@ -110,28 +107,26 @@ class DeadlockChecks(Observer):
         ]
         others = [p for name in ("reader", role, "writer") if (p := core.get(name)) and p is not processor]
         others = [p for p in others if p.kernel != processor.kernel] or others
-        guessed = [p for p in others if _calls(p, calls)] or others
-        return Blocked(wants, [self._holdup(p) for p in known or guessed], certain=True)
+        return Blocked(wants, [self._holdup(p) for p in known or others], certain=True)
 
-    def _explain_semaphore(self, processor: Processor, wait: Wait) -> Blocked:
+    def _explain_semaphore(self, processor: Processor, wait: WaitSemaphore) -> Blocked:
         shadow = self._state.shadows[processor.core.index]
         word = shadow.word(wait.address)
         goal = "reach" if wait.at_least else "equal"
-        wants = f"{word.name} to {goal} {wait.amount:,}; it is {shadow.value_at(wait.address):,}"
+        wants = f"{word.name} to {goal} {wait.value:,}; it is {shadow.value_at(wait.address, NEVER):,}"
         known = [actor.processor for actor in word.senders if actor.processor is not processor]
-        guessed = [p for p in self._signallers if p is not processor and p.kernel != "compute"]
+        guessed = [p for p in self._state.actors if p is not processor and p.kernel != "compute"]
         # Kernels stuck at the same line as this one are more likely its fellows than its senders.
         guessed = [p for p in guessed if p.site != processor.site] or guessed
-        returned = [p for p in self._state.actors if p.kernel != "compute" and not p.busy]
         certain = bool(known) and not any(p.busy for p in guessed)
-        return Blocked(wants, known or guessed or returned, certain)
+        return Blocked(wants, known or guessed, certain)
 
     def _holdup(self, processor: Processor) -> Processor:
         """The stage that a compute stage is stuck behind, if it is waiting only for its fellows."""
-        if not (processor.busy and processor.wait and processor.wait.reason in (PIPELINE, DST)):
+        if not (processor.busy and processor.stuck_on and processor.stuck_on.waits_for in (PIPELINE, DST)):
             return processor
         stages = (self._on_core[processor.core.index][role] for role in ("unpack", "pack"))
-        return next((s for s in stages if s.busy and s.wait and s.wait.buffer), processor)
+        return next((s for s in stages if s.busy and isinstance(s.stuck_on, BufferOperation)), processor)
 
 
 def _root_causes(blocked: dict[Processor, Blocked]) -> tuple[list[Processor], bool]:
@@ -149,7 +144,7 @@ def _root_causes(blocked: dict[Processor, Blocked]) -> tuple[list[Processor], bo
 
 
 def _fills_own_buffer(processor: Processor, why: Blocked) -> bool:
-    is_full = processor.wait is not None and processor.wait.reason == SPACE
+    is_full = isinstance(processor.stuck_on, ReserveBack)
     return is_full and all(supplier.kernel == processor.kernel for supplier in why.suppliers)
 
 
@@ -171,8 +166,8 @@ def _state(suppliers: list[Processor], waiter: Processor) -> str:
     who = "it" if supplier is waiter else f"the {_name(supplier, waiter)}"
     if len(suppliers) > 1:
         who += f" (and {len(suppliers) - 1:,} more)"
-    file = supplier.site[0].co_filename
-    line = f"line {line_of(supplier.site)}" + ("" if file == waiter.site[0].co_filename else f" of {file}")
+    place = locate(*supplier.site)
+    line = f"line {place.line}" + ("" if place.file == locate(*waiter.site).file else f" of {place.file}")
     return f"{who} {'is blocked' if supplier.busy else 'returned'} at {line}"
 
 
@@ -181,13 +176,3 @@ def _name(processor: Processor, seen_from: Processor | None = None) -> str:
         _STAGES.get(processor.role, "compute kernel") if processor.kernel == "compute" else processor.kernel
     )
     return f"{name} on {processor.core.name}" if seen_from and seen_from.core is not processor.core else name
-
-
-def _calls(processor: Processor, names: set[str]) -> bool:
-    """Whether the kernel's source, or that of a function which it names, mentions any of these calls."""
-    kernel = inspect.unwrap(getattr(processor.job.kernel, "func", processor.job.kernel))
-    code: CodeType = getattr(kernel, "__code__", processor.site[0])
-    scope = getattr(kernel, "__globals__", {})
-    helpers = [getattr(scope.get(name), "__code__", None) for name in code.co_names]
-    codes = [c for c in (code, processor.site[0], *code.co_consts, *helpers) if isinstance(c, CodeType)]
-    return any(names.intersection(each.co_names) for each in codes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from functools import cache
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.checks.clocks import Access
-from tilesim.engine.operations import BROADCAST_FROM, REDUCED_AXES, REDUCED_INTO, Operation
 from tilesim.numerics import TILE, Format
 from tilesim.numerics.layout import FACE
 
@@ -24,8 +23,10 @@ _FACES = 2, 2, FACE, FACE
 class Origin(NamedTuple):
     code: str
     place: str
+    ignored: Collection[str] = ()  # by the buffer that it lay in
     pushed: Access | None = None  # the push that handed it to a consumer
     used: Access | None = None  # the first read of it
+    advice: str = ""  # that suits that read
 
 
 class Garbage(NamedTuple):
@@ -81,21 +82,3 @@ def corner_bytes(rows: int, columns: int, number_format: Format) -> Mask:
     tile = np.zeros((TILE, TILE), np.bool_)
     tile[:rows, :columns] = True
     return bytes_of(tile, number_format)
-
-
-def results_of(operation: Operation, first: Sequence[Mask], second: Sequence[Mask]) -> list[Mask]:
-    """The bad elements of each tile that an operation gives, from those of its operands' tiles."""
-    if operation.name == "matmul":  # zero times garbage is no zero, since the garbage may be a NaN
-        rows = np.reshape(first, (-1, operation.calls, TILE, TILE)).any(axis=(1, 3))
-        columns = np.reshape(second, (operation.calls, -1, TILE, TILE)).any(axis=(0, 2 + operation.transpose))
-        return [
-            np.logical_or.outer(row, column) for row in np.asarray(rows) for column in np.asarray(columns)
-        ]
-    if not second:
-        return [first[0].T if operation.transpose else first[0]]
-    if operation.name != "reduce":
-        return [first[0] | second[0][BROADCAST_FROM[operation.dim]]]
-    axes, place = REDUCED_AXES[str(operation.dim)], REDUCED_INTO[str(operation.dim)]
-    result = np.zeros_like(first[0])
-    result[place] = first[0].any(axis=axes, keepdims=True) | second[0][0, 0]
-    return [result]

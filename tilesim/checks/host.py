@@ -4,14 +4,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tilesim.checks.clocks import Clock, Vector, join, merge
+from tilesim.checks.lanes import LaneTracking
 from tilesim.checks.segments import Region
 from tilesim.checks.shadow import Shadow
-from tilesim.checks.state import WORDS_BYTES, State
-from tilesim.engine.allocator import Block
-from tilesim.engine.commands import Command, LoadedProgram
-from tilesim.engine.machine import Machine
-from tilesim.engine.observer import Observer
-from tilesim.engine.processor import Processor
+from tilesim.checks.state import State
+from tilesim.engine.control import WORDS_BYTES, Command, Finish, LoadedProgram, Opened, Start, events
+from tilesim.engine.time import Processor, observes
+from tilesim.numerics import TILE
 from tilesim.program import Tensor
 
 
@@ -27,50 +26,74 @@ class _Order:
     awaited: bool = False
 
 
-class HostChecks(Observer):
-    def __init__(self, state: State) -> None:
+class HostChecks:
+    def __init__(self, state: State, lanes: LaneTracking) -> None:
         self._state = state
+        self._lanes = lanes
         self._tensors: dict[Tensor, list[tuple[Shadow, Region]]] = {}
         self._buffers: dict[LoadedProgram, list[tuple[Shadow, Region]]] = {}
         self._orders: dict[Command, _Order] = {}  # until the host has waited
         self._queued: defaultdict[int, list[_Order]] = defaultdict(list)  # on a core, since an exclusive one
 
-    def attached(self, machine: Machine) -> None:
-        self._state.attach(machine)
+    @observes(Opened)
+    def attached(self, event: Opened) -> None:
+        chip = event.chip
+        self._state.attach(chip)
         self._known = self._state.nothing  # by the host
 
-    def tensor_made(self, tensor: Tensor, blocks: dict[int, Block], filled: bool) -> None:
+    @observes(events.TensorMade)
+    def tensor_made(self, event: events.TensorMade) -> None:
+        tensor, blocks, filled = event
         held = Counter(node for node, _ in tensor._homes)
         regions = self._tensors[tensor] = []
         # Interleaved pages get room for the fullest node's on every node, which is not all theirs.
         stride = min((blocks[node].size // pages for node, pages in held.items()), default=0)
         for node, pages in held.items():
             block, shadow = blocks[node], self._state.shadows[node]
-            region = Region(block.address, block.address + pages * stride, tensor.name, tensor)
+            region = Region(
+                block.address,
+                block.address + pages * stride,
+                tensor.name,
+                tensor,
+                stride * (not tensor._is_sharded),
+            )
             shadow.allocate(region, filled)
             regions.append((shadow, region))
+        if filled and tensor.layout == "tile" and any(size % TILE for size in (1, 1, *tensor.shape)[-2:]):
+            self._lanes.padded(tensor)
 
-    def tensor_read(self, tensor: Tensor) -> None:
+    @observes(events.TensorRead)
+    def tensor_read(self, event: events.TensorRead) -> None:
+        tensor = event.tensor
         self._state.results.host_reads(self._tensors[tensor])
 
-    def tensor_freed(self, tensor: Tensor, blocks: dict[int, Block]) -> None:
+    @observes(events.TensorFreed)
+    def tensor_freed(self, event: events.TensorFreed) -> None:
+        tensor = event.tensor
         self._state.results.forget(tensor)
         for shadow, region in self._tensors.pop(tensor):
             shadow.free(region.start, region.end)
 
-    def program_loaded(self, loaded: LoadedProgram) -> None:
+    @observes(events.ProgramLoaded)
+    def program_loaded(self, event: events.ProgramLoaded) -> None:
+        loaded = event.loaded
         regions = self._buffers[loaded] = []
         for core, shadow, buffers in zip(
-            self._state.machine.cores, self._state.shadows, loaded.buffers, strict=False
+            self._state.chip.cores, self._state.shadows, loaded.buffers, strict=False
         ):
             blocks = {block.address: block for block in core.allocator.blocks}
             for buffer in buffers.values():
                 if buffer.description.alias is None and not buffer.description.tensor:
                     block = blocks[buffer.address]
-                    regions.append((shadow, Region(block.address, block.address + block.size, block.label)))
+                    sharing = (other for other in buffers.values() if other.address == buffer.address)
+                    ignored = {code for other in sharing for code in other.description.ignore}
+                    region = Region(block.address, block.address + block.size, block.label, ignored=ignored)
+                    regions.append((shadow, region))
                     shadow.allocate(regions[-1][1], filled=False)
 
-    def program_stopped(self, loaded: LoadedProgram) -> None:
+    @observes(events.ProgramStopped)
+    def program_stopped(self, event: events.ProgramStopped) -> None:
+        loaded = event.loaded
         for shadow, region in self._buffers.pop(loaded):
             shadow.free(region.start, region.end)
         words = range(loaded.words_address, loaded.words_address + WORDS_BYTES)
@@ -79,9 +102,11 @@ class HostChecks(Observer):
                 address: w for address, w in shadow.semaphores.items() if address not in words
             }
         for command in [command for command in self._orders if command.loaded is loaded]:
-            self.host_waited(command)
+            self.host_waited(events.HostWaited(command))
 
-    def command_submitted(self, command: Command) -> None:
+    @observes(events.CommandSubmitted)
+    def command_submitted(self, event: events.CommandSubmitted) -> None:
+        command = event.command
         order = self._orders[command] = _Order(self._known)
         for core in command.cores:
             queued = self._queued[core.index]
@@ -93,7 +118,9 @@ class HostChecks(Observer):
                 queued.clear()
             queued.append(order)
 
-    def command_started(self, command: Command) -> None:
+    @observes(events.CommandStarted)
+    def command_started(self, event: events.CommandStarted) -> None:
+        command = event.command
         order = self._orders[command]
         for earlier in order.after_starts:
             order.start = join(order.start, earlier.start)
@@ -102,19 +129,28 @@ class HostChecks(Observer):
             order.start = join(order.start, earlier.end)
         order.after_starts, order.after_ends = set(), set()
 
-    def kernel_started(self, processor: Processor) -> None:
+    @observes(Start)
+    def kernel_started(self, processor: Processor, start: Start) -> None:
         if processor.role != "math":
-            self._state.actor(processor).learn(self._orders[processor.job.command].start)
+            actor = self._state.actor(processor)
+            actor.job = start.job
+            actor.learn(self._orders[start.job.command].start)
 
-    def kernel_returned(self, processor: Processor) -> None:
+    @observes(Finish)
+    def kernel_returned(self, processor: Processor, finish: Finish) -> None:
         if processor.role != "math":
-            self._orders[processor.job.command].returns.append(self._state.actors[processor].release())
+            self._state.polls.review(self._state.actors[processor])
+            self._orders[finish.job.command].returns.append(self._state.actors[processor].release())
 
-    def command_ended(self, command: Command) -> None:
+    @observes(events.CommandEnded)
+    def command_ended(self, event: events.CommandEnded) -> None:
+        command = event.command
         order = self._orders[command]
         order.end, order.returns = merge(order.start, order.returns), []
 
-    def host_waited(self, command: Command | None) -> None:
+    @observes(events.HostWaited)
+    def host_waited(self, event: events.HostWaited) -> None:
+        command = event.command
         for each in [command] if command else list(self._orders):
             if order := self._orders.pop(each, None):
                 assert order.end is not None

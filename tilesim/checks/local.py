@@ -1,87 +1,100 @@
 """What a reader or a writer does to its own L1: loads, stores, and semaphore sets and waits."""
 
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from tilesim.checks.clocks import LOAD, SET, STORE, WAIT, Access, Elements, Signal
+from tilesim.checks.clocks import FLAG_BYTES, LOAD, SET, STORE, WAIT, Access, Elements, Signal
 from tilesim.checks.garbage import Garbage, Mask, garbage_in
-from tilesim.checks.polling import FLAG_BYTES
 from tilesim.checks.state import State
-from tilesim.engine.memory import Addresses, extremes
-from tilesim.engine.observer import Observer
-from tilesim.engine.processor import Processor
+from tilesim.checks.watched import PartlyWritten
+from tilesim.engine.memory import Addresses
+from tilesim.engine.movers import Copy, Load, SetSemaphore, Store, WaitSemaphore, span
+from tilesim.engine.time import NEVER, Processor, observes
 
 
-class LocalChecks(Observer):
+class LocalChecks:
     def __init__(self, state: State) -> None:
         self._state = state
         self._actors = state.actors
         self._shadows = state.shadows
-        self._sets: defaultdict[Processor, deque[Signal]] = defaultdict(deque)  # yet to take effect
 
-    def semaphore_set(self, processor: Processor, address: int, value: int) -> None:
+    @observes(SetSemaphore)
+    def semaphore_set(self, processor: Processor, store: SetSemaphore) -> None:
         shadow, signal = self._shadows[processor.core.index], self._actors[processor].signal(SET)
+        address, value = store.address, store.value
+        shadow.known_until = processor.now - 1
         if address not in shadow.semaphores:
             self._state.check_word(signal, shadow, address)
-        shadow.word(address).setting(signal, value)
+        word = shadow.word(address)
+        word.setting(signal, value)
         if address >= self._state.firmware_bytes:
             shadow.write(signal, address, address + 4)
-        self._sets[processor].append(signal)
+        shadow.known_until, signal.landed = NEVER, True
+        word.stored(signal, value)
 
-    def set_applied(self, processor: Processor, address: int, value: int, time: int) -> None:
-        signal = self._sets[processor].popleft()
-        signal.landed = True
-        self._shadows[processor.core.index].word(address).stored(signal, value)
-
-    def semaphore_waited(self, processor: Processor, address: int, value: int, at_least: bool) -> None:
+    @observes(WaitSemaphore)
+    def semaphore_waited(self, processor: Processor, wait: WaitSemaphore) -> None:
         actor, shadow = self._actors[processor], self._shadows[processor.core.index]
-        if address not in shadow.semaphores:
-            self._state.check_word(Access(actor, WAIT), shadow, address)
-        self._state.wait(actor, shadow.word(address), value, at_least=at_least, blocks=True)
+        if wait.address not in shadow.semaphores:
+            self._state.check_word(Access(actor, WAIT), shadow, wait.address)
+        self._state.wait(actor, shadow.word(wait.address), wait.value, at_least=wait.at_least, blocks=True)
 
-    def loaded(self, processor: Processor, addresses: Sequence[int] | Addresses, size: int) -> None:
-        if not (len(addresses) and size):
+    @observes(Load)
+    def loaded(self, processor: Processor, operation: Load) -> None:
+        if not operation.size:
             return
         actor, shadow = self._actors[processor], self._shadows[processor.core.index]
-        load = Access(actor, LOAD)
-        start, end = _cover(load, addresses, size)
+        load, start, end = Access(actor, LOAD), operation.start, operation.start + operation.size
+        if operation.addresses is not None:
+            start, end = _cover(load, operation.addresses, operation.size)
         load.small = end - start <= FLAG_BYTES
         if start < self._state.firmware_bytes:
             self._state.check_semaphores(load, shadow.node, start, end)
-        elif garbage := shadow.read(load, start, end):
-            bad = _elements(garbage, load, start, end)
-            # The end of an array may be padding, which the kernel will not look at.
-            if bad.any() if load.only is not None or size <= 8 else bad.all():
-                self._state.results.loaded(load, garbage.origin)
+        else:
+            shadow.check_held(load, start)
+        if start >= self._state.firmware_bytes and (garbage := shadow.read(load, start, end)):
+            bad, used = (
+                _elements(garbage, load, start, end),
+                partial(self._state.results.loaded, load, garbage.origin),
+            )
+            if (
+                operation.addresses is None
+            ):  # the end of an array may be padding, which the kernel leaves alone
+                operation.note = partial(_partly_written, bad, used)
+            elif bad.any():
+                used()
         if start < self._state.firmware_bytes or (load.small and shadow.flags):
             for address, word in shadow.words_in(start, end):
-                self._state.wait(actor, word, shadow.value_at(address))
+                self._state.wait(actor, word, shadow.value_at(address, processor.now - operation.cycles))
+        if load.small and not operation.note:
+            operation.note = self._state.polls.watcher(actor, start, operation.data)
 
-    def storing(self, processor: Processor, address: int, data: bytes) -> None:
-        actor, shadow, end = self._actors[processor], self._shadows[processor.core.index], address + len(data)
-        store = actor.signal(STORE) if len(data) <= FLAG_BYTES else Access(actor, STORE)
-        if address < self._state.firmware_bytes:
-            self._state.check_semaphores(store, shadow.node, address, end)
+    @observes(Store)
+    def stored(self, processor: Processor, operation: Store) -> None:
+        actor, shadow = self._actors[processor], self._shadows[processor.core.index]
+        start, end = operation.address, operation.address + len(operation.data)
+        store = actor.signal(STORE) if end - start <= FLAG_BYTES else Access(actor, STORE)
+        shadow.known_until = processor.now - 1
+        if start < self._state.firmware_bytes:
+            self._state.check_semaphores(store, shadow.node, start, end)
         else:
-            shadow.write(store, address, end)
-        if address < self._state.firmware_bytes or (store.small and shadow.flags):
+            shadow.write(store, start, end)
+        if start < self._state.firmware_bytes or (store.small and shadow.flags):
             signal = store if isinstance(store, Signal) else actor.signal(STORE)
-            for at, word in shadow.words_in(address, end):
-                held = shadow.value_at(at).to_bytes(4, "little")
-                changed = [
-                    data[a - address] if address <= a < end else held[a - at] for a in range(at, at + 4)
-                ]
-                value = int.from_bytes(changed, "little")
+            for address, word in shadow.words_in(start, end):
+                value = shadow.value_at(address, processor.now)
                 word.setting(signal, value)
                 word.stored(signal, value)
+        shadow.known_until = NEVER
         if isinstance(store, Signal):
             store.landed = True
 
-    def copying(self, processor: Processor, sources: Addresses, targets: Addresses, size: int) -> None:
-        if not len(sources):
-            return
+    @observes(Copy)
+    def copying(self, processor: Processor, copy: Copy) -> None:
+        sources, targets, size = copy.sources, copy.targets, copy.size
         actor, shadow = self._actors[processor], self._shadows[processor.core.index]
         load, store = Access(actor, LOAD), Access(actor, STORE)
         (first, last), (start, end) = _cover(load, sources, size), _cover(store, targets, size)
@@ -96,14 +109,16 @@ class LocalChecks(Observer):
         shadow.write(store, start, end, garbage)
 
 
-def _cover(access: Access, addresses: Sequence[int] | Addresses, size: int) -> tuple[int, int]:
+def _cover(access: Access, addresses: Addresses, size: int) -> tuple[int, int]:
     """The stretch that the elements span. Several are noted on the access, to be looked at in a conflict."""
-    if len(addresses) == 1:
-        return int(addresses[0]), int(addresses[0]) + size
-    starts = np.asarray(addresses)
-    access.only = Elements(starts, size)
-    first, last = extremes(starts)
-    return first, last + size
+    if len(addresses) > 1:
+        access.only = Elements(addresses, size)
+    start, length = span(addresses, size)
+    return start, start + length
+
+
+def _partly_written(bad: Mask, used: Callable[[], None], value: Any) -> Any:
+    return PartlyWritten.of(np.asarray(bad.reshape(*np.shape(value), -1).any(axis=-1)), used, value)
 
 
 def _elements(garbage: Garbage, access: Access, start: int, end: int) -> Mask:

@@ -1,31 +1,77 @@
 """Telling a look at a flag from a racy load.
 
-Both read a word that another kernel is about to write, and a poll that succeeds at once looks just like
-the bug. Only the source can tell them apart whatever the timing: a poll sits in a loop that can end early.
+Both read a few words that another kernel writes in no certain order. They differ in what the kernel does
+next: a poll tests the value, and looks again until it has changed. So such a load is only a suspect, and is
+reported if its kernel returns without having done that.
 """
 
-import ast
-import inspect
-import textwrap
-from functools import lru_cache
-from types import CodeType
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
-from tilesim.checks.clocks import Access
+from tilesim.checks.clocks import Access, Actor
+from tilesim.checks.report import Finding
+from tilesim.checks.watched import watch_tests
+from tilesim.checks.words import Word
+from tilesim.engine.control import Job
 
-FLAG_BYTES = 64  # the most that a transfer can move and still count as a flag, or as a look at one
+_WORDS_REMEMBERED = 64
 
 
-def may_poll(access: Access) -> bool:
-    kernel = inspect.unwrap(getattr(access.job.kernel, "func", access.job.kernel))
-    return _has_open_loop(access.site[0]) or _has_open_loop(getattr(kernel, "__code__", access.site[0]))
+@dataclass
+class _Suspect:
+    words: list[Word]
+    race: Finding
+    written_at: int
+    looked_since: bool  # the kernel has looked at the words since that cycle
 
 
-@lru_cache(256)
-def _has_open_loop(code: CodeType) -> bool:
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
-    except (OSError, SyntaxError):
-        return True
-    loops = [node for node in ast.walk(tree) if isinstance(node, ast.For | ast.While)]
-    inside = (node for loop in loops for node in ast.walk(loop))
-    return any(isinstance(node, ast.While | ast.Break | ast.Return) for node in inside)
+class Polls:
+    def __init__(self) -> None:
+        self.suspects: dict[Actor, list[_Suspect]] = {}
+        self._loaded: defaultdict[Actor, dict[int, bytes]] = defaultdict(dict)
+        self._polling: dict[
+            Actor, Job
+        ] = {}  # the last of its kernels that tested a value which it had seen before
+
+    def suspect(self, look: Access, write: Access, words: list[Word], race: Finding) -> None:
+        actor, came_last = look.actor, look.cycle >= write.cycle
+        if came_last or self._polling.get(actor) is not look.job:
+            if actor.processor.busy and actor.job is look.job:
+                self.suspects.setdefault(actor, []).append(_Suspect(words, race, write.cycle, came_last))
+            else:
+                race.stop()
+
+    def looked(self, actor: Actor, word: Word, tested: bool) -> None:
+        for suspect in self.suspects.get(actor, ()):
+            suspect.looked_since |= word in suspect.words and actor.processor.now >= suspect.written_at
+        if tested:
+            self._acquit(actor)
+
+    def watcher(self, actor: Actor, address: int, data: bytes) -> Callable[[Any], Any] | None:
+        """What to pass a short load's value through, if it matters whether the kernel tests it."""
+        loaded = self._loaded[actor]
+        is_repeat = loaded.get(address) == data
+        if len(loaded) == _WORDS_REMEMBERED:
+            loaded.clear()
+        loaded[address] = data
+        if actor in self.suspects or (is_repeat and self._polling.get(actor) is not actor.job):
+            return partial(watch_tests, partial(self._tested, actor, is_repeat))
+        return None
+
+    def review(self, actor: Actor) -> None:
+        """The kernel has returned, or never will."""
+        for suspect in self.suspects.pop(actor, ()):
+            if suspect.looked_since or self._polling.get(actor) is not actor.job:
+                suspect.race.stop()
+
+    def _tested(self, actor: Actor, is_repeat: bool) -> None:
+        if is_repeat:
+            self._polling[actor] = actor.job
+        self._acquit(actor)
+
+    def _acquit(self, actor: Actor) -> None:
+        if remaining := [suspect for suspect in self.suspects.pop(actor, ()) if not suspect.looked_since]:
+            self.suspects[actor] = remaining

@@ -1,29 +1,57 @@
-"""The form of a fault's message: the problem, the line at fault, the other parties' lines, and the fix."""
+"""A finding, and the form of its message: the problem, its line, the other parties' lines, and the fix."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from tilesim.checks.clocks import Access
-from tilesim.engine.sites import line_of, source_of
-from tilesim.errors import KernelError
+from tilesim.engine.time import locate
+from tilesim.errors import KernelError, KernelWarning
 
 Party = tuple[str, Access | None]  # how the message introduces it; left out if there is no access
 
+_PRAGMA = re.compile(r"tilesim: *ignore\[([^]]*)\]")
 
-def fault(code: str, problem: str, at: Access, others: Iterable[Party] = (), fix: str = "") -> KernelError:
-    parties = [(label, access) for label, access in others if access]
-    several_commands = any(access.job.command is not at.job.command for _, access in parties)
-    lines = [problem, _place(at, several_commands)]
-    lines += [f"{label}:\n{_place(access, several_commands)}" for label, access in parties]
-    processor = at.actor.processor
-    return KernelError(
-        code,
-        "\n".join([*lines, fix]).rstrip(),
-        file=at.site[0].co_filename,
-        line=line_of(at.site),
-        core=processor.core.coordinates,
-        kernel=processor.kernel,
-        cycle=at.cycle,
-    )
+
+@dataclass
+class Finding:
+    """It comes to nothing if its code is `ignored`, or if a comment on one of its lines says to ignore it."""
+
+    code: str
+    problem: str
+    at: Access
+    others: Sequence[Party] = ()
+    fix: str = ""
+    ignored: Collection[str] = ()  # by the buffer that it is about
+
+    def stop(self) -> None:
+        """The card always gets this wrong."""
+        if not self._is_ignored():
+            raise KernelError(self.code, self._message(), **self._location())
+
+    def warn(self) -> None:
+        """The card may get this wrong. Each line is warned of once."""
+        warnings, key = self.at.actor.warnings, (self.code, locate(*self.at.site))
+        if key not in warnings and not self._is_ignored():
+            warnings[key] = KernelWarning(self.code, self._message(), **self._location())
+
+    def _is_ignored(self) -> bool:
+        accesses = [self.at, *(access for _, access in self.others if access)]
+        lists = (codes for access in accesses for codes in _PRAGMA.findall(locate(*access.site).text))
+        return self.code in self.ignored or any(self.code in re.findall(r"\w+", codes) for codes in lists)
+
+    def _message(self) -> str:
+        parties = [(label, access) for label, access in self.others if access]
+        several_commands = any(access.job.command is not self.at.job.command for _, access in parties)
+        lines = [self.problem, _place(self.at, several_commands)]
+        lines += [f"{label}:\n{_place(access, several_commands)}" for label, access in parties]
+        return "\n".join([*lines, self.fix]).rstrip()
+
+    def _location(self) -> dict[str, Any]:
+        place, processor = locate(*self.at.site), self.at.actor.processor
+        who = {"core": processor.core.coordinates, "kernel": processor.kernel, "cycle": self.at.cycle}
+        return {"file": place.file, "line": place.line, **who}
 
 
 def were(number: int) -> str:
@@ -31,10 +59,8 @@ def were(number: int) -> str:
 
 
 def _place(access: Access, name_command: bool) -> str:
-    processor, command = access.actor.processor, access.job.command
-    where = (
-        f"  {access.site[0].co_filename}:{line_of(access.site)}, {processor.kernel} on {processor.core.name}"
-    )
+    processor, command, place = access.actor.processor, access.job.command, locate(*access.site)
+    where = f"  {place}, {processor.kernel} on {processor.core.name}"
     if name_command:
         where += f", command {command.number} ({command.handler})"
-    return f"{where}, cycle {access.cycle:,}\n    {source_of(access.site)}".rstrip()
+    return f"{where}, cycle {access.cycle:,}\n    {place.text}".rstrip()

@@ -4,28 +4,25 @@ It is reported when the host next waits. By then a race that caused it has shown
 that only held it for a while has been read back or overwritten.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from tilesim.checks.clocks import Access
+from tilesim.checks.clocks import PACK, Access
 from tilesim.checks.garbage import Garbage, Mask, Origin, corner_bytes
-from tilesim.checks.report import fault
-from tilesim.engine.commands import Command
+from tilesim.checks.report import Finding
+from tilesim.checks.segments import Region, Segments
+from tilesim.engine.control import Command
+from tilesim.engine.time import Site
 from tilesim.errors import KernelError
-from tilesim.numerics import TILE, format_named
+from tilesim.numerics import format_named
 from tilesim.program import Tensor
 from tilesim.quantities import counted
 
-if TYPE_CHECKING:
-    from tilesim.checks.segments import Region
-    from tilesim.checks.shadow import Shadow
-
 
 class Suspect(NamedTuple):
-    shadow: Shadow
+    shadow: Segments
     write: Access
     start: int
     end: int
@@ -34,24 +31,21 @@ class Suspect(NamedTuple):
 class Results:
     def __init__(self) -> None:
         self._suspects: list[Suspect] = []
-        self._loads: dict[Command, KernelError] = {}  # the first of each
+        self._loads: dict[tuple[Command, Site], tuple[Origin, Access]] = {}  # the first at each line
         self._pages: dict[Tensor, dict[int, list[tuple[int, int]]]] = {}
 
     def written(
-        self, shadow: Shadow, region: Region, write: Access, start: int, end: int, bad: Garbage
+        self, shadow: Segments, region: Region, write: Access, start: int, end: int, bad: Garbage
     ) -> None:
         if self._spoilt(shadow, region, start, end, bad):
             self._suspects.append(Suspect(shadow, write, start, end))
 
     def loaded(self, load: Access, origin: Origin) -> None:
-        if load.job.command not in self._loads:
-            self._loads[load.job.command] = _fault(origin, load, "The kernel acts on a value")
+        self._loads.setdefault((load.job.command, load.site), (origin, load))
 
     def review(self, command: Command | None) -> None:
         """Raise for what the command (with None, any command) has left in a tensor, or has acted on."""
-        for loader in list(self._loads):
-            if command in (None, loader):
-                raise self._loads.pop(loader)
+        self.review_loads(command)
         due = [suspect for suspect in self._suspects if command in (None, suspect.write.job.command)]
         self._suspects = [s for s in self._suspects if command not in (None, s.write.job.command)]
         for shadow, write, start, end in due:
@@ -59,11 +53,11 @@ class Results:
                 if segment.write is write and not segment.reads and segment.garbage:
                     self._check(shadow, segment.region, segment.start, segment.end, segment.garbage, write)
 
-    def review_loads(self) -> None:
-        if self._loads:
-            raise self._loads.pop(next(iter(self._loads)))
+    def review_loads(self, command: Command | None = None) -> None:
+        for key in [key for key in self._loads if command in (None, key[0])]:
+            _report(*self._loads.pop(key), "The kernel acts on a value")
 
-    def host_reads(self, regions: list[tuple[Shadow, Region]]) -> None:
+    def host_reads(self, regions: Sequence[tuple[Segments, Region]]) -> None:
         segments = [(shadow, s) for shadow, r in regions for s in shadow.overlapping(r.start, r.end)]
         # Bytes that no kernel wrote are blamed on one that wrote their neighbours.
         neighbour = next((segment.write for _, segment in segments if segment.write), None)
@@ -73,20 +67,20 @@ class Results:
             elif s.garbage and (spoilt := self._spoilt(shadow, s.region, s.start, s.end, s.garbage)):
                 problem = f"The host reads {s.region.label}, and no kernel has written {spoilt}."
                 fix = "Write every page of an output, or make it with session.tensor."
-                if neighbour:
-                    raise fault("uninitialised", f"{problem} Other parts came from:", neighbour, fix=fix)
-                raise KernelError("uninitialised", f"{problem}\n{fix}")
+                if not neighbour:
+                    raise KernelError("uninitialised", f"{problem}\n{fix}")
+                Finding("uninitialised", f"{problem} Other parts came from:", neighbour, fix=fix).stop()
 
     def forget(self, tensor: Tensor) -> None:
         self._pages.pop(tensor, None)
 
     def _check(
-        self, shadow: Shadow, region: Region, start: int, end: int, bad: Garbage, write: Access
+        self, shadow: Segments, region: Region, start: int, end: int, bad: Garbage, write: Access
     ) -> None:
         if spoilt := self._spoilt(shadow, region, start, end, bad):
-            raise _fault(bad.origin, write, f"{spoilt[0].upper()}{spoilt[1:]} of {region.label} hold data")
+            _report(bad.origin, write, f"{spoilt[0].upper()}{spoilt[1:]} of {region.label} hold data")
 
-    def _spoilt(self, shadow: Shadow, region: Region, start: int, end: int, bad: Garbage) -> str:
+    def _spoilt(self, shadow: Segments, region: Region, start: int, end: int, bad: Garbage) -> str:
         """Names the first page in which the garbage is more than padding, if there is one."""
         assert region.tensor
         tensor, mask = region.tensor, bad.spread(end - start)
@@ -116,28 +110,26 @@ def _real_bytes(tensor: Tensor, page: int) -> Mask:
     if tensor.layout != "tile":
         size = int(np.prod(tensor.shape)) * (number_format.element_bytes or 0)
         return np.arange(first, first + tensor.page_bytes) < size
-    *batch, rows, columns = (1, 1, *tensor.shape)
-    down, across = -(-rows // TILE), -(-columns // TILE)
-    masks = []
-    for offset in range(first, first + tensor.page_bytes, number_format.tile_bytes):
-        band, column = divmod(offset // number_format.tile_bytes, across)
-        height = min(TILE, rows - band % down * TILE) if band < down * np.prod(batch) else 0
-        masks.append(corner_bytes(height, min(TILE, columns - column * TILE), number_format))
-    return np.concatenate(masks)
+    tiles = tensor._tiles(range(page, page + 1))
+    return np.concatenate([corner_bytes(*corner, number_format) for _, _, corner in tiles])
 
 
-def _fault(origin: Origin, sink: Access, subject: str) -> KernelError:
+def _report(origin: Origin, sink: Access, subject: str) -> None:
     used = origin.used or sink
     if origin.code == "stale_data":
-        cause = "that was pushed and consumed before, and not written since"
-        fix = "Fill the whole page each time round the buffer, before pushing it."
+        cause = "that was pushed before, and was not filled again with the pages beside it"
+        fix = "Fill every page of a push, or push the pages that you reuse by themselves."
     else:
         cause = "that nothing had written"
         fix = "Write those bytes first, or keep them to a tensor's padding. Memory does not start as zeros."
+    if used.kind is PACK:
+        fix = (
+            "The packer adds to L1 here. Call pack_reconfig_l1_acc(False) before the first pack into a page."
+        )
     others = [
         ("It was pushed at", origin.pushed),
         ("It reaches the result at", None if sink.site is used.site else sink),
     ]
-    return fault(
-        origin.code, f"{subject} from a part of {origin.place} {cause}. It is read at:", used, others, fix
-    )
+    problem = f"{subject} from a part of {origin.place} {cause}. It is read at:"
+    finding = Finding(origin.code, problem, used, others, origin.advice or fix, origin.ignored)
+    finding.warn() if origin.code == "stale_data" else finding.stop()

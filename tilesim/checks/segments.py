@@ -4,16 +4,15 @@ Kernels use the same pages again and again, so an access nearly always finds its
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
-from tilesim.checks.clocks import LANES, Access
+from tilesim.checks.clocks import Access
 from tilesim.checks.garbage import Garbage, Origin
+from tilesim.checks.ledger import Ledger
 from tilesim.checks.read_log import ReadLog
-from tilesim.checks.report import fault
-from tilesim.engine.circular import CircularBuffer
-from tilesim.engine.nodes import Node
-from tilesim.errors import KernelError
+from tilesim.checks.report import Finding
+from tilesim.engine.memory import Node
 from tilesim.program import Tensor
 from tilesim.quantities import counted
 
@@ -25,6 +24,8 @@ class Region(NamedTuple):
     end: int
     label: str
     tensor: Tensor | None = None
+    page_stride: int = 0  # of an interleaved tensor
+    ignored: Collection[str] = ()  # by its buffers
 
 
 class Segment:
@@ -37,7 +38,7 @@ class Segment:
         self.garbage = garbage
         self.write: Access | None = None
         self.reads: dict[Hashable, Access] = {}  # the latest of each actor, in each lane or pattern of runs
-        self.pushed_in: CircularBuffer | None = None  # since it was last written
+        self.pushed_in: Ledger | None = None  # since it was last written
         self.log: ReadLog | None = None  # in place of `reads`, for a whole tensor until something cuts it
 
 
@@ -48,7 +49,8 @@ class Segments:
         self._starts: list[int] = []
 
     def allocate(self, region: Region, filled: bool) -> None:
-        garbage = None if filled else Garbage(Origin("uninitialised", f"{region.label} on {self.node.name}"))
+        origin = Origin("uninitialised", f"{region.label} on {self.node.name}", region.ignored)
+        garbage = None if filled else Garbage(origin)
         self._starts.insert(bisect_left(self._starts, region.start), region.start)
         segment = self.segments[region.start] = Segment(region.start, region.end, region, garbage)
         if filled:
@@ -59,12 +61,13 @@ class Segments:
         segments = self.segments
         segment = segments.get(start) or self.segment_at(start)
         if segment is None or end > segment.region.end:
-            raise self._out_of_bounds(access, start, end, segment.region if segment else None)
+            self._out_of_bounds(access, start, end, segment.region if segment else None).stop()
+            return [Segment(start, end, Region(start, end, "unallocated memory"), None)]
         if segment.log is not None:
             log, segment.log = segment.log, None
-            for read, first, last in log:
+            for read, first, last, reader in log:
                 for part in self.cut(read, first, last):
-                    part.reads[read.actor.index * LANES + read.lane] = read
+                    part.reads[reader] = read
             return self.cut(access, start, end)
         if segment.start < start:
             segment = self._split(segment, start)
@@ -123,7 +126,7 @@ class Segments:
             del self.segments[address]
         del self._starts[first:last]
 
-    def _out_of_bounds(self, access: Access, start: int, end: int, region: Region | None) -> KernelError:
+    def _out_of_bounds(self, access: Access, start: int, end: int, region: Region | None) -> Finding:
         what = f"This {access.kind} of {counted(end - start, 'byte')} at {start:#x} on {self.node.name}"
         if region is None:
             problem = f"{what} lies in no buffer, tensor or semaphore."
@@ -134,4 +137,4 @@ class Segments:
                 f"which has {region.end - region.start:,} there."
             )
             fix = "Check the size and the offset. A transfer does not wrap round a buffer, or change banks."
-        return fault("out_of_bounds", problem, access, fix=fix)
+        return Finding("out_of_bounds", problem, access, fix=fix, ignored=region.ignored if region else ())

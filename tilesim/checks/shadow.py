@@ -2,30 +2,45 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
-from tilesim.checks.clocks import LANES, STORE, Access, Elements, Signal, is_behind, knows
-from tilesim.checks.garbage import Garbage, Origin
-from tilesim.checks.polling import may_poll
+from tilesim.checks.clocks import FETCH, LANES, STORE, Access, Elements, Signal, is_behind, knows
+from tilesim.checks.garbage import Garbage
+from tilesim.checks.polling import Polls
+from tilesim.checks.report import Finding
+from tilesim.checks.results import Results
 from tilesim.checks.segments import Segment, Segments
 from tilesim.checks.words import Word
-from tilesim.engine.nodes import Node
-
-if TYPE_CHECKING:
-    from tilesim.checks.state import State
+from tilesim.engine.memory import Node
+from tilesim.engine.time import NEVER
 
 BACKGROUND, REPLACED = 1, 2  # the fates of a write
 _FRAGMENTS, _FRAGMENT_BYTES = 8, 512  # more and smaller segments than this are worth joining
 
 
+class Context(Protocol):
+    """What a shadow needs to know of the rest of the chip."""
+
+    polls: Polls
+    results: Results
+
+    def is_firmware(self, node: Node, address: int) -> bool: ...
+    def name_word(self, shadow: Segments, address: int) -> str: ...
+    def rely(self, earlier: Access, later: Access, shadow: Segments, start: int, end: int) -> None: ...
+    def explain_race(
+        self, earlier: Access, later: Access, shadow: Segments, start: int, end: int
+    ) -> Finding: ...
+
+
 class Shadow(Segments):
-    def __init__(self, node: Node, state: State) -> None:
+    def __init__(self, node: Node, state: Context) -> None:
         super().__init__(node)
         self.semaphores: dict[int, Word] = {}  # by address, as are the flags
         self.flags: dict[int, Word] = {}  # words of buffers and tensors that are used as semaphores
         self._flagged: set[int] = set()  # the starts of the regions that have flags
+        self.known_until = NEVER  # or the cycle before a store that is being checked
         self._state = state
 
     def free(self, start: int, end: int) -> None:
@@ -47,6 +62,12 @@ class Shadow(Segments):
         segment.reads[key] = access
         return segment.garbage and _collect([segment], access)
 
+    def check_held(self, access: Access, start: int) -> None:
+        """A reader or a writer reads bytes of its own L1, which may be a page that it has popped."""
+        segment = self.segments.get(start)
+        if segment and (ledger := segment.pushed_in) and ledger.front.actor is access.actor:
+            ledger.check_using(access, start)
+
     def read_runs(self, access: Access, starts: range, size: int) -> list[Garbage | None]:
         """`read` of each run. A sound block that was written whole is not cut up by the runs."""
         segment, actor = self.segment_at(starts[0]), access.actor
@@ -61,10 +82,12 @@ class Shadow(Segments):
     def write(self, access: Access, start: int, end: int, garbage: Garbage | None = None) -> None:
         """Check and record a write, of which `garbage` is the bad part."""
         segment = self.segments.get(start)
-        if segment and segment.end == end and not (garbage or segment.log or self.flags):
+        if segment and segment.end == end and not (garbage or segment.log or self.flags or access.small):
             self._overwrite(access, segment)
             return
         span = self.cut(access, start, end)
+        if access.small and isinstance(access, Signal):
+            access.is_first = all(segment.garbage for segment in span)
         for segment in span:
             self._overwrite(access, segment)
             if garbage:
@@ -99,7 +122,7 @@ class Shadow(Segments):
             if segment:
                 self._flagged.add(segment.region.start)
             name = self._state.name_word(self, address)
-            words[address] = Word(name, self.value_at(address), write)
+            words[address] = Word(name, self.value_at(address, self.known_until), write)
         return words[address]
 
     def words_in(self, start: int, end: int) -> list[tuple[int, Word]]:
@@ -113,12 +136,14 @@ class Shadow(Segments):
             return [(address, word) for address, word in self.flags.items() if address in addresses]
         return [(address, self.flags[address]) for address in addresses if address in self.flags]
 
-    def value_at(self, address: int) -> int:
-        data = self.node.memory.read(address, 4)
+    def value_at(self, address: int, time: int) -> int:
+        data = self.node.read(address, 4, time)
         return int.from_bytes(data, "little") if isinstance(data, bytes | bytearray) else 0
 
     def _overwrite(self, access: Access, segment: Segment) -> None:
         actor, write, reads = access.actor, segment.write, segment.reads
+        if (ledger := segment.pushed_in) and ledger.back.actor is actor and access.kind in (FETCH, STORE):
+            ledger.check_filling(access, segment.start)
         if write:
             writer = write.actor
             if write.known_to is not actor and (
@@ -173,11 +198,12 @@ class Shadow(Segments):
                 return  # the word judges these for itself
             flag, look = (earlier, later) if isinstance(earlier, Signal) else (later, earlier)
             is_look = flag.actor is not look.actor and not isinstance(look, Signal)
-            if isinstance(flag, Signal) and is_look and may_poll(look):
-                for address in range(segment.start & ~3, segment.end, 4):
-                    self.word(address)
+            if isinstance(flag, Signal) and is_look and not flag.is_first:
+                words = [self.word(address) for address in range(segment.start & ~3, segment.end, 4)]
+                race = self._state.explain_race(earlier, later, self, segment.start, segment.end)
+                self._state.polls.suspect(look, flag, words, race)
                 return
-        raise self._state.explain_race(earlier, later, self, segment.start, segment.end)
+        self._state.explain_race(earlier, later, self, segment.start, segment.end).stop()
 
     def _join_stores(self, span: list[Segment]) -> None:
         """A page that one loop stored word by word would otherwise be slow to read for ever after."""
@@ -199,7 +225,7 @@ class Shadow(Segments):
 def _collect(span: list[Segment], access: Access | None) -> Garbage:
     found = [(segment, segment.garbage) for segment in span if segment.garbage]
     origin = found[0][1].origin
-    origin = origin if origin.used else Origin(origin.code, origin.place, origin.pushed, access)
+    origin = origin if origin.used else origin._replace(used=access)
     if len(span) == 1:
         return Garbage(origin, found[0][1].mask)
     start = span[0].start

@@ -6,8 +6,11 @@ from tilesim.checks.clocks import (
     CALL,
     DELIVER,
     FETCH,
+    FLAG_BYTES,
     IN_FLIGHT,
     INCREMENT,
+    LANES,
+    LOOP_BACK,
     SEND,
     STORE,
     Access,
@@ -17,38 +20,44 @@ from tilesim.checks.clocks import (
     lane_of,
 )
 from tilesim.checks.garbage import Garbage
-from tilesim.checks.polling import FLAG_BYTES
+from tilesim.checks.noc_rules import PortRules, check_receivers, check_within_page
 from tilesim.checks.races import barrier_advice
-from tilesim.checks.read_log import ReadLog
-from tilesim.checks.report import fault
+from tilesim.checks.report import Finding
 from tilesim.checks.shadow import Shadow
 from tilesim.checks.state import State
-from tilesim.engine.commands import Command
-from tilesim.engine.machine import Machine
-from tilesim.engine.nodes import Core
-from tilesim.engine.observer import Observer
-from tilesim.engine.port import FLUSH
-from tilesim.engine.processor import Processor
-from tilesim.engine.transfer import ATOMIC, MULTICAST, READ, Transfer
-from tilesim.errors import KernelError
+from tilesim.engine.control import Command, Finish, Opened, Start, events
+from tilesim.engine.noc import (
+    AtomicBarrier,
+    Barrier,
+    Delivery,
+    Flush,
+    Increment,
+    Multicast,
+    Read,
+    ReadBarrier,
+    Send,
+    SetState,
+)
+from tilesim.engine.time import Processor, observes
 from tilesim.quantities import counted
 
 _L1_ALIGNMENT = 16
-_FIRST_SWEEP = 256
+_FIRST_PRUNING = 256
 _READ_LANES = lane_of(0, multicast=False), lane_of(1, multicast=False)
 
 
 class _Flights:
     """One kernel's transfers on one NoC that no barrier has waited for."""
 
-    __slots__ = ("increments", "reads", "sources", "sweep_at", "writes")
+    __slots__ = ("increments", "prune_at", "reads", "rules", "sources", "writes")
 
-    def __init__(self) -> None:
-        self.reads: list[tuple[Transfer, Access, ReadLog | None]] = []
+    def __init__(self, noc: int) -> None:
+        self.rules = PortRules(noc)
+        self.reads: list[tuple[Read, Access]] = []
         self.sources: list[Access] = []
         self.writes: list[Signal] = []
         self.increments: list[Signal] = []
-        self.sweep_at = _FIRST_SWEEP
+        self.prune_at = _FIRST_PRUNING
 
 
 class _Port:
@@ -57,44 +66,57 @@ class _Port:
     def __init__(self, actor: Actor, shadow: Shadow) -> None:
         self.actor = actor
         self.shadow = shadow
-        self.nocs = _Flights(), _Flights()
+        self.nocs = _Flights(0), _Flights(1)
         self.last: dict[tuple[int, int], Signal] = {}  # by lane and node
 
 
-class TransferChecks(Observer):
+class TransferChecks:
     def __init__(self, state: State) -> None:
         self._state = state
         self._shadows = state.shadows
         self._ports: dict[Processor, _Port] = {}
+        self._first_ports: dict[int, _Port] = {}  # of each core
         self._unconfirmed: defaultdict[Command, list[tuple[Signal, Access]]] = defaultdict(list)
 
-    def attached(self, machine: Machine) -> None:
-        self._cores = machine.core_count
-        self._firmware_bytes = machine.spec.l1_reserved_bytes
-        self._dram_alignment = machine.spec.dram_read_alignment
+    @observes(Opened)
+    def attached(self, event: Opened) -> None:
+        chip = event.chip
+        self._cores = chip.spec.core_count
+        self._firmware_bytes = chip.spec.l1_reserved_bytes
+        self._dram_alignment = chip.spec.dram_read_alignment
 
-    def kernel_started(self, processor: Processor) -> None:
+    @observes(Start)
+    def kernel_started(self, processor: Processor, _: Start) -> None:
         if processor.kernel != "compute" and processor not in self._ports:
-            self._ports[processor] = _Port(self._state.actor(processor), self._shadows[processor.core.index])
+            port = _Port(self._state.actor(processor), self._shadows[processor.core.index])
+            self._ports[processor], other = port, self._first_ports.setdefault(processor.core.index, port)
+            for own, others in zip(port.nocs, other.nocs, strict=True) if other is not port else ():
+                own.rules.rival, others.rules.rival = others.rules, own.rules
 
-    def issued(self, processor: Processor, transfer: Transfer) -> None:
+    @observes(SetState)
+    def state_set(self, processor: Processor, call: SetState) -> None:
         port = self._ports[processor]
-        if transfer.kind is not READ:
-            self._send(port, transfer)
-            return
-        access = Access(port.actor, FETCH, _READ_LANES[transfer.noc])
-        port.actor.fetching += 1
-        local, remote, size = transfer.local_address, transfer.remote_address, transfer.size
-        from_dram, peer = transfer.peer >= self._cores, self._shadows[transfer.peer]
+        port.nocs[call.noc].rules.set_state(port.actor, call.transfers, call.peer)
+
+    @observes(Read)
+    def read(self, processor: Processor, transfer: Read) -> None:
+        port = self._ports[processor]
+        actor, flights, lane = port.actor, port.nocs[transfer.noc], _READ_LANES[transfer.noc]
+        if not flights.rules.is_quiet:
+            flights.rules.check(actor, transfer)
+        access = Access(actor, FETCH, lane)
+        actor.fetching += 1
+        flights.reads.append((transfer, access))
+        local, remote, size = transfer.local, transfer.remote, transfer.size
+        from_dram, peer = transfer.peer.is_bank, self._shadows[transfer.peer.index]
         alignment = self._dram_alignment if from_dram else _L1_ALIGNMENT
         if (local - remote) % alignment:
-            raise _misaligned(access, remote, local, alignment)
+            _misaligned(access, remote, local, alignment).stop()
         if size <= FLAG_BYTES:
             access.small = True
-        garbage, log = None, peer.log_of(remote, remote + size)
-        port.nocs[transfer.noc].reads.append((transfer, access, log))
-        if log:
-            log.in_flight[access] = remote, remote + size
+        garbage = None
+        if log := peer.log_of(remote, remote + size):
+            log.add(access, remote, remote + size, actor.index * LANES + lane)
         elif from_dram or remote >= self._firmware_bytes:
             garbage = peer.read(access, remote, remote + size)
         else:
@@ -105,93 +127,105 @@ class TransferChecks(Observer):
             self._state.check_semaphores(access, port.shadow.node, local, local + size)
             port.shadow.words_in(local, local + size)
 
-    def stored_in_dram(self, transfer: Transfer) -> None:
-        self._arrive(transfer, transfer.peer)
-
-    def landed(self, transfer: Transfer, core: Core, time: int) -> None:
-        self._arrive(transfer, core.index)
-
-    def barrier_passed(self, processor: Processor, kind: str, noc: int, trid: int | None) -> None:
+    @observes(Barrier)
+    def barrier_passed(self, processor: Processor, barrier: Barrier) -> None:
+        kind, noc, trid = type(barrier), barrier.noc, barrier.trid
         port = self._ports[processor]
         actor, flights = port.actor, port.nocs[noc]
         actor.barriers[kind, noc] = processor.now
         tick = actor.clock[actor.slot]
-        if kind is READ:
+        if kind is ReadBarrier:
             reads, flights.reads = flights.reads, []
-            for read, access, log in reads:
-                if trid is not None and read.trid != trid:
-                    flights.reads.append((read, access, log))
-                    continue
+            if trid is not None:
+                flights.reads = [each for each in reads if each[0].trid != trid]
+                reads = [each for each in reads if each[0].trid == trid]
+            actor.fetching -= len(reads)
+            for read, access in reads:
                 access.tick = tick
-                if log:
-                    log.finish(access)
-                actor.fetching -= 1
-                if read.size <= FLAG_BYTES:
+                if access.small:
                     self._look(port, read)
-        elif kind is ATOMIC:
+        elif kind is AtomicBarrier:
             _complete(flights.increments, tick)
         else:
-            for source in flights.sources:
-                source.tick = min(source.tick, tick)
-            flights.sources.clear()
-            actor.sending = bool(port.nocs[1 - noc].sources)
-            if kind is not FLUSH:
+            sources, flights.sources = flights.sources, []
+            for source in sources:
+                if kind is Flush and source.kind is LOOP_BACK:
+                    flights.sources.append(source)
+                elif source.tick > tick:
+                    source.tick = tick
+            actor.sending = bool(flights.sources or port.nocs[1 - noc].sources)
+            if kind is not Flush:
                 _complete(flights.writes, tick)
 
-    def kernel_returned(self, processor: Processor) -> None:
+    @observes(Finish)
+    def kernel_returned(self, processor: Processor, finish: Finish) -> None:
         if not (port := self._ports.get(processor)):
             return
         returning = Access(port.actor, CALL)
         for flights in port.nocs:
-            _sweep(flights, port.actor)
-            unsent = [*(read for _, read, _ in flights.reads), *flights.sources]
+            _prune(flights, port.actor)
+            flights.rules.finish()
+            unsent = [*(read for _, read in flights.reads), *(s for s in flights.sources if s.kind is SEND)]
             if unsent:
-                raise _in_flight(unsent[0], len(unsent), returning)
+                _in_flight(unsent[0], len(unsent), returning).stop()
+            for increment in flights.increments[:1]:
+                _unacknowledged(increment).warn()
             # These have left, and the card minds them only if they are lost from sight altogether.
-            unconfirmed = self._unconfirmed[processor.job.command]
+            unconfirmed = self._unconfirmed[finish.job.command]
             unconfirmed += [(signal, returning) for signal in flights.writes + flights.increments]
-            flights.writes, flights.increments = [], []
+            flights.writes, flights.increments, flights.sources = [], [], []
 
-    def command_ended(self, command: Command) -> None:
+    @observes(events.CommandEnded)
+    def command_ended(self, event: events.CommandEnded) -> None:
+        command = event.command
         unconfirmed = self._unconfirmed.pop(command, [])
         lost = [(signal, returning) for signal, returning in unconfirmed if not _seen_in(signal, command)]
         if lost:
             signal, returning = lost[0]
-            raise _in_flight(signal, sum(other is returning for _, other in lost), returning)
+            _in_flight(signal, sum(other is returning for _, other in lost), returning).stop()
 
-    def _send(self, port: _Port, transfer: Transfer) -> None:
-        actor, flights, kind = port.actor, port.nocs[transfer.noc], transfer.kind
-        local, remote, size = transfer.local_address, transfer.remote_address, transfer.size
-        lane = lane_of(transfer.noc, kind is MULTICAST)
+    @observes(Send)
+    def sent(self, processor: Processor, transfer: Send) -> None:
+        port = self._ports[processor]
+        actor, flights = port.actor, port.nocs[transfer.noc]
+        local, remote, size = transfer.local, transfer.remote, transfer.size
+        lane = lane_of(transfer.noc, isinstance(transfer, Multicast))
+        flights.rules.check(actor, transfer)
         source = garbage = None
-        if kind is not ATOMIC:
+        if not isinstance(transfer, Increment):
             source = Access(actor, SEND, lane)
+            if isinstance(transfer, Multicast):
+                check_receivers(source, transfer, self._state.chip.dispatcher.active, self._state.chip.nodes)
+                if local == remote and processor.core.index in transfer.targets:
+                    source.kind = LOOP_BACK
+            else:
+                check_within_page(source, self._shadows[transfer.peer.index], remote, remote + size)
             if (local - remote) % _L1_ALIGNMENT:
-                raise _misaligned(source, local, remote, _L1_ALIGNMENT)
+                _misaligned(source, local, remote, _L1_ALIGNMENT).stop()
             garbage = self._read_source(port, source, local, local + size)
             flights.sources.append(source)
             actor.sending = True
         clock = tuple(actor.clock)
-        signals = transfer.stamp = {}
-        for node in transfer.targets if kind is MULTICAST else (transfer.peer,):
-            if node == transfer.issuer and source and local == remote:
-                continue  # a loopback onto its own source changes nothing
+        signals = transfer.note = {}
+        for node in transfer.targets if isinstance(transfer, Multicast) else (transfer.peer.index,):
+            if node == processor.core.index and source and local == remote:
+                continue  # it changes nothing, unless the source is changed too
             signal = signals[node] = Signal(actor, DELIVER if source else INCREMENT, clock, lane)
             signal.source = source
             ahead = port.last.get((lane, node))
             if ahead and ahead.tick == IN_FLIGHT and not knows(clock, ahead):
                 signal.behind = ahead
             port.last[lane, node] = signal
-            if source:
+            if not isinstance(transfer, Increment):
                 self._deliver(signal, self._shadows[node], remote, remote + size, garbage)
                 flights.writes.append(signal)
             else:
-                signal.value = (transfer.increment + 2**31) % 2**32 - 2**31
+                signal.value = (transfer.amount + 2**31) % 2**32 - 2**31
                 self._increment(signal, self._shadows[node], remote)
                 flights.increments.append(signal)
         actor.clock[actor.slot] += 1
-        if len(flights.writes) + len(flights.increments) > flights.sweep_at:
-            _sweep(flights, actor)
+        if len(flights.writes) + len(flights.increments) > flights.prune_at:
+            _prune(flights, actor)
 
     def _read_source(self, port: _Port, source: Access, start: int, end: int) -> Garbage | None:
         shadow, garbage = port.shadow, None
@@ -200,6 +234,7 @@ class TransferChecks(Observer):
         else:
             source.small = bool(shadow.flags) and end - start <= FLAG_BYTES
             garbage = shadow.read(source, start, end)
+            shadow.check_held(source, start)
         if start < self._firmware_bytes or source.small:
             for _, word in shadow.words_in(start, end):
                 word.sources[source.actor, source.lane] = source
@@ -225,24 +260,27 @@ class TransferChecks(Observer):
             signal.small = True
             shadow.write(signal, address, address + 4, shadow.garbage_in(signal, address, address + 4))
 
-    def _arrive(self, transfer: Transfer, node: int) -> None:
-        if not (signal := transfer.stamp.get(node)):
+    @observes(Delivery)
+    def delivered(self, delivery: Delivery) -> None:
+        transfer, node = delivery.send, delivery.node.index
+        if not (signal := transfer.note.get(node)):
             return
-        shadow, start = self._shadows[node], transfer.remote_address
-        if transfer.kind is ATOMIC:
+        shadow, start = self._shadows[node], transfer.remote
+        if isinstance(transfer, Increment):
             shadow.word(start).incremented(signal)
         elif shadow.flags or (start < self._firmware_bytes and node < self._cores):
             for address, word in shadow.words_in(start, start + transfer.size):
-                word.stored(signal, shadow.value_at(address))
+                word.stored(signal, shadow.value_at(address, delivery.time))
         signal.landed, signal.replaces = True, None
 
-    def _look(self, port: _Port, read: Transfer) -> None:
+    def _look(self, port: _Port, read: Read) -> None:
         """A short read has landed. It may have fetched a semaphore, or changed one."""
-        peer, local, remote = self._shadows[read.peer], read.local_address, read.remote_address
+        peer, local, remote = self._shadows[read.peer.index], read.local, read.remote
+        now = port.actor.processor.now
         for address, word in peer.words_in(remote, remote + read.size):
-            self._state.wait(port.actor, word, port.shadow.value_at(address - remote + local))
+            self._state.wait(port.actor, word, port.shadow.value_at(address - remote + local, now))
         for address, word in port.shadow.words_in(local, local + read.size):
-            word.stored(port.actor.signal(STORE), port.shadow.value_at(address))
+            word.stored(port.actor.signal(STORE), port.shadow.value_at(address, now))
 
 
 def _complete(signals: list[Signal], tick: int) -> None:
@@ -257,7 +295,7 @@ def _complete(signals: list[Signal], tick: int) -> None:
     signals.clear()
 
 
-def _sweep(flights: _Flights, actor: Actor) -> None:
+def _prune(flights: _Flights, actor: Actor) -> None:
     """Let go of the transfers that the kernel has learnt are over, from a reply and not a barrier."""
     clock = actor.clock
 
@@ -269,7 +307,7 @@ def _sweep(flights: _Flights, actor: Actor) -> None:
     flights.sources = [source for source in flights.sources if pending(source)]
     flights.writes = [signal for signal in flights.writes if pending(signal)]
     flights.increments = [signal for signal in flights.increments if pending(signal)]
-    flights.sweep_at = _FIRST_SWEEP + 2 * (len(flights.writes) + len(flights.increments))
+    flights.prune_at = _FIRST_PRUNING + 2 * (len(flights.writes) + len(flights.increments))
 
 
 def _seen_in(signal: Signal, command: Command) -> bool:
@@ -277,8 +315,8 @@ def _seen_in(signal: Signal, command: Command) -> bool:
     return any(actor.processor.core in command.cores for actor in signal.witnesses or ())
 
 
-def _in_flight(transfer: Access, number: int, returning: Access) -> KernelError:
-    return fault(
+def _in_flight(transfer: Access, number: int, returning: Access) -> Finding:
+    return Finding(
         "in_flight",
         f"The kernel returns with {counted(number, 'transfer')} still in flight. The first was started at:",
         transfer,
@@ -287,8 +325,17 @@ def _in_flight(transfer: Access, number: int, returning: Access) -> KernelError:
     )
 
 
-def _misaligned(access: Access, source: int, destination: int, alignment: int) -> KernelError:
-    return fault(
+def _unacknowledged(increment: Access) -> Finding:
+    problem = (
+        "The kernel returns without waiting for this increment's acknowledgement. A debug build stops there."
+    )
+    return Finding(
+        "unacknowledged", problem, increment, fix="Await noc_async_atomic_barrier() before returning."
+    )
+
+
+def _misaligned(access: Access, source: int, destination: int, alignment: int) -> Finding:
+    return Finding(
         "misaligned",
         f"The source, {source:#x}, is {source % alignment} past a multiple of {alignment}, and the "
         f"destination, {destination:#x}, is {destination % alignment}. The card would move the wrong bytes.",

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tilesim.checks.clocks import Access, Actor, Clock, Signal, knows
-from tilesim.checks.report import fault
+from tilesim.checks.report import Finding
 
 _LONGEST_RUN = 64
 
@@ -57,7 +57,7 @@ class Trust:
         needed = self.signals[: self._needed]
         cover = sum(amount for signal, amount in needed if _covers(signal, earlier))
         if 0 < cover <= self.slack + sum(amount for _, amount in rivals):
-            raise fault(
+            Finding(
                 "data_race",
                 f"This {later.kind} and another kernel's {earlier.kind} touch {describe(start, end)}. Only a "
                 f"wait on {self.name} orders them, and another sender can end that wait too.",
@@ -68,7 +68,7 @@ class Trust:
                     ("The sender", rivals[0][0]),
                 ],
                 "Wait for every sender, give each its own semaphore, or hold senders back until their turn.",
-            )
+            ).stop()
 
 
 def _covers(signal: Signal, access: Access) -> bool:

@@ -25,9 +25,8 @@ from tilesim.checks.clocks import (
     witness,
 )
 from tilesim.checks.races import unfinished
-from tilesim.checks.report import fault
+from tilesim.checks.report import Finding
 from tilesim.checks.trust import Trust
-from tilesim.errors import KernelError
 
 _WRAP = 2**32
 _EPOCHS = 32  # that no wait has passed
@@ -104,7 +103,7 @@ class Word:
         if value != self.latest:
             for source in self.sources.values():
                 if not knows(store.clock, source):
-                    raise unfinished(source, store, f"This {store.kind} changes {self.name} to {value}")
+                    unfinished(source, store, f"This {store.kind} changes {self.name} to {value}").stop()
             self.sources.clear()
         self.latest = value
 
@@ -113,10 +112,10 @@ class Word:
         increments = epoch.last_increments()
         for increment in increments:
             if not follows(store.clock, store, increment):
-                raise self._lost(store, value, increment)
+                self._lost(store, value, increment).stop()
         rivals = [other for other in epoch.stores if not follows(store.clock, store, other)]
         if rivals and value != self.value:
-            raise self._clash(store, value, rivals[0])
+            self._clash(store, value, rivals[0]).stop()
         if rivals:
             epoch.stores = [*rivals, store]
             self._challenge(store, 1)
@@ -128,7 +127,7 @@ class Word:
         epoch = self._epochs[-1]
         for store in epoch.stores:
             if not follows(increment.clock, increment, store):
-                raise self._lost(store, epoch.level, increment)
+                self._lost(store, epoch.level, increment).stop()
         epoch.add(increment)
         self._change(increment, (self.value + increment.value) % _WRAP)
         self._challenge(increment, abs(increment.value))
@@ -142,7 +141,9 @@ class Word:
         wait = Access(actor, WAIT)
         trust = Trust(self.name, wait, before, trusts[-1] if trusts else None)
         passed = self._earliest_epoch(actor.clock, value, at_least)
-        for _ in range(passed):
+        if passed is None and not blocks:
+            return  # it saw a value from before the word was followed
+        for _ in range(len(self._epochs) - 1 if passed is None else passed):
             self._epochs.popleft()
         epoch = self._epochs[0]
         if epoch.uncertain:
@@ -155,7 +156,7 @@ class Word:
                 self._check_still_equal(wait, value, trust.slack)
             self._exact_waits[actor] = wait, value
 
-    def _earliest_epoch(self, clock: Clock, value: int, at_least: bool) -> int:
+    def _earliest_epoch(self, clock: Clock, value: int, at_least: bool) -> int | None:
         """The first in which the wait could end, from the last whose store the waiter knew of."""
         epochs = self._epochs
         first = len(epochs) - 1
@@ -169,7 +170,7 @@ class Word:
             missing, rising = epoch.shortfall(value, at_least)
             if missing <= epoch.available(rising):
                 return position
-        return len(epochs) - 1
+        return None
 
     def _settle(self, epoch: Epoch, actor: Actor, value: int, at_least: bool) -> int:
         """Settle the increments that the wait needs, and give the amount that it could spare."""
@@ -210,7 +211,7 @@ class Word:
         if value != self.value:
             for wait, wanted in self._exact_waits.values():
                 if not knows(signal.clock, wait):
-                    raise self._missed(wait, wanted, signal)
+                    self._missed(wait, wanted, signal).stop()
             self._exact_waits.clear()
         self.value = value
         self._seen.clear()
@@ -228,13 +229,13 @@ class Word:
     def _check_still_equal(self, wait: Access, value: int, slack: int) -> None:
         first, *later = self._epochs
         if slack:
-            raise self._missed(wait, value, next(iter(first.uncertain.values()))[-1])
+            self._missed(wait, value, next(iter(first.uncertain.values()))[-1]).stop()
         for epoch in later:
             if epoch.level != value:
-                raise self._missed(wait, value, epoch.stores[0])
+                self._missed(wait, value, epoch.stores[0]).stop()
 
-    def _missed(self, wait: Access, value: int, signal: Access) -> KernelError:
-        return fault(
+    def _missed(self, wait: Access, value: int, signal: Access) -> Finding:
+        return Finding(
             "missed_value",
             f"This waits for {self.name} to equal {value}, but another {signal.kind} can change it again "
             "before the waiter looks, and it would then wait for ever.",
@@ -243,8 +244,8 @@ class Word:
             "Use noc_semaphore_wait_min on a growing count, or have the sender wait for a reply first.",
         )
 
-    def _lost(self, store: Access, value: int, increment: Signal) -> KernelError:
-        return fault(
+    def _lost(self, store: Access, value: int, increment: Signal) -> Finding:
+        return Finding(
             "lost_increment",
             f"This sets {self.name} to {value}, and an increment by {increment.value} can land on either "
             "side of it. If it lands first, it is erased.",
@@ -254,12 +255,12 @@ class Word:
             "more; or never reset it, and wait for a growing count.",
         )
 
-    def _clash(self, store: Signal, value: int, other: Access) -> KernelError:
+    def _clash(self, store: Signal, value: int, other: Access) -> Finding:
         parties = [(store, value), (other, self.value)]
         # Blame the local set, whichever came first.
         (mine, ours), (theirs, their_value) = sorted(parties, key=lambda party: party[0].lane != 0)
         in_flight = " A write barrier orders two writes of one kernel." if other.tick == IN_FLIGHT else ""
-        return fault(
+        return Finding(
             "lost_flag",
             f"This sets {self.name} to {ours}, and another to {their_value}. "
             "Either can come last and erase the other.",

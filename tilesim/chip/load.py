@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tilesim.chip.migration import migrated
 from tilesim.chip.spec import DeviceSpec
 from tilesim.documents import Document, as_meant, read_document, validate
 from tilesim.documents.spelling import squashed
@@ -98,6 +99,7 @@ def _checked_preset(name: str) -> DeviceSpec:
 
 
 def _checked(document: Document) -> DeviceSpec:
+    document = migrated(document, _preset)
     spec = validate(DeviceSpec, replace(document, data=as_meant(DeviceSpec, document.data, document.locate)))
     with document.blaming("grid"):
         CORES.check(spec.core_count, "the number of cores")

@@ -21,11 +21,16 @@ def _bare(written: Any) -> Any:
     return Sourced.model_validate(written).value if isinstance(written, dict) else written
 
 
+def _for_each_noc(written: Any) -> Any:
+    return written if isinstance(written, list | tuple) else (written, written)
+
+
 _MayBeSourced = BeforeValidator(_bare)
 Cycles = Annotated[int, Field(ge=0, le=10**9), _MayBeSourced]
 Count = Annotated[int, Field(gt=0, le=2**40), _MayBeSourced]
 Rate = Annotated[float, Field(ge=1e-3, le=1e9), _MayBeSourced]
 Efficiency = Annotated[float, Field(ge=1e-3, le=1), _MayBeSourced]
+Efficiencies = Annotated[tuple[Efficiency, Efficiency], BeforeValidator(_for_each_noc)]
 Share = Annotated[float, Field(ge=0, le=100), _MayBeSourced]
 
 
@@ -40,6 +45,9 @@ class Die(Section):
     worker_columns: tuple[int, ...]
     worker_rows: tuple[int, ...]
     bank_positions: tuple[tuple[Coordinates, ...], tuple[Coordinates, ...]]  # for NoC 0 and NoC 1
+    # Lines of workers that are switched off. A grid that needs them gets them.
+    fused_columns: tuple[int, ...] = ()
+    fused_rows: tuple[int, ...] = ()
 
 
 class NocTiming(Section):
@@ -48,19 +56,22 @@ class NocTiming(Section):
     packet_flits: Count  # the most data in a packet; a header flit comes on top
     hop_cycles: Cycles
     port_cycles: Cycles  # what the two ports add to a journey, each way
+    packet_gap_cycles: Cycles  # a virtual channel is idle this long after a packet with data
+    buffer_flits: Count  # the most that a router holds for one channel; it should cover a hop and back
+    reserved_flits: Count  # how many of those are the channel's own
+    shared_flits: Cycles  # the pool from which a link's channels borrow the rest
+    switching_loss: Share  # link time lost, as a share, by channels that share a link and then part
+    l1_streams: Rate  # how many streams, in or out and on either NoC, an L1 keeps up with
     l1_read_cycles: Cycles  # a port starts a read of L1 at most this often
-    read_efficiency: Efficiency  # flits a cycle that an L1 supplies to reads
-    write_efficiency: tuple[Efficiency, Efficiency]  # the same for its own writes, on each NoC
+    request_cycles: Cycles  # and an L1 answers one at most this often
+    pending_l1_reads: Count  # the requests that a core's port holds until their replies have left
+    read_efficiency: Efficiencies  # flits a cycle that an L1 supplies to reads, on each NoC
+    write_efficiency: Efficiencies  # the same for its own writes
     atomic_cycles: Cycles  # an L1 takes an increment at most this often
-    # Packets that the routers hold for a blocked sender before it must stop.
-    read_backlog_packets: Cycles
-    request_backlog_packets: Cycles
-    # Link time lost, as a share of a packet's own, when it waits for a packet bound elsewhere.
-    read_blocking: Share
-    request_blocking: Share  # lost on a reply's first leg too, while requests are backed up
     multicast_setup_cycles: Cycles
     multicast_hop_cycles: Cycles  # reserving the path, for each hop to the farthest receiver
-    multicast_blocking: Share  # lost to retries, while senders compete for a path
+    multicast_backoff_cycles: Cycles  # the longest wait after a first failed reservation
+    multicast_backoff_doublings: Annotated[Cycles, Field(le=20)]  # how often later failures double it
 
 
 class DramTiming(Section):
@@ -72,9 +83,12 @@ class DramTiming(Section):
     write_cycles: Cycles
     queue_cycles: Cycles  # its buffer, as the time that it takes to fill or drain
     shortest_read_cycles: Cycles
-    request_backlog_packets: Cycles  # read requests that can wait for it, there or in routers
+    pending_reads: Count  # the requests that it holds from each NoC until their replies have left
+    burst_bytes: Count  # a longer access pays for the whole of each burst that it touches
+    row_bytes: Cycles  # an access up to this size that repeats the last one stays in one row,
+    same_row_efficiency: Efficiency  # and gets this share of the rate
     full_write_bytes: Cycles  # a smaller write must read and rewrite its surroundings,
-    partial_write_cycles: Cycles  # which holds the bank this long
+    partial_write_cycles: Cycles  # so a repeat of it holds the bank this long
 
 
 class DataflowTiming(Section):

@@ -33,8 +33,9 @@ class Topology:
     """
 
     def __init__(self, spec: DeviceSpec) -> None:
-        self.width, columns = _extended(spec.die.torus[0], spec.die.worker_columns, spec.grid[0])
-        self.height, rows = _extended(spec.die.torus[1], spec.die.worker_rows, spec.grid[1])
+        die = spec.die
+        self.width, columns = _fitted(die.torus[0], die.worker_columns, die.fused_columns, spec.grid[0])
+        self.height, rows = _fitted(die.torus[1], die.worker_rows, die.fused_rows, spec.grid[1])
         cores = [(x, y) for y in rows for x in columns]
         self.core_count = len(cores)
         self.positions: list[list[Coordinates]] = [
@@ -72,7 +73,8 @@ class Topology:
         return self.height if axis else self.width
 
 
-def _extended(size: int, lines: tuple[int, ...], wanted: int) -> tuple[int, list[int]]:
+def _fitted(size: int, lines: tuple[int, ...], fused: tuple[int, ...], wanted: int) -> tuple[int, list[int]]:
     """The torus's size along one axis, and which of its lines hold the `wanted` workers."""
     added = max(0, wanted - len(lines))
-    return size + added, [*lines, *range(size, size + added)][:wanted]
+    best_first = [*sorted(lines, key=fused.__contains__), *range(size, size + added)]
+    return size + added, sorted(best_first[:wanted])

@@ -1,1 +1,1 @@
-"""The SimPy model of a device. It knows no workload, and reports what happens to observers."""
+"""The SimPy model of a chip. docs/engine.md is a tour of it."""

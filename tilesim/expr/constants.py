@@ -49,13 +49,13 @@ class Constants:
         """On a core whose tiles reach that far."""
         return any(filled_part(sides, row, column) != (TILE, TILE) for sides in self._masked)
 
-    async def read_masks(self, k: Dataflow, masks: Tensor) -> None:
+    async def read_masks(self, k: Dataflow, masks: Tensor, noc: int = 0) -> None:
         assert self.mask_slot
         cb = self.mask_slot.index
         await k.cb_reserve_back(cb, masks.pages)
         for page in range(masks.pages):
-            k.noc_async_read_page(page, masks, k.get_write_ptr(cb) + page * masks.page_bytes)
-        await k.noc_async_read_barrier()
+            k.noc_async_read_page(page, masks, k.get_write_ptr(cb) + page * masks.page_bytes, noc=noc)
+        await k.noc_async_read_barrier(noc)
         k.cb_push_back(cb, masks.pages)
 
     async def take(self, k: Compute, with_masks: bool) -> None:

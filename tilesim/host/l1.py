@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tilesim.engine.allocator import Block, find_room
-from tilesim.engine.machine import Machine
+from tilesim.engine.control import Chip
+from tilesim.engine.memory import Block, find_room
 from tilesim.errors import InputError
 
 Blocks = dict[int, Block]  # by node
@@ -19,52 +19,52 @@ class Request(NamedTuple):
         return len(set(self.sizes.values())) <= 1
 
 
-def allocate(machine: Machine, requests: Sequence[Request], *, from_top: bool) -> list[Blocks]:
+def allocate(chip: Chip, requests: Sequence[Request], *, from_top: bool) -> list[Blocks]:
     """Meet every request or none. One that is the same size on all its cores gets one address on all."""
     granted: list[Blocks] = [{} for _ in requests]
     # Even requests go first, since the others would leave them no address in common.
     order = sorted(range(len(requests)), key=lambda i: (not requests[i].is_even, -len(requests[i].sizes)))
     plan = [(i, cores) for i in order for cores in _placed_together(requests[i])]
     for i, cores in plan:
-        allocators = [machine.cores[core].allocator for core in cores]
+        allocators = [chip.cores[core].allocator for core in cores]
         size = requests[i].sizes[cores[0]]
-        address = find_room(allocators, size, machine.spec.dram_read_alignment, from_top=from_top)
+        address = find_room(allocators, size, chip.spec.dram_read_alignment, from_top=from_top)
         if address is None:
             for blocks in granted:
-                release(machine, blocks)
+                release(chip, blocks)
             raise _overflow(
-                machine,
+                chip,
                 requests,
-                min(range(machine.core_count), key=lambda core: _spare(machine, requests, core)),
+                min(range(len(chip.cores)), key=lambda core: _spare(chip, requests, core)),
             )
         for core, allocator in zip(cores, allocators, strict=True):
             granted[i][core] = block = Block(address, size, requests[i].label)
             allocator.take(block)
     for core in {core for blocks in granted for core in blocks}:
-        machine.cores[core].allocator.note_peak()
+        chip.cores[core].allocator.note_peak()
     return granted
 
 
-def release(machine: Machine, blocks: Blocks) -> None:
+def release(chip: Chip, blocks: Blocks) -> None:
     for core, block in blocks.items():
-        machine.cores[core].allocator.release(block)
+        chip.cores[core].allocator.release(block)
 
 
 def _placed_together(request: Request) -> list[list[int]]:
     return [list(request.sizes)] if request.is_even and request.sizes else [[core] for core in request.sizes]
 
 
-def _spare(machine: Machine, requests: Sequence[Request], core: int) -> int:
+def _spare(chip: Chip, requests: Sequence[Request], core: int) -> int:
     wanted = sum(request.sizes.get(core, 0) for request in requests)
-    return machine.spec.l1_free_bytes - machine.cores[core].allocator.used - wanted
+    return chip.spec.l1_free_bytes - chip.cores[core].allocator.used - wanted
 
 
-def _overflow(machine: Machine, requests: Sequence[Request], core: int) -> InputError:
-    spec, spare = machine.spec, _spare(machine, requests, core)
-    contents = [(block.size, block.label) for block in machine.cores[core].allocator.blocks]
+def _overflow(chip: Chip, requests: Sequence[Request], core: int) -> InputError:
+    spec, spare = chip.spec, _spare(chip, requests, core)
+    contents = [(block.size, block.label) for block in chip.cores[core].allocator.blocks]
     contents += [(request.sizes[core], request.label) for request in requests if core in request.sizes]
     lines = [
-        f"L1 overflows on {machine.cores[core].name}: it needs {spec.l1_free_bytes - spare:,} bytes, and has "
+        f"L1 overflows on {chip.cores[core].name}: it needs {spec.l1_free_bytes - spare:,} bytes, and has "
         f"{spec.l1_free_bytes:,} once firmware has taken its part of {spec.l1_bytes:,}.",
         *(f"  {size:>11,}  {label}" for size, label in sorted(contents, reverse=True)),
     ]

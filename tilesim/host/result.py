@@ -1,13 +1,11 @@
 """What a command, or a whole session, cost."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tilesim.engine.commands import Activity, Command
-from tilesim.engine.machine import Machine
-from tilesim.engine.nodes import Core
-from tilesim.engine.processor import ROLES
+from tilesim.engine.control import Chip, Command, Usage
+from tilesim.engine.memory import Core
+from tilesim.engine.time import ROLES
 
 
 @dataclass(frozen=True)
@@ -17,6 +15,7 @@ class CoreResult:
     `l1_peak_bytes` counts buffers and L1 tensors, without firmware, and `l1_contents` splits it by name.
     `kernels` splits the cycles of the reader, the writer and compute's unpack, math and pack among
     "work" and the waits: "input", "space", "reads", "writes", "port", "semaphore", "dst" and "pipeline".
+    `zones` gives, for each `k.zone` and processor, how often it was entered and the cycles spent in it.
     """
 
     x: int
@@ -24,6 +23,7 @@ class CoreResult:
     l1_peak_bytes: int
     l1_contents: dict[str, int]
     kernels: dict[str, dict[str, int]]
+    zones: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,27 +42,26 @@ class Result:
     cores: tuple[CoreResult, ...] = field(repr=False)
 
 
-def of_command(machine: Machine, command: Command) -> Result:
-    cores = tuple(_of_core(core, command.activity.get(core.index, {})) for core in command.cores)
-    start = command.released or 0
-    cycles = command.end - start
-    microseconds = machine.spec.microseconds(cycles)
-    return Result(cycles, microseconds, start, command.end, command.dram_bytes, command.noc_bytes, cores)
+def of_command(chip: Chip, command: Command) -> Result:
+    return _result(chip, command.released or 0, command.end, command.usage, command.cores)
 
 
-def of_session(machine: Machine) -> Result:
-    activity: list[dict[str, Activity]] = [{} for _ in machine.cores]
-    for driver in machine.drivers.values():
-        for processor in driver.processors:
-            activity[processor.core.index][processor.role] = processor.activity
-    cores = tuple(_of_core(core, activity[core.index]) for core in machine.cores)
-    totals, end = machine.dispatcher, machine.dispatcher.last_end
-    return Result(end, machine.spec.microseconds(end), 0, end, totals.dram_bytes, totals.noc_bytes, cores)
+def of_session(chip: Chip) -> Result:
+    return _result(chip, 0, chip.dispatcher.last_end, chip.dispatcher.usage, chip.cores)
 
 
-def _of_core(core: Core, activity: Mapping[str, Activity]) -> CoreResult:
+def _result(chip: Chip, start: int, end: int, usage: Usage, cores: list[Core]) -> Result:
+    time = end - start, chip.spec.microseconds(end - start)
+    return Result(
+        *time, start, end, usage.dram_bytes, usage.noc_bytes, tuple(_of_core(c, usage) for c in cores)
+    )
+
+
+def _of_core(core: Core, usage: Usage) -> CoreResult:
     contents: Counter[str] = Counter()
     for block in core.allocator.blocks_at_peak:
         contents[block.label] += block.size
+    activity = usage.activity.get(core, {})
     kernels = {role: dict(activity[role]) for role in ROLES if role in activity}
-    return CoreResult(*core.coordinates, core.allocator.peak, dict(contents), kernels)
+    zones = {name: dict(totals) for name, totals in usage.zones.get(core, {}).items()}
+    return CoreResult(*core.coordinates, core.allocator.peak, dict(contents), kernels, zones)

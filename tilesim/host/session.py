@@ -1,25 +1,24 @@
 """An open device."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tilesim.chip import DeviceLike, DeviceSpec, load_device
-from tilesim.engine.commands import Command
-from tilesim.engine.machine import Machine, Progress
-from tilesim.engine.observer import Observer, combine
-from tilesim.errors import InputError, KernelError
+from tilesim.engine.control import Progress, events
+from tilesim.errors import InputError, KernelWarning
 from tilesim.host import loader
 from tilesim.host.banded import Banded, checked_shape
 from tilesim.host.layout import Layout, require_real
 from tilesim.host.result import Result, of_session
 from tilesim.host.run import Run
-from tilesim.host.tensors import Shards, Tensors
+from tilesim.host.simulation import Simulation
+from tilesim.host.tensors import Shards
 from tilesim.numerics import format_named
 from tilesim.program import Program, Tensor
 
@@ -48,7 +47,8 @@ class Session:
         self.values = values
         if trace_values and (trace is None or not values):
             raise InputError("bad_value", "trace_values needs a trace, and cannot go with values=False.")
-        observers: list[Observer] = []
+        observers: list[object] = []
+        self._warnings: dict[Any, KernelWarning] = {}
         if trace is not None:  # before the checker, so that the trace holds the event at fault
             from tilesim.trace.recorder import Recorder
 
@@ -56,17 +56,20 @@ class Session:
         if checks:
             from tilesim.checks import checkers
 
-            observers += checkers()
-        self._machine = Machine(self.device, values=values, observer=combine(observers), progress=progress)
-        self._tensors = Tensors(self._machine, lambda: self._simulate(None))
+            observers += checkers(self._warnings)
+        self._simulation = Simulation(self.device, observers, values, progress, self._warnings.values())
+        self._chip, self._tensors = self._simulation.chip, self._simulation.tensors
         self._runs: list[Run] = []
-        self._failure: BaseException | None = None
-        self._closed = False
 
     @property
     def l1_available_bytes(self) -> int:
         """The L1 that is unallocated now, on the core that has least."""
-        return self.device.l1_free_bytes - max(core.allocator.used for core in self._machine.cores)
+        return self.device.l1_free_bytes - max(core.allocator.used for core in self._chip.cores)
+
+    @property
+    def warnings(self) -> list[KernelWarning]:
+        """What the checks have found so far that a card may get wrong. Each is also a Python warning."""
+        return list(self._warnings.values())
 
     def tensor(
         self,
@@ -85,7 +88,7 @@ class Session:
         Pages are dealt in turn to the DRAM banks, or with `memory="l1"` to the cores; `shards` instead
         maps cores to the pages that they hold in L1. `name` labels the tensor in reports and errors.
         """
-        self._require_open()
+        self._simulation.require_open()
         if not isinstance(array, Banded):
             array = np.asarray(array)
             require_real(array)
@@ -105,41 +108,37 @@ class Session:
         name: str | None = None,
     ) -> Tensor:
         """As `tensor`, for an output: kernels must write it before anything reads it."""
-        self._require_open()
+        self._simulation.require_open()
         return self._tensors.make(
             Layout(checked_shape(shape), format_named(format), layout, page_bytes), None, memory, shards, name
         )
 
     def load(self, program: Program) -> Run:
         """Give the program its L1, or say which core overflows and what fills it."""
-        self._require_open()
-        loaded, blocks = loader.load(self._machine, self._tensors, program)
-        self._machine.programs.append(loaded)
-        if self._machine.observer:
-            self._machine.observer.program_loaded(loaded)
-        self._runs.append(Run(self, loaded, blocks))
+        self._simulation.require_open()
+        loaded, blocks = loader.load(self._chip, self._tensors, program)
+        self._chip.programs.append(loaded)
+        self._chip.observers.tell(events.ProgramLoaded(loaded))
+        self._runs = [run for run in self._runs if run._loaded in self._chip.programs]
+        self._runs.append(Run(self._simulation, loaded, blocks))
         return self._runs[-1]
 
     def summary(self) -> Result:
         """Let every submitted command end, and give the figures of the whole session, for every core."""
-        self._simulate(None)
-        return of_session(self._machine)
+        self._simulation.run(None)
+        return of_session(self._chip)
 
     def close(self) -> None:
         """Stop every program, and finish the trace. The end of a `with` block does this."""
-        if self._closed:
+        if self._simulation.closed:
             return
         try:
-            if not self._failure:
-                self._simulate(None)
-                for run in list(self._runs):
+            if not self._simulation.failure:
+                self._simulation.run(None)
+                for run in self._runs:
                     run.stop()
         finally:
-            self._closed = True
-            for driver in self._machine.drivers.values():
-                driver.close()
-            if self._machine.observer:
-                self._machine.observer.closed(self._failure)
+            self._simulation.close()
 
     def __enter__(self) -> Self:
         return self
@@ -147,40 +146,8 @@ class Session:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._failure = self._failure or error
+        self._simulation.failure = self._simulation.failure or error
         self.close()
-
-    def _require_open(self) -> None:
-        if self._closed:
-            raise InputError("session_closed", "This session is closed.")
-
-    def _simulate(self, command: Command | None, deadline: int | None = None) -> None:
-        """Run until the command has ended or, with None, until every command has."""
-        machine = self._machine
-        if self._failure and machine.dispatcher.active:  # a kernel was cut off, so nothing can go on
-            raise self._failure
-
-        def simulate() -> None:
-            machine.run(command, deadline)
-            if machine.observer:
-                machine.observer.host_waited(command)
-
-        self._guard(simulate)
-
-    def _guard(self, action: Callable[[], None]) -> None:
-        """Do something that may fault, and remember it if it does."""
-        try:
-            action()
-        except BaseException as error:
-            self._failure = error
-            if isinstance(error, KernelError):
-                error.message = self._tensors.with_likely_causes(error.message)
-            if self._machine.observer:
-                self._machine.observer.failed(error)
-            if isinstance(error, KernelError):
-                # Its message says where it happened, which the simulator's own frames would only bury.
-                raise error.with_traceback(None) from error.__cause__
-            raise
 
 
 def require_own(session: Session, tensor: Tensor) -> None:

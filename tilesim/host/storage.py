@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.engine.memory import ALL_SKIPPED, Memory, Skipped
-from tilesim.engine.nodes import Node
+from tilesim.engine.memory import ALL_SKIPPED, Contents, Node, Skipped
 from tilesim.host import l1
 from tilesim.host.banded import Banded
 from tilesim.host.layout import Layout
@@ -35,7 +34,7 @@ class Storage:
         for node, held in pages.items():
             for slot, page in enumerate(held):
                 self.homes[page] = node, blocks[node].address + slot * stride
-        self._memories = {node: nodes[node].memory for node in pages}
+        self._memories = {node: nodes[node].contents for node in pages}
 
     def clear(self, *, skipped: bool) -> None:
         for node, size in self.sizes.items():
@@ -71,7 +70,7 @@ class Storage:
             parts.append(payload)
         return b"".join(parts)
 
-    def _extents(self, start: int, length: int) -> Iterator[tuple[Memory, int, int, int]]:
+    def _extents(self, start: int, length: int) -> Iterator[tuple[Contents, int, int, int]]:
         """For each page of a run of bytes: the memory, address and size of its part, and where in the run."""
         page_bytes, offset = self.layout.page_bytes, 0
         first, skip = divmod(start, page_bytes)

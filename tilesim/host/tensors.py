@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from tilesim import limits
 from tilesim.chip import Coordinates
-from tilesim.engine.allocator import Allocator, Block, find_room
-from tilesim.engine.machine import Machine
+from tilesim.engine.control import Chip, events
+from tilesim.engine.memory import Allocator, Block, find_room
 from tilesim.errors import InputError, suggest
 from tilesim.host import l1
 from tilesim.host.banded import Banded
@@ -24,11 +24,14 @@ Shards = Mapping[Coordinates, Iterable[int]]
 
 
 class Tensors:
-    def __init__(self, machine: Machine, finish_commands: Callable[[], None]) -> None:
-        self._machine = machine
+    def __init__(
+        self, chip: Chip, finish_commands: Callable[[], None], show_warnings: Callable[[], None]
+    ) -> None:
+        self._show_warnings = show_warnings
+        self._chip = chip
         self._finish_commands = finish_commands
         # Every bank gives a tensor the same addresses, and a NoC address has 32 bits for them.
-        self._dram = Allocator(0, min(machine.spec.dram_bank_bytes, 2**32))
+        self._dram = Allocator(0, min(chip.spec.dram_bank_bytes, 2**32))
         self._storages: dict[Tensor, Storage] = {}
         self._last_read: dict[Tensor, int] = {}  # how many commands had been submitted by then
         self._made = 0
@@ -47,13 +50,11 @@ class Tensors:
         if shards is not None and memory != "l1":
             raise InputError("bad_tensor", "`shards` puts pages in L1, so it cannot go with memory='dram'.")
         name = str(name or f"tensor {self._made}")
-        machine = self._machine
-        if memory == "dram" and not machine.banks:
-            message = (
-                f'{machine.spec.name} has no DRAM for {name}. Give it memory="l1", or use another device.'
-            )
+        chip = self._chip
+        if memory == "dram" and not chip.banks:
+            message = f'{chip.spec.name} has no DRAM for {name}. Give it memory="l1", or use another device.'
             raise InputError("dram_overflow", message)
-        alignment = machine.spec.dram_read_alignment if memory == "dram" else L1_ALIGNMENT
+        alignment = chip.spec.dram_read_alignment if memory == "dram" else L1_ALIGNMENT
         stride = -(-layout.page_bytes // alignment) * alignment
         limits.TENSOR_BYTES.check(layout.pages * stride, f"The size in bytes of {name}")
 
@@ -64,10 +65,10 @@ class Tensors:
         else:
             # Interleaved pages lie at one address, so every core that holds any keeps room for the most.
             sizes = {core: (most if shards is None else len(held)) * stride for core, held in pages.items()}
-            [blocks] = l1.allocate(machine, [l1.Request(name, sizes)], from_top=True)
+            [blocks] = l1.allocate(chip, [l1.Request(name, sizes)], from_top=True)
 
-        storage = Storage(machine.nodes, layout, stride, pages, blocks)
-        skipped = not (machine.values or layout.format.is_integer)
+        storage = Storage(chip.nodes, layout, stride, pages, blocks)
+        skipped = not (chip.values or layout.format.is_integer)
         storage.clear(skipped=skipped)
         if array is not None and not skipped:
             try:
@@ -87,11 +88,11 @@ class Tensors:
             page_bytes=layout.page_bytes,
             address=addresses.pop() if len(addresses) == 1 else None,
             homes=storage.homes,
+            is_sharded=shards is not None,
         )
         self._made += 1
         self._storages[tensor] = storage
-        if machine.observer:
-            machine.observer.tensor_made(tensor, blocks, array is not None)
+        chip.observers.tell(events.TensorMade(tensor, blocks, array is not None))
         return tensor
 
     def storage(self, tensor: Tensor) -> Storage:
@@ -108,10 +109,11 @@ class Tensors:
         storage, wanted = self.storage(tensor), _rows_of(tensor, rows)
         self._finish_commands()
         # An observer goes over the whole tensor, which would be slow to repeat for every band.
-        submitted = self._machine.dispatcher.submitted
-        if self._machine.observer and self._last_read.get(tensor) != submitted:
-            self._machine.observer.tensor_read(tensor)
+        submitted = self._chip.dispatcher.submitted
+        if self._last_read.get(tensor) != submitted:
+            self._chip.observers.tell(events.TensorRead(tensor))
             self._last_read[tensor] = submitted
+            self._show_warnings()
         try:
             array = storage.read(wanted)
         except SkippedError:
@@ -122,40 +124,39 @@ class Tensors:
 
     def free(self, tensor: Tensor) -> None:
         blocks = self.storage(tensor).blocks
-        for loaded in self._machine.programs:
+        for loaded in self._chip.programs:
             if any(buffer.tensor is tensor for buffer in loaded.program.buffers):
                 raise InputError(
                     "bad_tensor", f"Stop '{loaded.program.name}' first: it lies over {tensor.name}."
                 )
         self._finish_commands()
-        if self._machine.observer:
-            self._machine.observer.tensor_freed(tensor, blocks)
+        self._chip.observers.tell(events.TensorFreed(tensor))
         self._release(tensor.memory, blocks)
         del self._storages[tensor]
         self._last_read.pop(tensor, None)
         tensor._homes = ()
 
     def _deal(self, pages: int, memory: str) -> Pages:
-        nodes = self._machine.banks if memory == "dram" else self._machine.cores
+        nodes = self._chip.banks if memory == "dram" else self._chip.cores
         return {node.index: range(first, pages, len(nodes)) for first, node in enumerate(nodes[:pages])}
 
     def _shard(self, pages: int, shards: Shards) -> Pages:
         if not isinstance(shards, Mapping) or not all(isinstance(s, Iterable) for s in shards.values()):
             raise InputError("bad_tensor", "`shards` maps each core to its pages, as in {(0, 0): [0, 1]}.")
-        cores = list_cores(list(shards), self._machine.spec, "`shards`") if shards else []
+        cores = list_cores(list(shards), self._chip.spec, "`shards`") if shards else []
         held = [list(listed) for listed in shards.values()]
         named = [page for own in held for page in own]
         if not all(isinstance(page, Integral) for page in named) or sorted(named) != list(range(pages)):
             raise InputError(
                 "bad_tensor", f"`shards` must name each of the tensor's {pages} pages exactly once."
             )
-        core_at = self._machine.core_at
+        core_at = self._chip.core_at
         return {core_at[core].index: own for core, own in zip(cores, held, strict=True) if own}
 
     def _allocate_dram(self, name: str, size: int) -> l1.Blocks:
         if not size:
             return {}
-        address = find_room([self._dram], size, self._machine.spec.dram_read_alignment, from_top=False)
+        address = find_room([self._dram], size, self._chip.spec.dram_read_alignment, from_top=False)
         if address is None:
             free = self._dram.end - self._dram.used
             raise InputError(
@@ -163,13 +164,13 @@ class Tensors:
             )
         block = Block(address, size, name)
         self._dram.take(block)
-        for bank in self._machine.banks:
-            bank.memory.grow(address + size)
-        return {bank.index: block for bank in self._machine.banks}
+        for bank in self._chip.banks:
+            bank.contents.grow(address + size, skipped=not self._chip.values)
+        return {bank.index: block for bank in self._chip.banks}
 
     def _release(self, memory: str, blocks: l1.Blocks) -> None:
         if memory == "l1":
-            l1.release(self._machine, blocks)
+            l1.release(self._chip, blocks)
         else:
             for block in set(blocks.values()):
                 self._dram.release(block)

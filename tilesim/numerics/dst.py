@@ -12,11 +12,12 @@ import numpy as np
 
 from tilesim.numerics import compiled, integers
 from tilesim.numerics.arithmetic import Arithmetic
+from tilesim.numerics.blocks import MOST_TILES
 from tilesim.numerics.codec import Bytes, decode_tiles
 from tilesim.numerics.formats import CAST_ADVICE, ENCODINGS, FORMATS, Format, FormatError
 from tilesim.numerics.layout import FACE, TILE, Dim, from_faces, to_faces
 from tilesim.numerics.packing import Relu, packed
-from tilesim.numerics.products import MOST_TILES, Products
+from tilesim.numerics.products import Products
 from tilesim.numerics.reduction import RESULT, Reduction
 from tilesim.numerics.vector import FLOAT, VectorFunction, evaluate, same_bits
 from tilesim.numerics.words import SIGN, Words, cut, without_nan

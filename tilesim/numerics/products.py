@@ -2,32 +2,16 @@
 
 import ctypes
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from tilesim.numerics import compiled
 from tilesim.numerics.arithmetic import Arithmetic
+from tilesim.numerics.blocks import Block
 from tilesim.numerics.formats import ENCODINGS, Format
 from tilesim.numerics.words import Words
 
-MOST_TILES = 16
-"""Of Dst, which has this many when it is not used by halves."""
 _TILE_BYTES = 4096
-
-
-class Block(NamedTuple):
-    """`rows` x `steps` tiles times `steps` x `columns` tiles, to be added to Dst at an address."""
-
-    dst: int
-    rows: int
-    columns: int
-    steps: int
-    transpose: int
-    left_encoding: int
-    left_bytes: int  # of a tile
-    right_encoding: int
-    right_bytes: int
 
 
 class Products:

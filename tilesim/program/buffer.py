@@ -1,14 +1,22 @@
 """Circular buffers, and the buffers that ports deliver into."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from tilesim.arguments import whole_number
 from tilesim.chip import Coordinates
-from tilesim.errors import InputError
+from tilesim.errors import InputError, suggest
 from tilesim.numerics import format_named
 from tilesim.program.groups import Cores
 from tilesim.program.tensor import Tensor
+
+BUFFER_CHECKS = (
+    *("push_without_reserve", "pop_without_wait", "pack_without_reserve", "tile_index", "straddled_wrap"),
+    *("two_producers", "two_consumers", "pages_left", "page_not_held", "out_of_bounds"),
+    *("data_race", "missing_read_barrier", "missing_write_barrier", "wrong_noc", "source_in_use"),
+    *("flag_overtakes_data", "uninitialised", "stale_data", "blank_lanes", "partial_scaler"),
+    *("wrong_format", "mixed_exponents", "accumulation_left_on"),
+)
 
 
 class Buffer:
@@ -18,6 +26,7 @@ class Buffer:
     own count. `alias` is the index of another buffer whose storage this one shares. `tensor` lays the
     buffer over an L1 tensor, which then supplies the defaults. `unpack_to_dest` lets `copy_tile` carry
     float32 into Dst whole, where it would otherwise be cut to TF32. `name` labels it in reports.
+    `ignore` lists the codes of checks to switch off for this buffer.
     """
 
     def __init__(
@@ -32,6 +41,7 @@ class Buffer:
         tensor: Tensor | None = None,
         unpack_to_dest: bool = False,
         name: str | None = None,
+        ignore: Iterable[str] = (),
     ) -> None:
         self.index = whole_number(index, "A buffer's index", least=0)
         self.name = None if name is None else str(name)
@@ -39,6 +49,10 @@ class Buffer:
         self.alias = alias.index if isinstance(alias, Buffer) else alias
         self.tensor = tensor
         self.unpack_to_dest = unpack_to_dest
+        self.ignore = frozenset([ignore] if isinstance(ignore, str) else ignore)
+        for code in self.ignore - set(BUFFER_CHECKS):
+            problem = f"Buffer {index} has no check {code!r} to ignore. {suggest(code, BUFFER_CHECKS)}"
+            raise InputError("bad_buffer", problem)
 
         if tensor is None and (pages is None or format is None):
             raise InputError("bad_buffer", f"Buffer {index} needs both `pages` and `format`.")

@@ -18,6 +18,7 @@ class Program:
 
     The kernels form a handler with the program's name. `semaphores` lists initial values.
     `fp32_dest_acc_en` makes Dst hold four float32 tiles where it would hold eight 16-bit ones.
+    `dynamic_noc` is Metalium's dynamic NoC mode, in which a core's reader and writer may share a NoC.
     """
 
     def __init__(
@@ -31,11 +32,13 @@ class Program:
         semaphores: Iterable[int] = (),
         math_fidelity: str = "HiFi4",
         fp32_dest_acc_en: bool = False,
+        dynamic_noc: bool = False,
     ) -> None:
         self.name = name
         self.buffers = tuple(buffers)
         self.math_fidelity = fidelity_named(math_fidelity)
         self.fp32_dest_acc_en = fp32_dest_acc_en
+        self.dynamic_noc = dynamic_noc
         if not isinstance(semaphores, Iterable):
             raise InputError("bad_program", "`semaphores` lists initial values, such as [0, 0] for two.")
         self.semaphores = tuple(whole_number(value, "A semaphore's value", least=0) for value in semaphores)

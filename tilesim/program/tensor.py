@@ -1,11 +1,13 @@
 """An array in a device's memory, as a run of equal pages."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 from tilesim.errors import InputError
+from tilesim.numerics import TILE, format_named
 
 Home = tuple[int, int]  # a node, and an address in its memory
 
@@ -33,6 +35,7 @@ class Tensor:
         page_bytes: int,
         address: int | None,
         homes: Sequence[Home],
+        is_sharded: bool,
     ) -> None:
         self.name = name
         self.shape = shape
@@ -44,6 +47,7 @@ class Tensor:
         self._address = address
         self._store = store
         self._homes = homes  # of each page; empty once the tensor is freed
+        self._is_sharded = is_sharded
         self._mismatch = ""  # says so if a kernel moved its tiles through a buffer of another format
 
     @property
@@ -68,6 +72,17 @@ class Tensor:
     def free(self) -> None:
         """Let every submitted command end, then give the tensor's memory back."""
         self._store.free(self)
+
+    def _tiles(self, pages: range | None = None) -> Iterator[tuple[int, int, tuple[int, int]]]:
+        """The node and address of each tile, and how many of its rows and columns are not padding."""
+        size, (*stack, rows, columns) = format_named(self.format).tile_bytes, (1, 1, *self.shape)
+        down, across, per_page = -(-rows // TILE), -(-columns // TILE), self.page_bytes // size
+        for page in pages or range(self.pages):
+            node, address = self._homes[page]
+            for tile in range(per_page):
+                band, column = divmod(page * per_page + tile, across)
+                height = min(TILE, rows - band % down * TILE) if band < down * math.prod(stack) else 0
+                yield node, address + tile * size, (height, min(TILE, columns - column * TILE))
 
     def __repr__(self) -> str:
         shape = "x".join(map(str, self.shape))

@@ -4,9 +4,9 @@ import linecache
 import os
 from collections.abc import Callable
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
+from tilesim.engine.time import Place, Site, locate
 from tilesim.errors import InputError, KernelError
 from tilesim.outputs import Draft, explained
 from tilesim.trace.container import LAST_CHUNK, ChunkWriter
@@ -36,7 +36,7 @@ class TraceWriter:
         self._values = bytearray()
         self._value_bytes = 0
         self.sites: dict[int, dict[int, int]] = {}  # by the id of a code object, then by offset
-        self._codes: list[CodeType] = []  # kept alive, so that no other takes their ids
+        self._codes: list[object] = []  # kept alive, so that no other takes their ids
 
     def begin(self, header: dict[str, Any]) -> None:
         kinds = [{"name": kind.name.lower(), "details": DETAILS[kind]} for kind in sorted(DETAILS)]
@@ -59,14 +59,13 @@ class TraceWriter:
             self._new_texts.append(text)
         return number
 
-    def group(self, cores: list[int]) -> int:
+    def group(self, cores: tuple[int, ...]) -> int:
         """The number of a multicast's set of receivers."""
-        key = tuple(cores)
-        if key not in self._groups:
-            number = self._groups[key] = self._group_count
+        if cores not in self._groups:
+            number = self._groups[cores] = self._group_count
             self._group_count += 1
             self.cells["targets"] += [cell for core in cores for cell in (number, core)]
-        return self._groups[key]
+        return self._groups[cores]
 
     def values(self, data: bytes) -> int:
         """Keep the bytes of some pages, and give their place among all such bytes."""
@@ -76,16 +75,16 @@ class TraceWriter:
         self._values += data
         return self._value_bytes - len(data)
 
-    def new_site(self, code: CodeType, offset: int, line: int) -> int:
-        last = max((line for _, _, line in code.co_lines() if line), default=line)
-        number = self.place(code.co_filename, line, code.co_name, code.co_firstlineno, last)
+    def new_site(self, site: Site) -> int:
+        (code, offset), number = site, self.place(locate(*site))
         if id(code) not in self.sites:
             self._codes.append(code)
         self.sites.setdefault(id(code), {})[offset] = number
         return number
 
-    def place(self, file: str, line: int, function: str, first: int, last: int) -> int:
+    def place(self, place: Place) -> int:
         """Add a site, and its file if that is new."""
+        file, line, function, first, last = place
         if not file:
             return NONE
         if file not in self._sources:

@@ -8,10 +8,10 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from tilesim.engine.processor import WORK
+from tilesim.engine.time import WORK
 from tilesim.quantities import elapsed, exact_size
 from tilesim.reports.heat_map import HeatMap
-from tilesim.reports.sections import columns, pairs, sections, table
+from tilesim.reports.sections import columns, pairs, sections, table, zone_section
 from tilesim.reports.wording import label, shown
 from tilesim.workload.verification import WRONG
 
@@ -55,6 +55,8 @@ def _distance(run: Fields) -> str:
 
 
 def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:
+    for warning in run["warnings"]:
+        yield f"Warning: {warning['code']}", Text(warning["message"], "yellow")
     if run["facts"]:
         yield "From the workload", pairs(_fact(name, value) for name, value in run["facts"].items())
     for name, rows in run["tables"].items():
@@ -66,6 +68,7 @@ def _details(run: Fields) -> Iterator[tuple[str, RenderableType]]:
         yield _fullest_core(run)
     if shares := _time_shares(run["cores"]):
         yield "Where the kernels' time went, over the cores that ran them", shares
+    yield from zone_section(run["zones"])
     if run["advice"]:
         yield "Advice", pairs(("-", sentence) for sentence in run["advice"])
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -11,12 +12,13 @@ import numpy as np
 
 from tilesim.bounds.expectation import is_sparse
 from tilesim.documents import Document, Origin
-from tilesim.errors import InputError
+from tilesim.errors import InputError, KernelWarning
 from tilesim.host.session import Session, with_likely_causes
 from tilesim.limits import TENSOR_BYTES
 from tilesim.outputs import check_writable, protect, whole_file
 from tilesim.reports.plain import plain
 from tilesim.reports.report import Report
+from tilesim.trace.zones import zone_totals
 from tilesim.workload.job import Job, job_of, read_workload_file, runs_own_code, source_of, with_typed
 from tilesim.workload.loader import opened
 from tilesim.workload.outcome import Outcome, judge
@@ -27,6 +29,7 @@ from tilesim.workload.verification import as_numbers
 
 _MEASURES = "max_error", "relative_error", "pcc", "tolerance_used", "infinities"
 _OF_A_CORE = "x", "y", "l1_peak_bytes", "l1_contents", "kernels"
+_OF_A_WARNING = "code", "message", "file", "line", "core", "kernel", "cycle"
 
 
 def run_workload(
@@ -51,7 +54,7 @@ def run_workload(
 
 def report(session: Session, outcome: Outcome | None = None, *, name: str = "session") -> Report:
     """The report that `tilesim run` gives, on all that a session has run, with a verdict on `outcome`."""
-    return _reported(session, outcome, {"workload": name, "seed": None, "params": {}})[0]
+    return _report(session, _findings(session, outcome, {"workload": name, "seed": None, "params": {}})[0])
 
 
 @contextmanager
@@ -70,18 +73,25 @@ def opened_job(document: Document, *outputs: Path | None) -> Iterator[Job]:
 
 def run_job(job: Job, **options: Any) -> tuple[Report, Any]:
     """The report, and the result unless the run is timing only. The options are a session's."""
-    with Session(job.device, progress=_simulating, **options) as session:
+    shown_in_report = warnings.catch_warnings(action="ignore", category=KernelWarning)
+    with shown_in_report, Session(job.device, progress=_simulating, **options) as session:
         outcome = job.workload.run(session, job.params, np.random.default_rng(job.seed))
         if not isinstance(outcome, Outcome):
             message = f"run() must return a tilesim.Outcome, not {type(outcome).__name__}."
             raise InputError("bad_workload", f"{job.workload.source.path}: {message}")
         params = job.params.model_dump(mode="json", by_alias=True, fallback=str)
-        return _reported(
-            session, outcome, {"workload": job.workload.source.name, "seed": job.seed, "params": params}
-        )
+        about = {"workload": job.workload.source.name, "seed": job.seed, "params": params}
+        fields, result = _findings(session, outcome, about)
+    return _report(session, fields), result
 
 
-def _reported(session: Session, outcome: Outcome | None, about: dict[str, Any]) -> tuple[Report, Any]:
+def _report(session: Session, fields: dict[str, Any]) -> Report:
+    """Some warnings come only when the session closes."""
+    found = [{name: getattr(warning, name) for name in _OF_A_WARNING} for warning in session.warnings]
+    return Report(fields | {"warnings": found}, draw)
+
+
+def _findings(session: Session, outcome: Outcome | None, about: dict[str, Any]) -> tuple[dict[str, Any], Any]:
     device, summary = session.device, session.summary()
     result, verdict = judge(outcome) if outcome and session.values else (None, None)
     fields = about | {
@@ -92,11 +102,12 @@ def _reported(session: Session, outcome: Outcome | None, about: dict[str, Any]) 
         **{name: verdict and getattr(verdict, name) for name in _MEASURES},
         "l1_peak_bytes": max((core.l1_peak_bytes for core in summary.cores), default=0),
         **{name: getattr(outcome or Outcome(0, 0), name) for name in ("facts", "tables", "advice")},
+        "zones": zone_totals(core.zones for core in summary.cores),
         "cores": [{name: getattr(core, name) for name in _OF_A_CORE} for core in summary.cores],
     }
     if verdict and verdict.problem:
         fields["error"] = {"code": verdict.code, "message": with_likely_causes(session, verdict.problem)}
-    return Report(fields, draw), result
+    return fields, result
 
 
 def save_result(result: Any, path: Path) -> None:

@@ -3,56 +3,49 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 import tilesim as ts
 from benchmarks.accuracy.cases import Target
 
-ONE_ISSUER = Target(
-    20,
-    "One issuer, L1 and DRAM, unicast",
-    5,
-    20,
-    (
-        "noc.port_cycles",
-        "dataflow.read_cycles",
-        "dataflow.write_cycles",
-        "dataflow.new_peer_cycles",
-        "dataflow.page_lookup_cycles",
-        "dram.access_cycles",
-        "dram.read_cycles",
-        "dram.write_cycles",
-        "dram.queue_cycles",
-    ),
-    fit_packets=300,
-)
-MANY = Target(
-    30, "Multicast, and many issuers at once", 10, 35, ("noc.multicast_blocking",), fit_packets=2000
-)
-SATURATED = Target(
-    40,
-    "All cores saturating DRAM",
-    10,
-    25,
-    ("noc.request_blocking", "dram.shortest_read_cycles"),
-    fit_packets=20_000,
-)
+# The fitted constants, by the traffic that bears on them.
+CALLS = ("dataflow.read_cycles", "dataflow.write_cycles", "dataflow.new_peer_cycles")
+LATENCY = ("noc.port_cycles", "dram.read_cycles", "dram.write_cycles")
+ROUTERS = ("noc.packet_gap_cycles", "noc.shared_flits", "noc.switching_loss")
+L1 = ("noc.l1_streams", "noc.l1_read_cycles", "noc.pending_l1_reads")
+BANKS = ("dram.access_cycles", "dram.queue_cycles", "dram.shortest_read_cycles", "dram.pending_reads")
+
+SHORT = Target(40, "Rows of those tables under 1,000 cycles", 8, None, LATENCY, fit_packets=100)
+_LONG_CYCLES = 1000
+# A write and its barrier take 207 cycles by Tenstorrent's profiler, and 186 in Komorebi's own loop.
+_PROFILER_CYCLES = 21
+
+# With fewer transfers a core, a figure for many cores is mostly the stagger of the benchmark's start barrier.
+SATURATING_COUNT = 64
 
 # The measured Blackhole has 11x10 cores and seven banks.
 PRESET_OF = {"wormhole_b0": "wormhole", "blackhole": "blackhole_p100"}
 PACKET_BYTES = {"wormhole": 8192, "blackhole_p100": 16384}
 
 Core = tuple[int, int]
+Span = tuple[int, int]  # the cycles at which a kernel began and ended
 
 
 class Memory(NamedTuple):
     source: int  # two areas of every core's L1
     target: int
-    dram: ts.Tensor  # a page in each bank
+    dram: ts.Tensor
+
+
+Body = Callable[[ts.Dataflow, Memory], Awaitable[None]]
+
+
+def line_for(target: Target, cycles: float) -> Target:
+    """Short rows have a line of their own, since they show latency where the others show rates."""
+    return target if cycles >= _LONG_CYCLES else SHORT
 
 
 def rectangle(x: int, y: int, width: int, height: int) -> list[Core]:
-    return [(x + i, y + j) for j in range(height) for i in range(width)]
+    """Down each column in turn, which is the order of Tenstorrent's benchmarks."""
+    return [(x + i, y + j) for i in range(width) for j in range(height)]
 
 
 def packets_in(size: int, preset: str) -> int:
@@ -60,29 +53,32 @@ def packets_in(size: int, preset: str) -> int:
 
 
 def time_kernels(
-    device: ts.DeviceSpec,
-    cores: Sequence[Core],
-    size: int,
-    body: Callable[[ts.Dataflow, Memory], Awaitable[None]],
-) -> list[tuple[int, int]]:
-    """Run `body` on each core, with areas of `size` bytes, and give the cycles of its start and end."""
+    device: ts.DeviceSpec, cores: Sequence[Core], size: int, *bodies: Body, pages: int = 0
+) -> list[Span]:
+    """Run one or two kernels on each core, with areas and DRAM pages of `size` bytes.
+
+    There is a page in each bank, unless `pages` says how many.
+    """
     spans = []
-    area = -(-size // 64) * 64
 
-    async def kernel(k: ts.Dataflow, dram: ts.Tensor) -> None:
-        memory = Memory(k.get_write_ptr(0), k.get_write_ptr(1), dram)
-        began = k.now
-        await body(k, memory)
-        spans.append((began, k.now))
+    def timed(body: Body) -> Callable[[ts.Dataflow, ts.Tensor], Awaitable[None]]:
+        async def kernel(k: ts.Dataflow, dram: ts.Tensor) -> None:
+            memory = Memory(k.get_write_ptr(0), k.get_write_ptr(1), dram)
+            began = k.now
+            await body(k, memory)
+            spans.append((began, k.now + _PROFILER_CYCLES))
 
+        return kernel
+
+    kernels = dict(zip(("reader", "writer"), map(timed, bodies), strict=False))
     with ts.Session(device, values=False, checks=False) as session:
-        dram = session.tensor(np.zeros((device.dram_banks, area // 4), np.float32), "float32", "row_major")
-        buffers = [ts.Buffer(index=index, pages=1, format="float32", page_bytes=area) for index in (0, 1)]
-        run = session.load(ts.Program("measure", reader=kernel, buffers=buffers))
+        dram = session.empty((pages or device.dram_banks, size // 4), "float32", "row_major")
+        buffers = [ts.Buffer(index, 1, "float32", page_bytes=-(-size // 64) * 64) for index in (0, 1)]
+        run = session.load(ts.Program("measure", **kernels, buffers=buffers))
         run.wait(run.submit("measure", group=list(cores), args=[dram]))
     return spans
 
 
-def duration(spans: Sequence[tuple[int, int]]) -> int:
+def duration(spans: Sequence[Span]) -> int:
     """From the first start to the last end."""
     return max(end for _, end in spans) - min(began for began, _ in spans)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tilesim as ts
-from benchmarks.accuracy.cases import Case, read_table
-from benchmarks.accuracy.datasets._noc import ONE_ISSUER, PRESET_OF, Core, Memory, duration, time_kernels
+from benchmarks.accuracy.cases import Case, Target, read_table
+from benchmarks.accuracy.datasets._noc import PRESET_OF, Core, Memory, duration, time_kernels
+
+INCREMENTS = Target(24, "Increments", 6, 20, ("dataflow.atomic_cycles",))
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def cases(folder: Path) -> Iterator[Case]:
     for row in read_table(folder / "noc_atomic.csv"):
         sender = (0, 1) if row["placement"] == "adjacent" else (7, 7)
         yield Case(
-            ONE_ISSUER,
+            INCREMENTS,
             f"increments, {row['placement']}",
             f"{row['n']} x +{row['increment']} on NoC {row['noc']}",
             PRESET_OF[row["arch"]],

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tilesim as ts
-from benchmarks.accuracy.cases import Case, read_table
-from benchmarks.accuracy.datasets._noc import ONE_ISSUER, PRESET_OF, SATURATED, Memory, duration, time_kernels
+from benchmarks.accuracy.cases import Case, Target, read_table
+from benchmarks.accuracy.datasets import _noc
+from benchmarks.accuracy.datasets._noc import PRESET_OF, Memory, duration, line_for, time_kernels
 
-# With fewer transfers a core, the figure is mostly the stagger of the benchmark's own start barrier.
-_SATURATING_COUNT = 64
+_CONSTANTS = (*_noc.CALLS, "dataflow.page_lookup_cycles", *_noc.ROUTERS, *_noc.BANKS)
+DRAM = Target(30, "DRAM, a page in each bank", 6, None, _CONSTANTS)
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,9 @@ class DramTransfers:
 def cases(folder: Path) -> Iterator[Case]:
     for row in read_table(folder / "noc_dram.csv"):
         cores, size, count, noc = (int(row[key]) for key in ("n_cores", "bytes", "n_per_core", "noc"))
-        if cores == 1 or count >= _SATURATING_COUNT:
+        if cores == 1 or count >= _noc.SATURATING_COUNT:
             yield Case(
-                ONE_ISSUER if cores == 1 else SATURATED,
+                line_for(DRAM, float(row["cycles"])),
                 f"DRAM {row['op']}s, {row['layout']}, NoC {noc}, {'one core' if cores == 1 else 'all cores'}",
                 f"{count} x {size} B",
                 PRESET_OF[row["arch"]],

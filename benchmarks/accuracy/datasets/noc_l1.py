@@ -6,23 +6,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tilesim as ts
-from benchmarks.accuracy.cases import Case, read_table
-from benchmarks.accuracy.datasets._noc import (
-    MANY,
-    ONE_ISSUER,
-    PRESET_OF,
-    Memory,
-    packets_in,
-    rectangle,
-    time_kernels,
+from benchmarks.accuracy.cases import Case, Target, read_table
+from benchmarks.accuracy.datasets import _noc
+from benchmarks.accuracy.datasets._noc import PRESET_OF, Memory, line_for, packets_in, rectangle, time_kernels
+
+_BACKOFF = ("noc.multicast_backoff_cycles", "noc.multicast_backoff_doublings")
+PATTERNS = Target(
+    20, "Between cores: unicast and multicast", 6, None, _noc.CALLS + _BACKOFF, fit_packets=2000
 )
+PLACEMENTS = Target(22, "Placements of a multicast's sender", 6, 20)
+LOOPBACK = Target(23, "To a core's own L1", 8, None, ("dataflow.write_cycles",))
 
 Rectangle = tuple[int, int, int, int]  # x, y, width, height
 
 
 @dataclass(frozen=True)
 class Unicasts:
-    """Every issuer makes `count` calls to each peer in turn, along rows, and then waits at one barrier."""
+    """Every issuer makes `count` calls to each peer in turn, and then waits at one barrier."""
 
     issuers: Rectangle
     peers: Rectangle
@@ -91,12 +91,12 @@ class Multicasts:
 
 
 def cases(folder: Path) -> Iterator[Case]:
-    yield from map(_pattern, read_table(folder / "noc_l1.csv"))
+    yield from (pattern(PATTERNS, row) for row in read_table(folder / "noc_l1.csv"))
     yield from map(_placement, read_table(folder / "noc_mcast_placement.csv"))
     yield from map(_loopback, read_table(folder / "noc_loopback.csv"))
 
 
-def _pattern(row: dict[str, str]) -> Case:
+def pattern(target: Target, row: dict[str, str]) -> Case:
     issuers, peers = _rectangle_in(row, "issuer"), _rectangle_in(row, "peer")
     size, count, noc = int(row["bytes"]), int(row["n_per_peer"]), int(row["noc"])
     flags = {name: row[name] == "1" for name in ("stateful", "loopback", "skip_self")}
@@ -111,9 +111,11 @@ def _pattern(row: dict[str, str]) -> Case:
             issuers, peers, size, count, noc, row["mechanism"] != "multicast", flags["loopback"]
         )
     options = [name for name in ("stateful", "loopback") if flags[name]]
+    if row.get("table") == "grid_sweep":
+        options.append("by {2}x{3} with".format(*issuers))
     preset = PRESET_OF[row["arch"]]
     return Case(
-        ONE_ISSUER if unicast and senders == 1 else MANY,
+        line_for(target, float(row["cycles"])),
         " ".join([row["pattern"], row["mechanism"], *options, "{2}x{3} at {0},{1}".format(*peers)]),
         f"{count} x {size} B",
         preset,
@@ -128,7 +130,7 @@ def _placement(row: dict[str, str]) -> Case:
     sender, peers = (int(row["sender_x"]), int(row["sender_y"]), 1, 1), _rectangle_in(row, "peer")
     count = int(row["n"])
     return Case(
-        MANY,
+        PLACEMENTS,
         f"multicast placements on NoC {row['noc']}",
         f"scheme {row['scheme']} of {peers[2]}x{peers[3]}",
         PRESET_OF[row["arch"]],
@@ -142,8 +144,8 @@ def _placement(row: dict[str, str]) -> Case:
 def _loopback(row: dict[str, str]) -> Case:
     size, count, core, preset = int(row["bytes"]), int(row["n"]), (0, 0, 1, 1), PRESET_OF[row["arch"]]
     work, packets = Unicasts(core, core, size, count), count * packets_in(size, preset)
-    point = f"{count} x {size} B"
-    return Case(ONE_ISSUER, "to its own L1", point, preset, float(row["cycles"]), work, True, packets)
+    point, cycles = f"{count} x {size} B", float(row["cycles"])
+    return Case(line_for(LOOPBACK, cycles), "to its own L1", point, preset, cycles, work, True, packets)
 
 
 def _rectangle_in(row: dict[str, str], prefix: str) -> Rectangle:

@@ -1,7 +1,31 @@
 """Faulty kernels, each with a sound twin, and sound idioms that look faulty. See bench.py."""
 
-from . import buffers, deadlocks, garbage, idioms, races, semaphores, slips, transfers
+from . import (
+    buffers,
+    deadlocks,
+    formats,
+    garbage,
+    hangs,
+    idioms,
+    ownership,
+    races,
+    semaphores,
+    slips,
+    transfers,
+)
 from .bench import FAULTS, IDIOMS, Bench, marked_lines
 
 __all__ = ["FAULTS", "IDIOMS", "Bench", "marked_lines"]
-_REGISTERED = buffers, deadlocks, garbage, idioms, races, semaphores, slips, transfers
+_REGISTERED = (
+    buffers,
+    deadlocks,
+    formats,
+    garbage,
+    hangs,
+    idioms,
+    ownership,
+    races,
+    semaphores,
+    slips,
+    transfers,
+)

@@ -59,7 +59,7 @@ def reduce_sums_the_padding(b, bug):
     async def reader(k):
         await read_top_half(k, b, IN)
         await k.cb_reserve_back(AUX, 1)
-        k.store(k.get_write_ptr(AUX), 1.0, "bfloat16")
+        k.store(k.get_write_ptr(AUX), np.ones(1024), "bfloat16")
         k.cb_push_back(AUX, 1)
 
     async def compute(k):
@@ -87,6 +87,7 @@ def packer_accumulates_onto_nothing(b, bug):
             k.pack_tile(0, OUT, 0)  # here
             k.tile_regs_release()
         k.cb_push_back(OUT, 1)
+        k.pack_reconfig_l1_acc(False)
 
     b.run(compute=compute, writer=b.drain(1, OUT))
     b.expect(b.dst, np.full((32, 32), 2))
@@ -144,17 +145,17 @@ def buffer_of_a_program_that_has_stopped(b, bug):
     run.wait(run.submit("case", group=(0, 1), args=[False]))
 
 
-@fault("stale_data", "page 2 of dst")
-def read_skipped_on_the_second_lap(b, bug):
+@fault("stale_data", "page 3 of dst")
+def half_of_a_block_is_not_read_on_the_second_lap(b, bug):
     async def reader(k):
-        for page in range(3):
-            await k.cb_reserve_back(IN, 1)
-            if page < 2 or not bug:
-                await fetch(k, page, b.src, k.get_write_ptr(IN))
-            k.cb_push_back(IN, 1)  # and here
+        for first in (0, 2):
+            await k.cb_reserve_back(IN, 2)
+            for page in range(1 if bug and first else 2):
+                await fetch(k, first + page, b.src, k.get_write_ptr(IN) + page * PAGE)
+            k.cb_push_back(IN, 2)  # and here
 
     async def writer(k):
-        for page in range(3):
+        for page in range(4):
             await k.cb_wait_front(IN, 1)
             k.noc_async_write_page(page, b.dst, k.get_read_ptr(IN))  # here
             await k.noc_async_write_barrier()

@@ -40,6 +40,7 @@ def matmul_multicast_of_data_then_flag_with_no_barrier(b):
                 await k.noc_semaphore_wait(valid, 1)
             k.cb_push_back(IN, 1)
         await k.noc_async_writes_flushed()
+        await k.noc_async_atomic_barrier()
 
     writer, check = each_core_saves(b, 6)
     b.run(reader=reader, writer=writer, cores=3)
@@ -65,6 +66,7 @@ def senders_take_turns_with_loopback(b):
             await k.noc_semaphore_wait(valid, 1)
             k.cb_push_back(IN, 1)
         await k.noc_async_write_barrier()
+        await k.noc_async_atomic_barrier()
 
     writer, check = each_core_saves(b, 6)
     b.run(reader=reader, writer=writer, cores=3, semaphores=(0, 0, 1))
@@ -155,6 +157,7 @@ def stream(b, take):
             k.noc_async_write(k.get_write_ptr(AUX), at(k, 1, k.buffer_address(IN) + page % 2 * PAGE), PAGE)
             k.noc_semaphore_inc(at(k, 1, sent), 1)
             await k.noc_async_writes_flushed()
+        await k.noc_async_atomic_barrier()
 
     async def writer(k):
         await b.drain(8 * k.group.rank)(k)
@@ -204,6 +207,7 @@ def gather(b, initial, by, wait):
             k.noc_semaphore_set_multicast(go, everyone(k, go), 2)
             await k.noc_async_write_barrier()
         await k.noc_async_write_barrier()
+        await k.noc_async_atomic_barrier()
 
     b.run(reader=reader, cores=3, semaphores=(initial, 0))
     b.expect(b.dst, b.x[:192])
@@ -334,6 +338,7 @@ def counters_in_a_tensor_that_every_core_increments(b):
         if k.group.rank == 0:
             await k.noc_semaphore_wait(k.get_semaphore(0), 3)
             await save(k, 0, saved, counts.address)
+        await k.noc_async_atomic_barrier()
 
     b.run(reader=reader, cores=3)
     b.expect(saved, [3, 2, 1, 0])
@@ -354,6 +359,7 @@ def senders_run_ahead_into_private_slots_on_one_growing_count(b):
             k.noc_async_write(slots + page * PAGE, at(k, 0, slots + page * PAGE), PAGE)
             k.noc_semaphore_inc(at(k, 0, count), 1)
         await k.noc_async_write_barrier()
+        await k.noc_async_atomic_barrier()
 
     b.run(reader=reader, cores=3, pages=8)
     b.expect(b.dst, b.x)
@@ -371,6 +377,7 @@ def semaphore_counts_on_through_commands_that_overlap(b):
             k.noc_async_write(slot, at(k, 1, slot), PAGE)
             k.noc_semaphore_inc(at(k, 1, k.get_semaphore(0)), 1)
             await k.noc_async_writes_flushed()
+        await k.noc_async_atomic_barrier()
 
     run = b.load(reader=reader, pages=4)
     for page in range(4):

@@ -55,7 +55,7 @@ def barrier_on_the_wrong_noc(b, bug):
         await k.noc_async_read_barrier(noc=0 if bug else 1)
         k.cb_push_back(IN, 1)  # here
 
-    b.run(reader=reader, writer=b.drain(1))
+    b.run(reader=reader, writer=b.drain(1), dynamic_noc=True)
 
 
 @fault("source_in_use", "pops pages of buffer 0")
@@ -219,6 +219,7 @@ def flag_on_the_other_noc(b, bug):
             k.noc_async_write(slot, at(k, 1, slot), PAGE)  # and here
             k.noc_semaphore_inc(at(k, 1, flag), 1, noc=int(bug))
         await k.noc_async_write_barrier()
+        await k.noc_async_atomic_barrier(int(bug))
 
     b.run(reader=reader, cores=2)
     b.expect(b.dst, b.x[:32])
@@ -237,6 +238,7 @@ def unicast_flag_after_multicast_data_and_a_flush(b, bug):
             await (k.noc_async_writes_flushed() if bug else k.noc_async_write_barrier())
             k.noc_semaphore_inc(at(k, 1, flag), 1)
         await k.noc_async_write_barrier()
+        await k.noc_async_atomic_barrier()
 
     b.run(reader=reader, cores=2)
     b.expect(b.dst, b.x[:32])

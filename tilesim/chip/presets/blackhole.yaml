@@ -12,7 +12,7 @@ dram_banks: {value: 8, basis: documented, source: Metalium's SoC descriptor}
 dram_bank_bytes: {value: 4294967296, basis: documented, source: Metalium's SoC descriptor}
 dram_read_alignment: {value: 64, basis: documented, source: Metalium's noc_parameters.h}
 
-die:  # from Metalium's SoC descriptor; harvesting is taken to remove the last columns
+die:  # from Metalium's SoC descriptor
   torus: [17, 12]
   worker_columns: [1, 2, 3, 4, 5, 6, 7, 10, 11, 12, 13, 14, 15, 16]
   worker_rows: [2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
@@ -23,29 +23,35 @@ die:  # from Metalium's SoC descriptor; harvesting is taken to remove the last c
 noc:
   packet_flits: {value: 256, basis: documented, source: tt-isa-documentation}
   hop_cycles: {value: 9, basis: documented, source: tt-isa-documentation}
-  port_cycles: {value: 29, basis: fitted, source: tt-low-level-documentation}
-  l1_read_cycles: {value: 34, basis: measured, source: tt-low-level-documentation}
+  port_cycles: {value: 19, basis: fitted, source: tt-low-level-documentation}
+  packet_gap_cycles: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  buffer_flits: {value: 16, basis: measured, source: tt-sim's cores that share a bank}
+  reserved_flits: {value: 2, basis: fitted, source: tt-low-level-documentation}
+  shared_flits: {value: 34, basis: fitted, source: tt-low-level-documentation}
+  switching_loss: {value: 0.06, basis: guessed, source: as on Wormhole}
+  l1_streams: {value: 1.9, basis: guessed, source: as on Wormhole}
+  l1_read_cycles: {value: 34, basis: fitted, source: tt-low-level-documentation}
+  request_cycles: {value: 12, basis: measured, source: tt-low-level-documentation}
+  pending_l1_reads: {value: 7, basis: fitted, source: tt-low-level-documentation}
   read_efficiency: {value: 0.975, basis: measured, source: tt-low-level-documentation}
-  write_efficiency:
-    - {value: 0.98, basis: measured, source: tt-low-level-documentation}
-    - {value: 0.98, basis: measured, source: tt-low-level-documentation}
+  write_efficiency: {value: 0.98, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 12, basis: measured, source: Komorebi's message costs}
-  read_backlog_packets: {value: 8, basis: guessed, source: as on Wormhole}
-  request_backlog_packets: {value: 32, basis: guessed, source: a few routers' buffers}
-  read_blocking: {value: 0.14, basis: guessed, source: as on Wormhole}
-  request_blocking: {value: 0, basis: fitted, source: tt-low-level-documentation}
   multicast_setup_cycles: {value: 5, basis: measured, source: tt-low-level-documentation}
   multicast_hop_cycles: {value: 16, basis: measured, source: tt-low-level-documentation}
-  multicast_blocking: {value: 0.28, basis: fitted, source: tt-low-level-documentation}
+  multicast_backoff_cycles: {value: 128, basis: fitted, source: tt-low-level-documentation}
+  multicast_backoff_doublings: {value: 7, basis: fitted, source: tt-low-level-documentation}
 
 dram:
   bytes_per_cycle: {value: 46.9, basis: measured, source: tt-low-level-documentation}
-  access_cycles: {value: 3, basis: fitted, source: tt-low-level-documentation}
+  access_cycles: {value: 0, basis: fitted, source: tt-low-level-documentation}
   read_cycles: {value: 128, basis: fitted, source: tt-low-level-documentation}
   write_cycles: {value: 15, basis: fitted, source: tt-low-level-documentation}
-  queue_cycles: {value: 80, basis: fitted, source: tt-low-level-documentation}
+  queue_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
-  request_backlog_packets: {value: 128, basis: guessed, source: a column of routers' buffers}
+  pending_reads: {value: 32, basis: fitted, source: tt-sim's cores that share a bank}
+  burst_bytes: {value: 256, basis: guessed, source: pages of 576 bytes in tt-metal issue 55898}
+  row_bytes: {value: 8192, basis: measured, source: tt-low-level-documentation}
+  same_row_efficiency: {value: 0.88, basis: measured, source: tt-low-level-documentation}
   full_write_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
 
@@ -55,9 +61,9 @@ dataflow:
   read_with_state_cycles: {value: 17, basis: guessed, source: as on Wormhole}
   write_with_state_cycles: {value: 20, basis: measured, source: tt-low-level-documentation}
   multicast_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}
-  atomic_cycles: {value: 23, basis: guessed, source: as a write}
+  atomic_cycles: {value: 23, basis: fitted, source: tt-low-level-documentation}
   new_peer_cycles: {value: 13, basis: fitted, source: tt-low-level-documentation}
-  page_lookup_cycles: {value: 2, basis: fitted, source: tt-low-level-documentation}
+  page_lookup_cycles: {value: 3, basis: fitted, source: tt-low-level-documentation}
   barrier_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
   buffer_cycles: {value: 29, basis: measured, source: Komorebi's page turns}
   semaphore_cycles: {value: 8, basis: guessed, source: one L1 access}

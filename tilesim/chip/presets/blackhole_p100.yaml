@@ -4,3 +4,5 @@ preset: blackhole
 name: blackhole_p100
 grid: [11, 10]
 dram_banks: {value: 7, basis: documented, source: tt-isa-documentation}
+die:
+  fused_columns: [10, 11]  # as on the card of tt-low-level-documentation, going by its multicasts

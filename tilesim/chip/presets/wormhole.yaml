@@ -12,10 +12,11 @@ dram_banks: {value: 12, basis: documented, source: Metalium's SoC descriptor}
 dram_bank_bytes: {value: 1073741824, basis: documented, source: Metalium's SoC descriptor}
 dram_read_alignment: {value: 32, basis: documented, source: Metalium's noc_parameters.h}
 
-die:  # from Metalium's SoC descriptor; harvesting is taken to remove the last rows
+die:  # from Metalium's SoC descriptor
   torus: [10, 12]
   worker_columns: [1, 2, 3, 4, 6, 7, 8, 9]
   worker_rows: [1, 2, 3, 4, 5, 7, 8, 9, 10, 11]
+  fused_rows: [5]  # as on the card of tt-low-level-documentation, going by its multicasts
   bank_positions:
     - [[0, 11], [0, 1], [0, 5], [0, 7], [5, 1], [5, 11], [5, 2], [5, 9], [5, 8], [5, 3], [5, 5], [5, 7]]
     - [[0, 11], [0, 1], [0, 5], [0, 7], [5, 1], [5, 11], [5, 2], [5, 9], [5, 8], [5, 3], [5, 5], [5, 7]]
@@ -23,29 +24,39 @@ die:  # from Metalium's SoC descriptor; harvesting is taken to remove the last r
 noc:
   packet_flits: {value: 256, basis: documented, source: tt-isa-documentation}
   hop_cycles: {value: 9, basis: documented, source: tt-isa-documentation}
-  port_cycles: {value: 28, basis: fitted, source: tt-low-level-documentation}
+  port_cycles: {value: 18, basis: fitted, source: tt-low-level-documentation}
+  packet_gap_cycles: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  buffer_flits: {value: 16, basis: measured, source: tt-sim's cores that share a bank}
+  reserved_flits: {value: 2, basis: fitted, source: tt-low-level-documentation}
+  shared_flits: {value: 34, basis: fitted, source: tt-low-level-documentation}
+  switching_loss: {value: 0.06, basis: fitted, source: tt-npe's traces}
+  l1_streams: {value: 1.9, basis: fitted, source: tt-npe's traces}
   l1_read_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
-  read_efficiency: {value: 0.9, basis: measured, source: tt-low-level-documentation}
+  request_cycles: {value: 12, basis: measured, source: tt-low-level-documentation}
+  pending_l1_reads: {value: 7, basis: fitted, source: tt-low-level-documentation}
+  read_efficiency:
+    - {value: 0.95, basis: measured, source: between tt-npe's traces and tt-low-level-documentation}
+    - {value: 0.9, basis: measured, source: tt-low-level-documentation}
   write_efficiency:
     - {value: 0.98, basis: measured, source: tt-low-level-documentation}
     - {value: 0.9, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 12, basis: guessed, source: as on Blackhole}
-  read_backlog_packets: {value: 8, basis: fitted, source: tt-npe's traces}
-  request_backlog_packets: {value: 32, basis: guessed, source: a few routers' buffers}
-  read_blocking: {value: 0.14, basis: fitted, source: tt-npe's traces}
-  request_blocking: {value: 0.14, basis: fitted, source: tt-low-level-documentation}
   multicast_setup_cycles: {value: 5, basis: measured, source: tt-low-level-documentation}
   multicast_hop_cycles: {value: 16, basis: measured, source: tt-low-level-documentation}
-  multicast_blocking: {value: 0.32, basis: fitted, source: tt-low-level-documentation}
+  multicast_backoff_cycles: {value: 128, basis: fitted, source: tt-low-level-documentation}
+  multicast_backoff_doublings: {value: 7, basis: fitted, source: tt-low-level-documentation}
 
 dram:
   bytes_per_cycle: {value: 22.3, basis: measured, source: tt-low-level-documentation}
-  access_cycles: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  access_cycles: {value: 0, basis: fitted, source: tt-low-level-documentation}
   read_cycles: {value: 92, basis: fitted, source: tt-low-level-documentation}
   write_cycles: {value: 114, basis: fitted, source: tt-low-level-documentation}
-  queue_cycles: {value: 60, basis: fitted, source: tt-low-level-documentation}
-  shortest_read_cycles: {value: 10, basis: fitted, source: tt-low-level-documentation}
-  request_backlog_packets: {value: 128, basis: guessed, source: a column of routers' buffers}
+  queue_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
+  shortest_read_cycles: {value: 7, basis: fitted, source: tt-low-level-documentation}
+  pending_reads: {value: 24, basis: fitted, source: tt-sim's cores that share a bank}
+  burst_bytes: {value: 256, basis: guessed, source: pages of 576 bytes in tt-metal issue 55898}
+  row_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
+  same_row_efficiency: {value: 1, basis: measured, source: tt-low-level-documentation}
   full_write_bytes: {value: 128, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 64, basis: measured, source: tt-low-level-documentation}
 
@@ -55,11 +66,11 @@ dataflow:
   read_with_state_cycles: {value: 17, basis: measured, source: tt-low-level-documentation}
   write_with_state_cycles: {value: 20, basis: measured, source: tt-low-level-documentation}
   multicast_cycles: {value: 22, basis: measured, source: tt-low-level-documentation}
-  atomic_cycles: {value: 22, basis: guessed, source: as a write}
+  atomic_cycles: {value: 22, basis: fitted, source: tt-low-level-documentation}
   new_peer_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
-  page_lookup_cycles: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  page_lookup_cycles: {value: 3, basis: fitted, source: tt-low-level-documentation}
   barrier_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
-  buffer_cycles: {value: 29, basis: guessed, source: as on Blackhole}
+  buffer_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
   semaphore_cycles: {value: 8, basis: guessed, source: one L1 access}
   load_cycles: {value: 8, basis: documented, source: tt-isa-documentation}
   store_cycles: {value: 5, basis: documented, source: tt-isa-documentation}

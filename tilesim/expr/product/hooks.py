@@ -142,4 +142,4 @@ async def _read(
     use: Use, tensor: Tensor, k: Dataflow, rows: range, columns: range, address: int, noc: int
 ) -> None:
     for number, position in enumerate(product(rows, columns)):
-        k.noc_async_read_page(use.page(*position), tensor, address + number * tensor.page_bytes, noc)
+        k.noc_async_read_page(use.page(*position), tensor, address + number * tensor.page_bytes, noc=noc)

@@ -56,7 +56,7 @@ class FusedProduct:
 
         async def reader(k: Dataflow) -> None:
             if memory.masks and self._needs_masks(k.core):
-                await self.constants.read_masks(k, memory.masks)
+                await self.constants.read_masks(k, memory.masks, scheme.reader_noc(k.core))
             await scheme.reader(k)
 
         async def compute(k: Compute) -> None:

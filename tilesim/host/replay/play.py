@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tilesim.api import Dataflow
 from tilesim.chip import Coordinates, DeviceSpec, load_device
-from tilesim.engine.machine import Progress
+from tilesim.engine.control import Progress
 from tilesim.errors import InputError
 from tilesim.host.replay.layout import Layout, recognise
 from tilesim.host.replay.steps import EVERYTHING, INCREMENT, MULTICAST, READ, READS, WAIT, Script, Step
@@ -80,7 +80,7 @@ def replay_trace(
     # The card may have had other rows switched off, so the grid grows to hold every core in the trace.
     asked, used = device or layout.chip, {*issuers, *(core for move in transfers for core in move.cores)}
     grid = tuple(max(size, *(core[axis] + 1 for core in used)) for axis, size in enumerate(asked.grid))
-    device = asked if grid == asked.grid else load_device(asked, grid=grid)
+    device = load_device(asked, grid=grid, die={"fused_columns": (), "fused_rows": ()})
     largest = max((move.step.size for move in transfers), default=1)
     area = -(-largest // 64) * 64
     if area > device.l1_free_bytes:
@@ -99,7 +99,7 @@ def replay_trace(
     cycles, software_cycles = max(player.endings)
 
     notes = [layout.remark, *_doubts(script, len(blind), is_copied=cycles == software_cycles)]
-    if device is not asked and asked is not layout.chip:
+    if grid != asked.grid and asked is not layout.chip:
         notes.append("The grid was enlarged to {}x{}, to hold every core in the trace.".format(*grid))
     if any((move.bank or 0) >= device.dram_banks for move in transfers):
         notes.append(

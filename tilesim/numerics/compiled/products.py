@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.numerics.arithmetic import Arithmetic
+from tilesim.numerics.blocks import MOST_TILES, Block
 from tilesim.numerics.compiled.floats import Width, flushed, to_floats, to_words
 from tilesim.numerics.compiled.jit import entry_point, inlined, subroutine
 from tilesim.numerics.compiled.lanes import (
@@ -36,7 +37,6 @@ from tilesim.numerics.compiled.sums import (
 )
 from tilesim.numerics.compiled.unpacker import unpack
 from tilesim.numerics.layout import TILE
-from tilesim.numerics.products import MOST_TILES, Block
 from tilesim.numerics.words import MAGNITUDE
 
 _GROUPS = TILE // GROUP

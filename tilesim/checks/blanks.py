@@ -1,0 +1,75 @@
+"""Where the lanes without meaning lie: a tensor's padding, and the blank part of a reduce's result."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tilesim.checks.clocks import Access
+from tilesim.engine.compute.matrix_functions import Lanes
+from tilesim.numerics import TILE
+
+_NO_LANES: Lanes = np.zeros((TILE, TILE), np.bool_)
+
+
+class Blank(NamedTuple):
+    """Such lanes in one tile. They hold zeros until some call has `changed` them."""
+
+    lanes: Lanes
+    source: str
+    reduce: Access | None = None  # that left them blank
+    changed: Access | None = None
+    is_broadcast: bool = False  # that call repeated them over lanes that do have a meaning
+
+    @property
+    def parties(self) -> list[tuple[str, Access | None]]:
+        return [("The reduce", self.reduce), ("They were changed at", self.changed)]
+
+
+def joined(blanks: Sequence[Blank | None], lanes: Lanes) -> Blank | None:
+    """Those lanes, with the history that a message should speak of."""
+    if not lanes.any():
+        return None
+    origin = max(filter(None, blanks), key=lambda blank: (blank.is_broadcast, bool(blank.changed)))
+    return origin._replace(lanes=lanes)
+
+
+def summed(first: Blank | None, second: Blank | None) -> Blank | None:
+    """Those of a sum of two tiles. Adding such a zero to a lane does not take away its meaning."""
+    lanes = lanes_of(first) & lanes_of(second)
+    for blank in (first, second):
+        if blank and blank.changed:
+            lanes |= blank.lanes
+    return joined((first, second), lanes)
+
+
+def lanes_of(blank: Blank | None) -> Lanes:
+    return blank.lanes if blank else _NO_LANES
+
+
+class Blanks:
+    """The tiles in one node's memory that have any. A change to part of one gives it all a meaning."""
+
+    __slots__ = ("_starts", "tiles")
+
+    def __init__(self) -> None:
+        self.tiles: dict[int, tuple[int, Blank]] = {}  # by address, with their sizes
+        self._starts: list[int] = []
+
+    def within(self, start: int, size: int) -> list[tuple[int, int, Blank]]:
+        """The offset, size and blank of each whole tile among those bytes."""
+        starts = self._starts[bisect_left(self._starts, start) : bisect_left(self._starts, start + size)]
+        found = ((address - start, *self.tiles[address]) for address in starts)
+        return [tile for tile in found if tile[0] + tile[1] <= size]
+
+    def replace(self, start: int, size: int, tiles: list[tuple[int, int, Blank]]) -> None:
+        starts = self._starts
+        first, last = bisect_left(starts, start), bisect_left(starts, start + size)
+        if first and starts[first - 1] + self.tiles[starts[first - 1]][0] > start:
+            first -= 1
+        for address in starts[first:last]:
+            del self.tiles[address]
+        starts[first:last] = [start + offset for offset, _, _ in tiles]
+        for offset, length, blank in tiles:
+            self.tiles[start + offset] = length, blank

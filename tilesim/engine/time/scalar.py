@@ -1,0 +1,49 @@
+"""Operations that touch nothing outside their processor."""
+
+from dataclasses import dataclass
+
+from tilesim.engine.time.processor import Operation, Processor
+from tilesim.text import printable
+
+
+@dataclass(slots=True)
+class Spend(Operation):
+    """Scalar work. Fractions of a cycle add up."""
+
+    cycles: float
+
+    def run(self, processor: Processor) -> None:
+        cycles = processor.fraction + self.cycles
+        whole = round(cycles)
+        processor.fraction = cycles - whole
+        processor.now += whole
+
+
+@dataclass(slots=True)
+class Print(Operation):
+    """The last of a kernel's processors to get here prints, so no text shows past a wait that hangs."""
+
+    text: str
+    processors: int  # that have yet to get here
+
+    def run(self, processor: Processor) -> None:
+        self.processors -= 1
+        if not self.processors:
+            print(f"[{processor.now} {processor.core.name} {processor.kernel}] {printable(self.text)}")
+
+
+@dataclass(slots=True)
+class EnterZone(Operation):
+    name: str
+
+    def run(self, processor: Processor) -> None:
+        processor.open_zones.append(processor.now)
+
+
+@dataclass(slots=True)
+class LeaveZone(Operation):
+    name: str
+
+    def run(self, processor: Processor) -> None:
+        count, cycles = processor.zones.get(self.name, (0, 0))
+        processor.zones[self.name] = count + 1, cycles + processor.now - processor.open_zones.pop()

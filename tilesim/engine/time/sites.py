@@ -1,0 +1,31 @@
+"""Places in a kernel's source, in whatever language it is written."""
+
+import linecache
+from functools import singledispatch
+from typing import NamedTuple
+
+# Some compiled code and an offset into it. Finding the line is slow, so that is put off until it is needed.
+Site = tuple[object, int]
+
+NOWHERE: Site = (None, 0)
+
+
+class Place(NamedTuple):
+    file: str = ""
+    line: int = 0
+    function: str = ""
+    first_line: int = 0  # of the function
+    last_line: int = 0
+
+    @property
+    def text(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@singledispatch
+def locate(code: object, offset: int) -> Place:
+    """The place of a site. Each front end registers its own type of code."""
+    return Place()
