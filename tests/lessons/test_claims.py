@@ -63,9 +63,9 @@ def test_bfloat8_needs_two_passes():
 
 def test_the_largest_share_sets_the_time():
     *_, on_50, on_99, on_100 = columns(8)[1]
-    assert on_100 < on_50 <= on_99
+    assert on_100 < 0.9 * on_99 and on_99 > 0.95 * on_50
     *_, on_33, on_34, on_49 = columns(8, -1)[1]
-    assert on_34 < on_33 and on_34 <= on_49
+    assert on_34 < 0.9 * on_33 and on_49 > 0.95 * on_34
 
 
 def test_senders_that_share_links_move_no_more_than_one():

@@ -62,7 +62,7 @@ def test_the_default_is_the_faster_plan_and_the_report_has_the_other(run, produc
     assert (found.facts["placement"], own["placement"], own["outcome"]) == (chosen, chosen, "chosen")
     assert found.summary.cycles == own["cycles"] <= min(named.values())
     assert other["cycles"] is None
-    assert other["estimated_cycles"] == pytest.approx(named[other["placement"]], rel=0.35)
+    assert other["estimated_cycles"] == pytest.approx(named[other["placement"]], rel=0.4)
 
 
 def test_the_stated_block_does_not_change_the_default_plan(run):

@@ -48,8 +48,9 @@ def awkward_case(rng):
     def pick(*choices):
         return choices[rng.integers(len(choices))]
 
-    formats = {name: pick(*FORMATS) for name in ("format", "partial_format")}
-    formats["output_format"] = pick(None, None, *FORMATS)
+    family = pick(("float16", "float32"), *2 * [tuple(name for name in FORMATS if name != "float16")])
+    formats = {name: pick(*family) for name in ("format", "partial_format")}
+    formats["output_format"] = pick(None, None, *family)
     widest = 1 if "float16" in formats.values() else 12
     draw = pick(
         rng.standard_normal,

@@ -58,6 +58,7 @@ def is_installed(path: str) -> bool:
 @functools.cache
 def _system_folders() -> tuple[str, ...]:
     python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "scripts")]
+    python.append(str(Path(python[0]).with_name(f"python{sysconfig.get_config_var('py_version_nodot')}.zip")))
     folders = [*python, *tilesim.kernels.__path__, os.path.dirname(tilesim.__file__), "/proc", "/sys"]
     return tuple(os.path.join(folder, "") for folder in folders)
 
@@ -79,6 +80,6 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         is_read = not flags & (os.O_TRUNC | os.O_EXCL)
         with suppress(ValueError):
             path = importlib.util.source_from_cache(path) if path.endswith(".pyc") else path
-    elif sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
-        return  # the search for a module lists every folder that it might be in
+    elif "importlib" in sys._getframe(1).f_globals.get("__name__", ""):
+        return  # the search for a module or a package's metadata lists every folder on the path
     announce(path, is_read)
