@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Network:
         self._members = 0
         self._state: Any = idle_state(spec, topology)
         self._run = entry_point()
-        self._progress: Any = self._state.progress[0]
+        self._progress = cast(Any, self._state.progress[0])  # a NumPy record
         self._progress["itemised"], self._progress["headroom"] = itemised, 2
         self._order_room = 0  # numbers that `orders` can bring before the tables need another look
         self._notices = self._state.notices.data.cast("B")
