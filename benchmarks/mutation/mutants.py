@@ -10,7 +10,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import NamedTuple
 
-PACKAGES = "tilesim.kernels", "tilesim.blocked", "tilesim.expr"
+PACKAGES = "tilesim.kernels", "tilesim.blocked", "tilesim.expr", "tilesim.rowwise"
 COLLECTIVES = "tilesim.api.collectives"
 CALLS = re.compile(
     r"cb_(reserve_back|wait_front|push_back|pop_front)|noc_\w*(barrier|flushed|wait)|tile_regs_wait"

@@ -1,73 +1,60 @@
-"""Layer norm over the last axis of a bfloat16 array, with a gain and a bias for each column."""
+"""Layer norm over the last axis, with an optional residual, and a gain and a bias for each column."""
 
-from math import ceil, prod
+from functools import partial
+from typing import Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 import tilesim as ts
+from tilesim import bounds, rowwise
 
-from . import kernels
-from .kernels import BATCH, TILE_BYTES
-from .reference import expect
-
-_INPUTS = "x", "gain", "bias"
-# Every buffer but the input's, which takes the room that these leave: index, name, pages and format.
-_BUFFERS = [
-    (kernels.GAIN, "gain", 4 * BATCH, "bfloat16"),  # a batch stays until the last of four stages
-    (kernels.BIAS, "bias", 4 * BATCH, "bfloat16"),
-    (kernels.CONSTANTS, "constants", BATCH, "bfloat16"),
-    (kernels.OUT, "out", 2 * BATCH, "bfloat16"),
-    (kernels.MEAN, "mean", 1, "float32"),
-    (kernels.SQUARES, "squares", 1, "float32"),
-    (kernels.SCALE, "scale", 1, "float32"),
-    (kernels.CENTRED, "centred", 2 * BATCH, "float32"),
-    (kernels.NORMALISED, "normalised", 2 * BATCH, "float32"),
-    (kernels.GAINED, "gained", 2 * BATCH, "float32"),
-]
-_BUFFERS_BYTES = sum(pages * TILE_BYTES * (2 if format == "float32" else 1) for *_, pages, format in _BUFFERS)
+from . import exchange, kernels
+from .reference import work_out
 
 
-class Params(ts.Params):
-    shape: tuple[PositiveInt, ...] = Field(default=(500, 300), min_length=1)
-    """The input's shape. A core takes 32 rows at a time."""
+class Params(rowwise.Params):
     mean: float = Field(default=1.0, ge=-100, le=100)
     """The mean of the random input, whose variance is 1."""
     epsilon: float = Field(default=1e-5, ge=1e-30, le=1e30)
     """What is added to the variance."""
+    rms: bool = False
+    """Whether to divide by the root mean square, and not take the mean away."""
+    residual: bool = False
+    """Whether a second input is first added to the input."""
+    gamma: bool = True
+    """Whether each column has a gain."""
+    beta: bool = True
+    """Whether each column has a bias."""
+    gamma_format: Literal["bfloat16", "float32"] = "bfloat16"
+    """The number format of the gains and biases, which are in DRAM."""
+    gamma_layout: Literal["tile", "row_major"] = "tile"
+    """Their layout. A whole tile is read for every 32 of them unless they are row-major."""
 
 
 def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
-    rows, columns = prod(params.shape[:-1]), params.shape[-1]
-    out = session.empty((rows, columns), name="out")
-    given = rng.normal(params.mean, 1, out.shape), rng.uniform(0.5, 1.5, columns), rng.uniform(-1, 1, columns)
-    x, gain, bias = (session.tensor(each, name=name) for each, name in zip(given, _INPUTS, strict=True))
-    ones_and_mask = np.ones((2, 32, 32))
-    ones_and_mask[kernels.MASK, :, (columns - 1) % 32 + 1 :] = 0
-    constants = session.tensor(ones_and_mask, name="constants")
+    launch, columns = rowwise.Launch(session, params), params.shape[-1]
+    given, tensors = {}, {}
+    given["x"], tensors["x"] = launch.input(partial(rng.normal, params.mean), "x")
+    if params.gamma:
+        given["gain"] = rng.uniform(0.5, 1.5, columns)
+    elif columns % 16 and not params.rms and launch.out.format in ("bfloat8_b", "bfloat4_b"):
+        given["gain"] = np.ones(columns)  # it clears the padding, which would share the values' exponents
+    if params.beta:
+        given["bias"] = rng.uniform(-1, 1, columns)
+    for name in [*given][1:]:
+        values = given[name]
+        if params.gamma_layout == "row_major":
+            values = np.pad(values, (0, -columns % 32)).reshape(-1, 32)
+        tensors[name] = session.tensor(values, params.gamma_format, params.gamma_layout, name=name)
+    if params.residual:
+        given["residual"], tensors["residual"] = launch.input(rng.normal, "residual")
 
-    group = 0, min(session.device.core_count, ceil(rows / 32))
-    room = session.l1_available_bytes - _BUFFERS_BYTES
-    row_pages = ceil(gain.pages / BATCH) * BATCH
-    rows_held = min(2, room // (row_pages * TILE_BYTES))
-    resident = rows_held > 0
-    x_pages = rows_held * row_pages if resident else 2 * BATCH
-    table = [(kernels.X, "x", x_pages, "bfloat16"), *_BUFFERS]
-    program = ts.Program(
-        "layer_norm",
-        reader=kernels.reader,
-        compute=kernels.compute,
-        writer=kernels.writer,
-        buffers=[ts.Buffer(cb, pages, format, cores=group, name=name) for cb, name, pages, format in table],
-        fp32_dest_acc_en=True,
-    )
-    job = kernels.Job(x, gain, bias, constants, out, params.epsilon, resident)
-    loaded = session.load(program)
-    loaded.wait(loaded.submit("layer_norm", group=group, args=[job]))
-    loaded.stop()
-
+    job = kernels.Job(params.epsilon, params.rms, launch.out, **tensors)
+    launch.run("layer_norm", kernels, job.spaces, job, semaphores=[0] * exchange.SEMAPHORES)
+    reads = 1 if launch.rows.resident else 2 if params.rms else 3
     return ts.Outcome(
-        lambda: out.read().reshape(params.shape),
-        expect(params.shape, given, params.epsilon, session.device),
-        facts={"cores_used": group[1], "reads_of_input": 1 if resident else 3},
+        launch.out.read,
+        bounds.Enclosure(params.shape, partial(work_out, session.device, params, launch.rows, given)),
+        facts={"cores_used": len(launch.rows.cores), "reads_of_input": reads},
     )

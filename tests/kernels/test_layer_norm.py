@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tilesim.kernels import layer_norm
+import tilesim as ts
+from tilesim import rowwise
+from tilesim.kernels import layer_norm, rms_norm
 
 SMALL_L1 = {"l1_bytes": 332 * 1024}
 
@@ -36,7 +38,7 @@ def test_epsilon_damps_the_result(simulate):
     assert np.ptp(damped.result(), axis=0).max() < 0.01  # only the bias is left
 
 
-@pytest.mark.parametrize(("columns", "reads"), [(500, 1), (1250, 3)])
+@pytest.mark.parametrize(("columns", "reads"), [(200, 1), (1250, 3)])
 def test_a_row_is_read_again_only_if_it_does_not_fit(simulate, columns, reads):
     outcome, _ = simulate(layer_norm, shape=(40, columns), grid=(1, 1), device=SMALL_L1)
     assert outcome.facts["reads_of_input"] == reads
@@ -44,7 +46,7 @@ def test_a_row_is_read_again_only_if_it_does_not_fit(simulate, columns, reads):
 
 
 def test_the_tolerance_catches_unmasked_padding(simulate, monkeypatch):
-    monkeypatch.setattr("tilesim.Compute.mul_binary_tile", lambda *arguments: None)
+    monkeypatch.setattr(layer_norm.kernels, "make_scalers", lambda k, cb, _: rowwise.make_scalers(k, cb))
     with pytest.warns(UserWarning, match="padding"):
         assert not simulate(layer_norm, shape=(32, 300))[0].verified()
 
@@ -52,3 +54,38 @@ def test_the_tolerance_catches_unmasked_padding(simulate, monkeypatch):
 def test_timing_only_takes_the_same_cycles(simulate):
     full, timed = (simulate(layer_norm, shape=(150, 170), values=values)[1] for values in (True, False))
     assert full.cycles == timed.cycles
+
+
+def test_rms_norm_keeps_the_mean(simulate):
+    outcome, _ = simulate(rms_norm, shape=(40, 100), mean=3, gamma=False)
+    x = np.random.default_rng(0).normal(3, 1, (40, 100))
+    assert np.allclose(outcome.result(), x / np.sqrt((x**2).mean(axis=1, keepdims=True)), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("shard_shape", "cores"), [((32, 384), 3), ((96, 32), 12), ((32, 96), 12), ((96, 128), 3)]
+)
+@pytest.mark.parametrize("rms", [False, True])
+def test_shards_are_normalised_without_reading_them_from_dram(simulate, shard_shape, cores, rms):
+    outcome, summary = simulate(
+        layer_norm, shape=(90, 380), shard_shape=shard_shape, grid=(4, 4), rms=rms, gamma=False, beta=False
+    )
+    assert outcome.verified()
+    assert (outcome.facts["cores_used"], summary.dram_bytes) == (cores, 0)
+
+
+@pytest.mark.parametrize(("shard_shape", "words"), [((32, 96), "do not divide"), ((32, 32), "do not fit")])
+def test_shards_that_cannot_work_are_refused(simulate, shard_shape, words):
+    with pytest.raises(ts.InputError, match=words):
+        simulate(layer_norm, shape=(32, 160), shard_shape=shard_shape)
+
+
+def test_row_major_gains_are_read_without_padding(simulate):
+    outcome, summary = simulate(rms_norm, shape=(32, 96), gamma_layout="row_major", residual=True)
+    assert outcome.verified()
+    assert summary.dram_bytes == 3 * 3 * 2048 + 96 * 2
+
+
+def test_padding_does_not_cost_a_block_float_its_precision(simulate):
+    outcome, _ = simulate(layer_norm, shape=(32, 20), mean=20, gamma=False, output_format="bfloat8_b")
+    assert abs(outcome.result() - outcome.reference()).max() < 0.15

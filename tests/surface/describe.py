@@ -21,7 +21,14 @@ from tilesim.sparse.placement.product import BlockPositions, Products
 from tilesim.workload.loader import library
 
 PINNED = Path(__file__).with_name("pinned.txt")
-MODULES = ["tilesim", "tilesim.blocked", "tilesim.bounds", "tilesim.expr", "tilesim.sparse"]
+MODULES = [
+    "tilesim",
+    "tilesim.blocked",
+    "tilesim.bounds",
+    "tilesim.expr",
+    "tilesim.rowwise",
+    "tilesim.sparse",
+]
 # Users are given these, and never call their constructors.
 GIVEN = {
     *("Compute", "CoreResult", "Dataflow", "Group", "Handle", "Report", "Result", "Run", "Tensor"),

@@ -26,6 +26,8 @@ REPORTING = {
     "layer_norm": [{"shape": [8, 8]}],
     "matmul": [{"m": 8, "k": 8, "n": 8}],
     "reduce": [{"cores": 2}],
+    "rms_norm": [{"shape": [8, 8]}],
+    "softmax": [{"shape": [8, 8]}],
     "sparse_matmul": [
         {"sparse": SPARSE, "dense": 8, "placement": placement, "reorder": "rcm"}
         for placement in ("block_group", "multicast", "auto")

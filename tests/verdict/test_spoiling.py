@@ -41,11 +41,17 @@ RUNS = [
     ("reduce", {"cores": 16}),
     ("layer_norm", {"shape": (3, 40)}),
     ("layer_norm", {"shape": (2, 16384)}),
+    ("rms_norm", {"shape": (2, 4096), "fp32_dest_acc_en": False}),
+    ("softmax", {"shape": (3, 40), "numeric_stable": False}),
+    ("softmax", {"shape": (2, 16384), "numeric_stable": False, "math_approx_mode": True}),
     ("stencil", {"shape": (32, 32), "steps": 2}),
     ("stencil", {"shape": (32, 32), "steps": 200}),
 ]
 # The calls that add one term to a sum.
-TERMS = {"reduce": ["add_binary_tile"], "layer_norm": ["reduce_tile"]}
+TERMS = {
+    "reduce": ["add_binary_tile"],
+    **{name: ["reduce_tile"] for name in ("layer_norm", "rms_norm", "softmax")},
+}
 
 
 def run(workload, params, drop=None):

@@ -21,6 +21,7 @@ from tilesim.bounds.intervals import (
 )
 from tilesim.bounds.product import Product
 from tilesim.bounds.replay import replay
+from tilesim.bounds.units import Units
 
 __all__ = [
     "Bounded",
@@ -28,6 +29,7 @@ __all__ = [
     "Expectation",
     "Interval",
     "Product",
+    "Units",
     "add",
     "arithmetic",
     "function",
