@@ -24,7 +24,7 @@ def on_both(evaluate):  # noqa: F811
     return run
 
 
-def cycles_of(math):
+def cycles_of(math, preset="blackhole", **options):
     async def compute(k):
         await k.tile_regs_acquire()
         math(k)
@@ -32,8 +32,8 @@ def cycles_of(math):
         await k.tile_regs_wait()
         k.tile_regs_release()
 
-    with ts.Session({"preset": "blackhole", "grid": [1, 1]}, values=False) as session:
-        run = session.load(ts.Program("math", compute=compute))
+    with ts.Session({"preset": preset, "grid": [1, 1]}, values=False) as session:
+        run = session.load(ts.Program("math", compute=compute, **options))
         return run.wait(run.submit("math", group=(0, 1))).cycles
 
 
@@ -56,9 +56,34 @@ def test_fast_forms_parts_and_a_users_function_have_their_own_costs():
         70: lambda k: k.exp_tile(0, approx=True),
         223: lambda k: k.gelu_tile(0, approx=True),
         184: lambda k: k.recip_tile(0, vector_mode="col"),
+        92: lambda k: k.recip_tile(0, vector_mode="first_col"),
+        36: lambda k: k.mul_unary_tile(0, 2, vector_mode="face"),
+        0: lambda k: k.typecast_tile(0, "bfloat16", "bfloat8_b"),
+        96: lambda k: k.typecast_tile(0, "float32", "bfloat16"),
         700: lambda k: k.apply_function(hypot, 0, 1, 0, 2),
     }
     assert [cycles_of(call) - cycles_of(lambda k: None) for call in calls.values()] == list(calls)
+
+
+def test_an_exponential_takes_twice_as_long_in_wormholes_wide_dst():
+    narrow, wide = (
+        cycles_of(lambda k: k.exp_tile(0), "wormhole", fp32_dest_acc_en=on) for on in (False, True)
+    )
+    assert wide - narrow == 22 * 32
+
+
+@pytest.mark.parametrize(("mode", "place"), [("face", np.s_[:16, :16]), ("first_col", np.s_[:, :16:2])])
+def test_a_part_of_a_tile_changes_alone(on_both, mode, place):
+    expected = X.copy()
+    expected[place] *= 2
+    assert np.array_equal(on_both(lambda k: k.mul_unary_tile(0, 2, vector_mode=mode)), expected)
+
+
+def test_the_fast_roots_have_about_ten_bits(on_both):
+    x = abs(X) + 0.01
+    for name, power in (("sqrt_tile", 0.5), ("rsqrt_tile", -0.5)):
+        error = on_both(lambda k, name=name: getattr(k, name)(0, approx=True), x) / x**power - 1
+        assert 2**-12 < abs(error).max() < 2**-9
 
 
 def test_a_users_function_is_stored_as_the_card_stores(on_both):

@@ -22,7 +22,10 @@ def applied(function, *tiles, scalars=(), format=F32, into=None, wide=True, part
 
 def test_every_cost_is_one_of_a_devices_timings():
     forms = [form for function in FUNCTIONS.values() for form in (function, function.approximate) if form]
-    assert {form.cost for form in forms} == set(load_device("wormhole").sfpu.model_dump())
+    assert {form.cost for form in forms} == set(load_device("wormhole").sfpu.model_dump()) - {
+        "typecast",
+        "wide_factors",
+    }
 
 
 def test_a_store_to_a_16_bit_dst_cuts_unless_the_function_rounds():

@@ -81,3 +81,10 @@ def test_a_bad_device_is_named_with_its_line(tmp_path, text, told):
 def test_a_bad_override_names_its_key():
     with pytest.raises(InputError, match=r"^clock: there is no such key. Did you mean 'clock_ghz'"):
         load_device("wormhole", clock=2)
+
+
+def test_a_complete_file_without_the_later_vector_timings_keeps_its_own():
+    first = "fill simple binary maximum recip rsqrt sqrt exp log sigmoid silu tanh erf gelu"
+    wormhole = load_device("wormhole")
+    sfpu = load_device(wormhole.model_dump(mode="json") | {"sfpu": dict.fromkeys(first.split(), 9)}).sfpu
+    assert (sfpu.cycles("exp", wide=True), sfpu.fast_exp) == (9, wormhole.sfpu.fast_exp)

@@ -110,16 +110,17 @@ class StageCalls(Kernel):
             raise self._dst.not_taken(site, "pack_tile")
         self._pack.append((self._packs[dst, cb, 1, index, self._pack_accumulates], site))
 
-    def pack_tile_block(self, dst: int, cb: int, tiles: int) -> None:
-        """Pack that many Dst tiles, from `dst` on, into the next reserved pages."""
+    def pack_tile_block(self, dst: int, cb: int, tiles: int, index: int | None = None) -> None:
+        """Pack that many Dst tiles, from `dst` on, into the next reserved pages or those from `index` on."""
         site, buffer = self._enter(), self._buffer(cb)
         if not self._dst.taken:
             raise self._dst.not_taken(site, "pack_tile_block")
         if tiles and buffer.page_bytes == buffer.format.tile_bytes:
-            self._pack.append((self._packs[dst, cb, tiles, None, self._pack_accumulates], site))
+            self._pack.append((self._packs[dst, cb, tiles, index, self._pack_accumulates], site))
             return
-        for tile in range(dst, dst + self._pages(cb, tiles)):
-            self._pack.append((self._packs[tile, cb, 1, None, self._pack_accumulates], site))
+        for tile in range(self._pages(cb, tiles)):
+            page = None if index is None else index + tile
+            self._pack.append((self._packs[dst + tile, cb, 1, page, self._pack_accumulates], site))
 
     def pack_reconfig_l1_acc(self, enable: bool) -> None:
         """Make `pack_tile` add to what the page holds, or overwrite it again."""

@@ -5,18 +5,23 @@ Each names a function in `numerics.FUNCTIONS`, which has its values and its cost
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import ceil
 from operator import index
 from typing import Any, TypeVar
+
+import numpy as np
 
 from tilesim.api.matrix_unit import MatrixCalls
 from tilesim.engine.compute import VectorStep
 from tilesim.engine.time import Site
 from tilesim.errors import suggest
-from tilesim.numerics import FUNCTIONS, VectorFunction, format_named, typecast
+from tilesim.numerics import FUNCTIONS, TILE, VectorFunction, format_named, typecast
+from tilesim.numerics.dst import VECTOR_PARTS
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
 
-_VECTOR_MODES = {"rc": "", "row": "row", "r": "row", "col": "col", "c": "col"}
+_VECTOR_MODES = {"rc": None, "r": "row", "c": "col"} | {part: part for part in VECTOR_PARTS if part}
+_SHARES = {part: np.empty((TILE, TILE))[place].size / TILE**2 for part, place in VECTOR_PARTS.items()}
 
 
 def _named(method: _Method, name: str, meaning: str) -> _Method:
@@ -38,9 +43,9 @@ def _with_fast_form(name: str, formula: str) -> Callable[..., None]:
     return _named(call, name, f"Replace each x of a Dst tile with {formula}. `approx` is faster and rougher.")
 
 
-def _with_scalar(name: str, formula: str) -> Callable[["VectorCalls", int, float], None]:
-    def call(self: "VectorCalls", dst: int, scalar: float) -> None:
-        self._apply(self._enter(), FUNCTIONS[name], (dst,), dst, (scalar,))
+def _with_scalar(name: str, formula: str) -> Callable[..., None]:
+    def call(self: "VectorCalls", dst: int, scalar: float, *, vector_mode: str = "rc") -> None:
+        self._apply(self._enter(), FUNCTIONS[name], (dst,), dst, (scalar,), vector_mode)
 
     return _named(call, name, f"Replace each x of a Dst tile with {formula}.")
 
@@ -58,7 +63,11 @@ def _form(name: str, approx: bool) -> VectorFunction:
 
 
 class VectorCalls(MatrixCalls):
-    """`vector_mode="row"` keeps a call to a tile's top half, and "col" to its left half, in half the time."""
+    """`vector_mode` keeps a call to a part of the tile, which takes that part of the time.
+
+    "row" is the top half, "col" the left half, "face" the top left quarter, and "first_col" the even
+    columns of the left half.
+    """
 
     relu_tile = _unary("relu_tile", "max(x, 0)")
     abs_tile = _unary("abs_tile", "|x|")
@@ -71,8 +80,8 @@ class VectorCalls(MatrixCalls):
     round_tile = _unary("round_tile", "the nearest whole number, ties to even")
     frac_tile = _unary("frac_tile", "x less its whole part")
     recip_tile = _unary("recip_tile", "1 / x")
-    sqrt_tile = _unary("sqrt_tile", "its square root")
-    rsqrt_tile = _unary("rsqrt_tile", "1 / sqrt(x)")
+    sqrt_tile = _with_fast_form("sqrt_tile", "its square root")
+    rsqrt_tile = _with_fast_form("rsqrt_tile", "1 / sqrt(x)")
     exp2_tile = _unary("exp2_tile", "2 ** x")
     expm1_tile = _unary("expm1_tile", "e ** x - 1")
     log_tile = _unary("log_tile", "its natural logarithm")
@@ -231,7 +240,7 @@ class VectorCalls(MatrixCalls):
             raise self._fault(
                 "bad_argument", f"{function.name} takes {wanted}, and was given {len(arguments)}."
             )
-        timings = type(self._chip.spec.sfpu).model_fields
+        timings = [name for name, cycles in self._chip.spec.sfpu if isinstance(cycles, int)]
         if isinstance(function.cost, str) and function.cost not in timings:
             problem = f"The device has no timing sfpu.{function.cost}."
             raise self._fault("bad_argument", problem, suggest(function.cost, timings))
@@ -249,11 +258,9 @@ class VectorCalls(MatrixCalls):
     ) -> None:
         if not self._dst.acquired:
             raise self._dst.not_acquired(site, "This call")
-        part = self._choice("vector_mode", vector_mode, _VECTOR_MODES) or None
-        whole = (
-            getattr(self._chip.spec.sfpu, function.cost) if isinstance(function.cost, str) else function.cost
-        )
-        cycles = (whole + 1) // 2 if part else whole
+        part, cost = self._choice("vector_mode", vector_mode, _VECTOR_MODES), function.cost
+        whole = self._chip.spec.sfpu.cycles(cost, self._arithmetic.wide) if isinstance(cost, str) else cost
+        cycles = ceil(whole * _SHARES[part])
         tiles, numbers = tuple(map(self._dst_index, inputs)), tuple(map(float, scalars))
         step = VectorStep(self._registers, cycles, function, tiles, self._dst_index(out), numbers, part)
         self._math.append((step, site))

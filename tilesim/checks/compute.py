@@ -35,6 +35,7 @@ from tilesim.engine.control import Finish, Start
 from tilesim.engine.memory import Core
 from tilesim.engine.time import Processor, observes
 from tilesim.numerics import TILE
+from tilesim.numerics.dst import VECTOR_PARTS
 from tilesim.quantities import counted
 
 Tiles = dict[int, Garbage]  # those of a half of Dst that have bad elements
@@ -167,6 +168,10 @@ class ComputeChecks:
         result = None
         for operand in operands:
             result = either(result, operand)
+        if step.part and (bad := result or tiles.get(dst)):
+            mask, place = _mask(tiles.get(dst)).copy(), VECTOR_PARTS[step.part]
+            mask[place] = _mask(result)[place]
+            result = garbage_in(bad.origin, mask)
         _put(tiles, dst, result)
 
     @observes(CommitDst)

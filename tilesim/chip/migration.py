@@ -31,6 +31,11 @@ _ADDED = {
         "multicast_backoff_doublings",
     },
     "dram": {"pending_reads", "burst_bytes", "row_bytes", "same_row_efficiency"},
+    "sfpu": {
+        *("gelu_tanh", "softplus", "exp2", "expm1", "log1p", "sin", "power", "rounding", "select", "clamp"),
+        *("typecast", "integer_multiply"),
+        *(f"fast_{name}" for name in ("exp", "sqrt", "rsqrt", "sigmoid", "tanh", "gelu")),
+    },
 }
 
 
@@ -38,8 +43,8 @@ def migrated(device: Document, preset: Callable[[str], Document]) -> Document:
     """The device without the dropped constants, and with a preset's value for each added one it lacks."""
     sections = {
         name: {key: _nearest(device, preset)[name][key] for key in _ADDED[name] - section.keys()}
-        | {key: value for key, value in section.items() if key not in _DROPPED[name]}
-        for name in _DROPPED
+        | {key: value for key, value in section.items() if key not in _DROPPED.get(name, ())}
+        for name in _ADDED
         if isinstance(section := device.data.get(name), Mapping)
     }
     return replace(device, data={**device.data, **sections})

@@ -13,7 +13,7 @@ class Sourced(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     value: Any
-    basis: Literal["documented", "measured", "fitted", "guessed"]
+    basis: Literal["documented", "measured", "counted", "fitted", "guessed"]
     source: str
 
 
@@ -134,8 +134,20 @@ class ComputeTiming(Section):
     pack_reconfig_cycles: Cycles
 
 
+class WideFactors(Section):
+    """How many times longer the routines take that work out more bits for a 32-bit Dst."""
+
+    exp: Rate = 1
+    expm1: Rate = 1
+    log: Rate = 1
+    log1p: Rate = 1
+    sigmoid: Rate = 1
+    silu: Rate = 1
+    tanh: Rate = 1
+
+
 class SfpuTiming(Section):
-    """Cycles a tile for each function of the vector unit."""
+    """Cycles a tile for each function of the vector unit, which takes a tile as 32 rows of 32 values."""
 
     fill: Cycles
     simple: Cycles  # one operand and one instruction: relu, abs, negative, square, or a scalar operand
@@ -151,15 +163,29 @@ class SfpuTiming(Section):
     tanh: Cycles
     erf: Cycles
     gelu: Cycles
-    # A complete device file of version 1 need not have these.
-    fast_exp: Cycles = 70
-    lookup: Cycles = 223  # the fast forms of gelu, sigmoid and tanh
-    gelu_tanh: Cycles = 2014
-    softplus: Cycles = 1450
-    sin: Cycles = 990  # and cos
-    power: Cycles = 1980
-    rounding: Cycles = 456  # to a whole number
-    integer_multiply: Cycles = 456
+    gelu_tanh: Cycles
+    softplus: Cycles
+    exp2: Cycles
+    expm1: Cycles  # and elu
+    log1p: Cycles
+    sin: Cycles  # and cos
+    power: Cycles
+    rounding: Cycles  # to a whole number
+    select: Cycles  # a comparison and a choice
+    clamp: Cycles
+    typecast: Cycles
+    integer_multiply: Cycles
+    fast_exp: Cycles
+    fast_sqrt: Cycles
+    fast_rsqrt: Cycles
+    fast_sigmoid: Cycles
+    fast_tanh: Cycles
+    fast_gelu: Cycles
+    wide_factors: WideFactors = WideFactors()
+
+    def cycles(self, name: str, wide: bool) -> int:
+        """One of the timings, for a Dst of 16 bits or a `wide` one."""
+        return round(float(getattr(self, name) * (getattr(self.wide_factors, name, 1) if wide else 1)))
 
 
 class LaunchTiming(Section):

@@ -24,10 +24,16 @@ from tilesim.numerics.words import SIGN, Words, cut, without_nan
 from tilesim.numerics.workers import Pending, Workers
 
 Operator = Literal["add", "sub", "mul"]
-VectorPart = Literal["row", "col"]
+VectorPart = Literal["row", "col", "face", "first_col"]
 
 _BROADCAST_FROM = {"row": np.s_[:1, :], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}
-_VECTOR_PARTS = {None: np.s_[:, :], "row": np.s_[:FACE, :], "col": np.s_[:, :FACE]}
+VECTOR_PARTS = {
+    None: np.s_[:, :],
+    "row": np.s_[:FACE, :],
+    "col": np.s_[:, :FACE],
+    "face": np.s_[:FACE, :FACE],
+    "first_col": np.s_[:, :FACE:2],  # the unit takes a face's even columns together
+}
 _MOST_PUT_OFF = 1024  # tile products, whose operands are kept until then
 
 
@@ -179,8 +185,8 @@ class Dst:
         scalars: Sequence[float] = (),
         part: VectorPart | None = None,
     ) -> None:
-        """A function of the vector unit. `part` keeps it to the top faces ("row") or the left ("col")."""
-        words, place = self._settled(), _VECTOR_PARTS[part]
+        """A function of the vector unit. `part` keeps it to one of VECTOR_PARTS."""
+        words, place = self._settled(), VECTOR_PARTS[part]
         kinds = [self._kinds[index] for index in inputs]
         tiles = [words[index] for index in inputs]
         result, kind = evaluate(function, tiles, kinds, scalars, self._arithmetic)

@@ -93,7 +93,7 @@ compute:
   pack_reconfig_cycles: {value: 121, basis: measured, source: Komorebi's tile costs}
 
 sfpu:
-  fill: {value: 64, basis: guessed, source: two instructions a row}
+  fill: {value: 64, basis: counted, source: 2 cycles a row in Metalium's routine}
   simple: {value: 142, basis: measured, source: Komorebi's tile costs}
   binary: {value: 167, basis: measured, source: Komorebi's tile costs}
   maximum: {value: 228, basis: measured, source: Komorebi's tile costs}
@@ -101,20 +101,34 @@ sfpu:
   rsqrt: {value: 655, basis: measured, source: Komorebi's tile costs}
   sqrt: {value: 718, basis: measured, source: Komorebi's tile costs}
   exp: {value: 990, basis: measured, source: Komorebi's tile costs}
-  log: {value: 990, basis: guessed, source: as exp}
+  log: {value: 960, basis: guessed, source: as on Wormhole}
   sigmoid: {value: 1375, basis: measured, source: Komorebi's tile costs}
   silu: {value: 1498, basis: measured, source: Komorebi's tile costs}
   tanh: {value: 2454, basis: measured, source: Komorebi's tile costs}
   erf: {value: 2460, basis: measured, source: Komorebi's tile costs}
   gelu: {value: 2849, basis: measured, source: Metalium's exact GELU}
-  fast_exp: {value: 70, basis: measured, source: tt-metal issue 55760}
-  lookup: {value: 223, basis: measured, source: the fast GELU in tt-metal issue 52407}
   gelu_tanh: {value: 2014, basis: measured, source: tt-metal issue 52407}
   softplus: {value: 1450, basis: guessed, source: as on Wormhole}
-  sin: {value: 990, basis: guessed, source: as exp}
-  power: {value: 1980, basis: guessed, source: a log and an exp}
-  rounding: {value: 456, basis: guessed, source: twice a maximum}
-  integer_multiply: {value: 456, basis: guessed, source: twice a maximum}
+  exp2: {value: 1056, basis: measured, source: Komorebi's tile costs}
+  expm1: {value: 1216, basis: guessed, source: as on Wormhole}
+  log1p: {value: 1088, basis: guessed, source: as on Wormhole}
+  sin: {value: 864, basis: guessed, source: as on Wormhole}
+  power: {value: 2944, basis: guessed, source: as on Wormhole}
+  rounding: {value: 512, basis: guessed, source: as on Wormhole}
+  select: {value: 235, basis: measured, source: Komorebi's tile costs}
+  clamp: {value: 298, basis: guessed, source: as on Wormhole}
+  typecast: {value: 96, basis: documented, source: three cycles a row in Metalium's usual routines}
+  integer_multiply: {value: 256, basis: documented, source: eight cycles a row in Metalium's routine}
+  fast_exp: {value: 70, basis: measured, source: tt-metal issue 55760}
+  fast_sqrt: {value: 449, basis: guessed, source: the same share of sqrt as on Wormhole}
+  fast_rsqrt: {value: 476, basis: guessed, source: the same share of rsqrt as on Wormhole}
+  fast_sigmoid: {value: 224, basis: guessed, source: as on Wormhole}
+  fast_tanh: {value: 160, basis: guessed, source: as on Wormhole}
+  fast_gelu: {value: 223, basis: measured, source: tt-metal issue 52407}
+  wide_factors:  # Komorebi's routines take as long in either Dst
+    expm1: {value: 1.45, basis: guessed, source: as on Wormhole}
+    log: {value: 1.50, basis: guessed, source: as on Wormhole}
+    log1p: {value: 1.44, basis: guessed, source: as on Wormhole}
 
 launch:
   command_cycles: {value: 2150, basis: measured, source: Komorebi's lesson 5}

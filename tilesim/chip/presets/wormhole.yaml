@@ -98,28 +98,46 @@ compute:
   pack_reconfig_cycles: {value: 121, basis: guessed, source: as on Blackhole}
 
 sfpu:
-  fill: {value: 64, basis: guessed, source: two instructions a row}
+  fill: {value: 64, basis: counted, source: 2 cycles a row in Metalium's routine}
   simple: {value: 142, basis: guessed, source: as on Blackhole}
   binary: {value: 167, basis: guessed, source: as on Blackhole}
   maximum: {value: 228, basis: guessed, source: as on Blackhole}
-  recip: {value: 368, basis: guessed, source: as on Blackhole}
-  rsqrt: {value: 655, basis: guessed, source: as on Blackhole}
-  sqrt: {value: 718, basis: guessed, source: as on Blackhole}
-  exp: {value: 990, basis: guessed, source: as on Blackhole}
-  log: {value: 990, basis: guessed, source: as exp}
-  sigmoid: {value: 1375, basis: guessed, source: as on Blackhole}
-  silu: {value: 1498, basis: guessed, source: as on Blackhole}
-  tanh: {value: 2454, basis: guessed, source: as on Blackhole}
+  recip: {value: 1059, basis: measured, source: tt-metal pull request 54938}
+  rsqrt: {value: 1056, basis: counted, source: 33 cycles a row in Metalium's routine}
+  sqrt: {value: 1024, basis: counted, source: 32 cycles a row in Metalium's routine}
+  exp: {value: 704, basis: counted, source: 22 cycles a row in Metalium's routine}
+  log: {value: 960, basis: counted, source: 30 cycles a row in Metalium's routine}
+  sigmoid: {value: 1408, basis: counted, source: 44 cycles a row in Metalium's routine}
+  silu: {value: 1472, basis: counted, source: 46 cycles a row in Metalium's routine}
+  tanh: {value: 512, basis: counted, source: 16 cycles a row in Metalium's routine}
   erf: {value: 2460, basis: guessed, source: as on Blackhole}
   gelu: {value: 2849, basis: guessed, source: as on Blackhole}
-  fast_exp: {value: 70, basis: guessed, source: as on Blackhole}
-  lookup: {value: 223, basis: guessed, source: as on Blackhole}
   gelu_tanh: {value: 2014, basis: guessed, source: as on Blackhole}
   softplus: {value: 1450, basis: measured, source: tt-metal pull request 54938}
-  sin: {value: 990, basis: guessed, source: as exp}
-  power: {value: 1980, basis: guessed, source: a log and an exp}
-  rounding: {value: 456, basis: guessed, source: twice a maximum}
-  integer_multiply: {value: 456, basis: guessed, source: twice a maximum}
+  exp2: {value: 704, basis: guessed, source: as exp}
+  expm1: {value: 1216, basis: counted, source: 38 cycles a row in Metalium's routine}
+  log1p: {value: 1088, basis: counted, source: 34 cycles a row in Metalium's routine}
+  sin: {value: 864, basis: counted, source: 27 cycles a row in Metalium's routine}
+  power: {value: 2944, basis: counted, source: 92 cycles a row in Metalium's routine}
+  rounding: {value: 512, basis: counted, source: 16 cycles a row in Metalium's routine for floor}
+  select: {value: 235, basis: guessed, source: as on Blackhole}
+  clamp: {value: 298, basis: measured, source: tt-metal pull request 54938}
+  typecast: {value: 96, basis: documented, source: three cycles a row in Metalium's usual routines}
+  integer_multiply: {value: 960, basis: counted, source: 30 cycles a row in Metalium's routine}
+  fast_exp: {value: 68, basis: documented, source: Metalium's routine}
+  fast_sqrt: {value: 640, basis: counted, source: 20 cycles a row in Metalium's routine}
+  fast_rsqrt: {value: 768, basis: counted, source: 24 cycles a row in Metalium's routine}
+  fast_sigmoid: {value: 224, basis: counted, source: 7 cycles a row in Metalium's routine}
+  fast_tanh: {value: 160, basis: counted, source: 5 cycles a row in Metalium's routine}
+  fast_gelu: {value: 223, basis: guessed, source: as on Blackhole}
+  wide_factors:
+    exp: {value: 2.00, basis: counted, source: 44 cycles a row in Metalium's routine}
+    expm1: {value: 1.45, basis: counted, source: 55 cycles a row in Metalium's routine}
+    log: {value: 1.50, basis: counted, source: 45 cycles a row in Metalium's routine}
+    log1p: {value: 1.44, basis: counted, source: 49 cycles a row in Metalium's routine}
+    sigmoid: {value: 1.43, basis: counted, source: 63 cycles a row in Metalium's routine}
+    silu: {value: 1.41, basis: counted, source: 65 cycles a row in Metalium's routine}
+    tanh: {value: 3.62, basis: counted, source: 58 cycles a row in Metalium's routine}
 
 launch:
   command_cycles: {value: 2550, basis: measured, source: Metalium's dispatch benchmark}

@@ -17,6 +17,16 @@ def exp(x: Values, scale: float) -> Any:
     return np.exp2(exponents - 127) * (1 + mantissas / 256)
 
 
+def rsqrt(x: Values) -> Any:
+    """A first guess from the float's bits, and one step of Newton's method."""
+    guess = (0x5F0B3892 - (np.abs(x).astype(np.float32).view(np.int32) >> 1)).view(np.float32)
+    return np.where((x > 0) & (x < np.inf), guess * (1.89099014875 - guess * x * guess), 1 / np.sqrt(x))
+
+
+def sqrt(x: Values) -> Any:
+    return np.where((x > 0) & (x < np.inf), x * rsqrt(x), np.sqrt(x))
+
+
 def gelu(x: Values) -> Any:
     slopes = 0.1928, 0.4939, 0.6188, 0.6099, 0.5402, 0.5
     return x / 2 + _lines(x, _SIX_PIECES, slopes, (-0.00010443, -0.1604, -0.2796, -0.2635, -0.1194, 0))

@@ -43,8 +43,9 @@ def _shifted(shift: Callable[..., Any], x: Any, by: Any) -> Any:
     return np.where((by >= 0) & (by < 32), shift(x, by & 31), 0)
 
 
-def _with_fast_form(function: VectorFunction, compute: Callable[..., Any], cost: str) -> VectorFunction:
-    return replace(function, approximate=replace(function, compute=compute, cost=cost, rounding="none"))
+def _with_fast_form(function: VectorFunction, rounding: str = "none") -> VectorFunction:
+    compute, cost = getattr(approximations, str(function.cost)), f"fast_{function.cost}"
+    return replace(function, approximate=replace(function, compute=compute, cost=cost, rounding=rounding))
 
 
 def _arithmetic() -> Iterator[VectorFunction]:
@@ -70,19 +71,17 @@ def _arithmetic() -> Iterator[VectorFunction]:
 
 def _choices() -> Iterator[VectorFunction]:
     yield _exact("copy_dest_values", lambda x: x, "simple", takes=ANY)
-    yield _exact("where_tile", np.where, "maximum", tiles=3, takes=ANY)
+    yield _exact("where_tile", np.where, "select", tiles=3, takes=ANY)
     yield _of_two("mask_tile", lambda x, mask: np.where(mask == 0, 0, x), "binary")
     yield _of_two("mask_posinf_tile", lambda x, mask: np.where(mask == 0, np.inf, x), "binary")
     yield _exact("relu_tile", lambda x: np.maximum(x, 0), "simple")
     yield _with_scalar("relu_min_tile", np.maximum)
-    yield _with_scalar(
-        "relu_max_tile", lambda x, scalar: np.maximum(np.minimum(x, scalar), 0), cost="maximum"
-    )
-    yield _with_scalar("leaky_relu_tile", lambda x, slope: np.where(x < 0, x * slope, x), cost="maximum")
-    yield _exact("clamp_tile", np.clip, "maximum", scalars=("low", "high"))
-    yield _exact("sign_tile", np.sign, "maximum")
-    yield _exact("isinf_tile", np.isinf, "maximum")
-    yield _exact("isnan_tile", np.isnan, "maximum")
+    yield _with_scalar("relu_max_tile", lambda x, scalar: np.maximum(np.minimum(x, scalar), 0), cost="clamp")
+    yield _with_scalar("leaky_relu_tile", lambda x, slope: np.where(x < 0, x * slope, x), cost="select")
+    yield _exact("clamp_tile", np.clip, "clamp", scalars=("low", "high"))
+    yield _exact("sign_tile", np.sign, "select")
+    yield _exact("isinf_tile", np.isinf, "select")
+    yield _exact("isnan_tile", np.isnan, "select")
     yield _exact("logical_not_tile", np.logical_not, "simple", takes=ANY)
     for name, extreme in {"max": np.maximum, "min": np.minimum}.items():
         yield _with_scalar(f"unary_{name}_tile", extreme)
@@ -95,8 +94,8 @@ def _choices() -> Iterator[VectorFunction]:
                 f"{name}z_tile{suffix}", lambda x, compare=compare: compare(x, 0), "simple", takes=takes
             )
             yield _with_scalar(f"unary_{name}_tile{suffix}", compare, takes=takes)
-        yield _of_two(f"{name}_binary_tile", compare, "maximum")
-        yield _of_two(f"{name}_int_tile", compare, "maximum", takes=INTEGER)
+        yield _of_two(f"{name}_binary_tile", compare, "select")
+        yield _of_two(f"{name}_int_tile", compare, "select", takes=INTEGER)
 
 
 def _integers() -> Iterator[VectorFunction]:
@@ -121,20 +120,18 @@ def _integers() -> Iterator[VectorFunction]:
 
 
 def _routines() -> Iterator[VectorFunction]:
-    exp = _close("exp_tile", lambda x, scale: np.exp(x * scale), "exp", scalars=("scale",))
-    gelu = _close("gelu_tile", lambda x: x * _special("ndtr")(x), "gelu")
-    yield _with_fast_form(exp, approximations.exp, "fast_exp")
-    yield _with_fast_form(gelu, approximations.gelu, "lookup")
-    yield _with_fast_form(_close("sigmoid_tile", _sigmoid, "sigmoid"), approximations.sigmoid, "lookup")
-    yield _with_fast_form(_close("tanh_tile", np.tanh, "tanh"), approximations.tanh, "lookup")
+    yield _with_fast_form(_close("exp_tile", lambda x, scale: np.exp(x * scale), "exp", scalars=("scale",)))
+    yield _with_fast_form(_close("gelu_tile", lambda x: x * _special("ndtr")(x), "gelu"))
+    yield _with_fast_form(_close("sigmoid_tile", _sigmoid, "sigmoid"))
+    yield _with_fast_form(_close("tanh_tile", np.tanh, "tanh"))
     yield _close("recip_tile", np.reciprocal, "recip")
     yield _close("div_binary_tile", np.divide, "recip", tiles=2, rounding="even")
-    yield _close("sqrt_tile", np.sqrt, "sqrt")
-    yield _close("rsqrt_tile", lambda x: 1 / np.sqrt(x), "rsqrt")
-    yield _close("exp2_tile", np.exp2, "exp")
-    yield _close("expm1_tile", np.expm1, "exp")
+    yield _with_fast_form(_close("sqrt_tile", np.sqrt, "sqrt"), "away")
+    yield _with_fast_form(_close("rsqrt_tile", lambda x: 1 / np.sqrt(x), "rsqrt"), "away")
+    yield _close("exp2_tile", np.exp2, "exp2")
+    yield _close("expm1_tile", np.expm1, "expm1")
     yield _close("log_tile", np.log, "log")
-    yield _close("log1p_tile", np.log1p, "log")
+    yield _close("log1p_tile", np.log1p, "log1p")
     yield _close("power_tile", np.power, "power", scalars=("exponent",))
     yield _close("power_binary_tile", np.power, "power", tiles=2)
     yield _close("sin_tile", np.sin, "sin")
@@ -144,9 +141,9 @@ def _routines() -> Iterator[VectorFunction]:
     yield _close("gelu_tanh_tile", _gelu_tanh, "gelu_tanh")
     yield _close("softplus_tile", _softplus, "softplus", scalars=("beta", "threshold"))
     yield _close(
-        "elu_tile", lambda x, alpha: np.where(x < 0, alpha * np.expm1(x), x), "exp", scalars=("alpha",)
+        "elu_tile", lambda x, alpha: np.where(x < 0, alpha * np.expm1(x), x), "expm1", scalars=("alpha",)
     )
-    yield _close("hardsigmoid_tile", lambda x: np.clip(x / 6 + 0.5, 0, 1), "maximum", rounding="none")
+    yield _close("hardsigmoid_tile", lambda x: np.clip(x / 6 + 0.5, 0, 1), "clamp", rounding="none")
 
 
 FUNCTIONS = {

@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 from tilesim.numerics.formats import Format
 from tilesim.numerics.vector.function import FLOAT, VectorFunction
 
+_ROUNDED = "float32", "bfloat16"  # the unpacker and the packer make any other change between floats
+
 
 @cache
 def typecast(source: Format, target: Format) -> VectorFunction:
     """The packer does the rest of a conversion to a block float or to float16."""
+    is_free = not (source.is_integer or target.is_integer or (source.name, target.name) == _ROUNDED)
 
     def convert(values: NDArray[Any]) -> Any:
         if target.is_integer:
@@ -24,7 +27,7 @@ def typecast(source: Format, target: Format) -> VectorFunction:
         return np.ldexp(kept / 256, exponents)
 
     takes, gives = (format.name if format.is_integer else FLOAT for format in (source, target))
-    return VectorFunction("typecast_tile", convert, "simple", takes=takes, gives=gives)
+    return VectorFunction("typecast_tile", convert, 0 if is_free else "typecast", takes=takes, gives=gives)
 
 
 def _whole(values: NDArray[Any], target: Format) -> Any:
