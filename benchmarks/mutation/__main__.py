@@ -4,7 +4,7 @@
 
 A mutant is really wrong if, with the checks off, at any of three device speeds or under any of five
 hostile timings, it hangs, fails, changes the result, leaves pages behind, changes the source of a write
-in flight, or lets a transfer outlive its command. It is caught if the checks raise a located KernelError
+in flight, or lets a transfer outlive its command. It is caught if the checks give a located error or warning
 with one code at all three speeds.
 """
 
@@ -13,6 +13,7 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
+import warnings
 from collections import Counter, defaultdict
 from contextlib import nullcontext
 from dataclasses import replace
@@ -48,7 +49,7 @@ def device(case, speed):
 def run(case, speed, oracle=None):
     """The case's outcome and result, under the checks or else under the oracle."""
     workload, params, _ = CASES[case]
-    with mock.patch("tilesim.checks.checkers", lambda warnings: [oracle]) if oracle else nullcontext():
+    with mock.patch("tilesim.checks.checkers", lambda _: [oracle]) if oracle else nullcontext():
         session = ts.Session(device(case, speed))
     with session:
         session.device = device(case, "as measured")  # so that planners choose the same at every speed
@@ -71,11 +72,14 @@ def harm(case, expected):
 
 
 def verdict(case, speed):
-    try:
-        run(case, speed)
-    except ts.KernelError as error:
-        return error.code if error.line else "unlocated"
-    return None
+    """The code of the error, or else of the first warning."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            run(case, speed)
+            found = [each.message for each in caught if each.category is ts.KernelWarning]
+        except ts.KernelError as error:
+            found = [error]
+    return next((each.code if each.line else "unlocated" for each in found), None)
 
 
 def survey(sites):
@@ -86,7 +90,7 @@ def survey(sites):
         with counting(sites, hits):
             outcome, result = run(case, "as measured")
         problems = [judge(replace(outcome, result=result))[1].problem, harm(case, result)]
-        problems += [verdict(case, speed) for speed in list(SPEEDS)[1:]]
+        problems += [verdict(case, speed) for speed in SPEEDS]
         if any(problems):
             raise SystemExit(f"Case {case} fails with nothing deleted: {problems}")
         expected.append(result)

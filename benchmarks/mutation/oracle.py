@@ -46,7 +46,10 @@ class Oracle:
     @observes(control.events.ProgramStopped)
     def count_pages(self, event):
         used = [buffer for core in event.loaded.buffers for buffer in core.values()]
-        self.pages_left += sum(abs(b.pushed - b.popped) for b in used if not b.description.tensor)
+        # A buffer that is never popped holds a constant, as in production kernels.
+        self.pages_left += sum(
+            abs(b.pushed - b.popped) for b in used if b.popped and not b.description.tensor
+        )
 
     @observes(noc.Transfer)
     def issued(self, processor, transfer):
