@@ -49,15 +49,15 @@ def test_dia_prints_as_its_relations_graph_and_executor():
 )
 def test_passes_are_counted_before_and_after(storage, passes, monkeypatch):
     assert graph_of(storage).passes == passes
-    swept, sweep = [], inspector._Walk.sweep
-    monkeypatch.setattr(inspector._Walk, "sweep", lambda walk, nodes: swept.append(sweep(walk, nodes)))
+    walks, visit = [], inspector._Walk.visit
+    monkeypatch.setattr(inspector._Walk, "visit", lambda walk, nodes: walks.append(visit(walk, nodes)))
     convert(SLIDES, storage)
-    assert len(swept) == passes[-1]
+    assert len(walks) == passes[-1]
 
 
 def test_without_values_the_map_and_its_pass_are_dead():
     graph = graph_of("bcsr", ("index", "block_col"))
-    assert [[node.op for node in stage.sweep] for stage in graph.stages] == [["set"], []]
+    assert [[node.op for node in stage.visitors] for stage in graph.stages] == [["set"], []]
 
 
 @pytest.mark.parametrize(

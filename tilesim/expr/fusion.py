@@ -7,8 +7,8 @@ from tilesim.expr.graph import Graph, Node
 from tilesim.expr.ir import in_order
 from tilesim.expr.kernel import Kernel
 from tilesim.expr.product import FusedProduct
-from tilesim.expr.sweep import Sweep
 from tilesim.expr.target import Target, UnfitError
+from tilesim.expr.tilewise import Tilewise
 
 Edge = tuple[Node, Node]  # a value, and a node that uses it
 
@@ -37,7 +37,7 @@ def fuse(graph: Graph, target: Target) -> Fusion:
 
 
 def lower(nodes: list[Node], outputs: list[Node], target: Target) -> Kernel:
-    kind = FusedProduct if any(node.op == "matmul" for node in nodes) else Sweep
+    kind = FusedProduct if any(node.op == "matmul" for node in nodes) else Tilewise
     return kind(nodes, outputs, target)
 
 

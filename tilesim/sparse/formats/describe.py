@@ -43,7 +43,7 @@ def _name_nodes(graph: Graph) -> dict[Term, str]:
         if isinstance(name, str) and node.op != "input"
     }
     for stage in graph.stages:
-        for node in (*stage.before, *stage.sweep):
+        for node in (*stage.before, *stage.visitors):
             if node.op in _NAMES and node not in names:
                 names[node] = unused_name(_NAMES[node.op], set(names.values()))
     return names
@@ -58,9 +58,9 @@ def _inspector(graph: Graph, names: dict[Term, str]) -> list[str]:
     lines = []
     for number, stage in enumerate(graph.stages, 1):
         lines += [f"{names[node]} = {_definition(node, names)}" for node in stage.before if node in names]
-        if stage.sweep:
+        if stage.visitors:
             lines.append(f"pass {number}, over each entry [i, j]:")
-            lines += [f"  {names[node]} = {_definition(node, names)}" for node in stage.sweep]
+            lines += [f"  {names[node]} = {_definition(node, names)}" for node in stage.visitors]
     return lines
 
 

@@ -15,7 +15,7 @@ from tilesim.sparse.formats.terms import (
 )
 
 # These nodes visit every entry of the matrix. The rest work on what those have found.
-SWEEPS = ("set", "map", "ordering")
+VISITORS = ("set", "map", "ordering")
 _POINTWISE = (*ARITHMETIC, "read", "key")
 
 
@@ -32,7 +32,7 @@ class Stage(NamedTuple):
     """Nodes that need no pass, then the nodes that share one."""
 
     before: tuple[Term, ...]
-    sweep: tuple[Term, ...]
+    visitors: tuple[Term, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +52,16 @@ def inspector_graph(layout: Layout, arrays: tuple[str, ...]) -> Graph:
     live = in_order(list(outputs.values()))
     stages = _fuse(live)
     passes = Passes(
-        derived=sum(_count_sweeps(in_order([array])) for array in layout.arrays.values()),
-        shared=_count_sweeps(in_order(list(layout.arrays.values()))),
-        live=_count_sweeps(live),
-        fused=sum(bool(stage.sweep) for stage in stages),
+        derived=sum(_count_visitors(in_order([array])) for array in layout.arrays.values()),
+        shared=_count_visitors(in_order(list(layout.arrays.values()))),
+        live=_count_visitors(live),
+        fused=sum(bool(stage.visitors) for stage in stages),
     )
     return Graph(outputs, stages, passes)
 
 
-def _count_sweeps(nodes: list[Term]) -> int:
-    return sum(node.op in SWEEPS for node in nodes)
+def _count_visitors(nodes: list[Term]) -> int:
+    return sum(node.op in VISITORS for node in nodes)
 
 
 def _simplify(node: Term) -> Term:
@@ -86,11 +86,11 @@ def _is_csr(points: Term) -> bool:
 
 
 def _fuse(nodes: list[Term]) -> tuple[Stage, ...]:
-    """Put each sweep in the first pass that its inputs allow."""
+    """Put each visitor in the first pass that its inputs allow."""
 
     @cache
     def passes_before(node: Term) -> int:
-        return max((passes_before(arg) + (arg.op in SWEEPS) for arg in node.args), default=0)
+        return max((passes_before(arg) + (arg.op in VISITORS) for arg in node.args), default=0)
 
     @cache
     def per_entry(node: Term) -> bool:
@@ -101,6 +101,6 @@ def _fuse(nodes: list[Term]) -> tuple[Stage, ...]:
     stages = []
     for depth in range(max(map(passes_before, nodes)) + 1):
         ready = [node for node in nodes if passes_before(node) == depth and not per_entry(node)]
-        sweep = tuple(node for node in ready if node.op in SWEEPS)
-        stages.append(Stage(tuple(node for node in ready if node not in sweep), sweep))
+        visitors = tuple(node for node in ready if node.op in VISITORS)
+        stages.append(Stage(tuple(node for node in ready if node not in visitors), visitors))
     return tuple(stages)

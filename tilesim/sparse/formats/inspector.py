@@ -35,8 +35,8 @@ def run_inspector(graph: Graph, matrix: "csr_array", permit: Callable[[int], Non
     for stage in graph.stages:
         for node in stage.before:
             walk.known[node] = walk.compute(node)
-        if stage.sweep:
-            walk.sweep(stage.sweep)
+        if stage.visitors:
+            walk.visit(stage.visitors)
     return {name: walk.known[node] for name, node in graph.outputs.items()}
 
 
@@ -89,7 +89,7 @@ class _Walk:
     def ranges(self, points: Term) -> list[tuple[int, int]]:
         return [(self.known[key.args[1]], self.known[key.args[2]]) for key in points.args]
 
-    def sweep(self, nodes: tuple[Term, ...]) -> None:
+    def visit(self, nodes: tuple[Term, ...]) -> None:
         parts: dict[Term, list[Distinct]] = {node: [] for node in nodes if node.op == "set"}
         maps = [node for node in nodes if node.op == "map"]
         for batch in self.batches:

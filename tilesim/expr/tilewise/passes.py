@@ -1,4 +1,4 @@
-"""Orders a sweep's nodes into passes, and gives every value that must wait in L1 a buffer.
+"""Orders a kernel's nodes into passes, and gives every value that must wait in L1 a buffer.
 
 Odd passes go along the strip, a chunk at a time. Even ones, between them, work on values that have one
 tile for the whole strip, such as a row's maximum.
@@ -14,10 +14,10 @@ from tilesim.expr.constants import Constants
 from tilesim.expr.graph import Node, Use
 from tilesim.expr.padding import Padding
 from tilesim.expr.slots import Slot, Slots
-from tilesim.expr.sweep.division import Division
-from tilesim.expr.sweep.exchange import SEMAPHORES, Exchange
-from tilesim.expr.sweep.steps import IDENTITIES, REDUCE_DIMS, Accumulate, Evaluate, Rearrange, Step
 from tilesim.expr.target import Target, plain
+from tilesim.expr.tilewise.division import Division
+from tilesim.expr.tilewise.exchange import SEMAPHORES, Exchange
+from tilesim.expr.tilewise.steps import IDENTITIES, REDUCE_DIMS, Accumulate, Evaluate, Rearrange, Step
 from tilesim.numerics import TILE
 
 

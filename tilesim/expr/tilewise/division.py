@@ -1,4 +1,4 @@
-"""Which core sweeps which tiles. A strip is one row of tiles or, if the axis is 0, one column."""
+"""Which core takes which tiles. A strip is one row of tiles or, if the axis is 0, one column."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -8,8 +8,8 @@ from typing import NamedTuple
 from tilesim.expr.chain import Position
 from tilesim.expr.graph import Node, Sides
 from tilesim.expr.ir import tiles_in
-from tilesim.expr.sweep.exchange import MOST_PEERS, SEMAPHORES
 from tilesim.expr.target import Target
+from tilesim.expr.tilewise.exchange import MOST_PEERS, SEMAPHORES
 from tilesim.program import program
 
 _LONGEST_CHUNK = 8
@@ -104,13 +104,13 @@ def divisions(nodes: list[Node], outputs: list[Node], sides: Sides, target: Targ
     per_strip = target.tile_cycles(compress(nodes, map(not_, is_whole)))
     tensors = {use.node for node in nodes for use in node.uses if use.node not in inside}.union(outputs)
     moving = target.dram_cycles(sum(node.tile_count for node in tensors))
-    sweeps_again = any(node.broadcasts(use) for node in nodes for use in node.uses if use.node in inside)
+    passes_again = any(node.broadcasts(use) for node in nodes for use in node.uses if use.node in inside)
 
     def cycles(division: Division) -> float:
         """A strip that is swept again cannot overlap its own reads and writes, only those of the next."""
         exchange = _EXCHANGE_CYCLES + 4 * division.peers * target.device.dataflow.write_cycles
         unit = division.length * per_tile + per_strip + len(reductions) * exchange * (division.peers > 1)
-        if not sweeps_again:
+        if not passes_again:
             return max(division.rounds * unit, moving)
         return max(division.rounds * unit + moving / division.rounds, moving + unit)
 
@@ -126,7 +126,7 @@ def _even(tiles: int, most: int) -> int:
 
 
 def _free_axis(nodes: list[Node], sides: Sides) -> int:
-    """Sweep along the lines of flat data, and otherwise so that one tile of a broadcast serves a chunk."""
+    """Go along the lines of flat data, and otherwise so that one tile of a broadcast serves a chunk."""
     votes = [0, 0]
     for node in nodes:
         for use in node.uses:

@@ -1,4 +1,4 @@
-"""Decides whether nodes can be one sweep, and sizes its buffers."""
+"""Decides whether nodes can be one tile-wise kernel, and sizes its buffers."""
 
 from dataclasses import replace
 
@@ -6,16 +6,16 @@ from tilesim.expr.chain import DstOverflowError
 from tilesim.expr.graph import Node, Sides
 from tilesim.expr.kernel import REPEATED_BY_BROADCAST, Memory, compute_lines, refuse_inner_transposes
 from tilesim.expr.slots import Slot, bytes_of
-from tilesim.expr.sweep.division import Division, divisions
-from tilesim.expr.sweep.exchange import SEMAPHORES
-from tilesim.expr.sweep.kernels import SweepKernels
-from tilesim.expr.sweep.passes import Pass, Passes
-from tilesim.expr.sweep.steps import Evaluate
 from tilesim.expr.target import Target, UnfitError
+from tilesim.expr.tilewise.division import Division, divisions
+from tilesim.expr.tilewise.exchange import SEMAPHORES
+from tilesim.expr.tilewise.kernels import TilewiseKernels
+from tilesim.expr.tilewise.passes import Pass, Passes
+from tilesim.expr.tilewise.steps import Evaluate
 from tilesim.program import Buffer, Program
 
 
-class Sweep:
+class Tilewise:
     """Element-wise nodes of one shape, its reductions along one axis, and nodes of their results."""
 
     _division: Division
@@ -30,7 +30,7 @@ class Sweep:
         self.constants, self.packed = self._passes.constants, self._passes.packed
 
     def program(self, name: str, memory: Memory) -> Program:
-        kernels = SweepKernels(self._passes, self._division, memory, self._prefetches)
+        kernels = TilewiseKernels(self._passes, self._division, memory, self._prefetches)
         return Program(
             name,
             reader=kernels.reader,
@@ -93,7 +93,7 @@ class Sweep:
         division, passes = self._division, self._passes
         shared = {stream.slot for each in passes.passes for stream in (*each.loads, *each.stores)}
         overlaps_units = self._prefetches and division.rounds > 1
-        sweeps = sum(not each.per_strip for each in passes.passes)
+        full_passes = sum(not each.per_strip for each in passes.passes)
         for slot, life in passes.lives.items():
             if life.is_resident:
                 slot.pages = (
@@ -103,7 +103,7 @@ class Sweep:
                 slot.pages = slot.pages if life.per_strip else division.chunk
             elif life.per_strip:
                 slot.pages = min(2, division.rounds)
-            elif overlaps_units and sweeps > 1:
+            elif overlaps_units and full_passes > 1:
                 slot.pages = division.chunk * max(2, division.chunks)
             else:
                 slot.pages = division.chunk * min(2, division.rounds * division.chunks)

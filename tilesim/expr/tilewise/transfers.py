@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from tilesim.api import Dataflow
 from tilesim.expr.kernel import Memory
 from tilesim.expr.padding import filled_part
-from tilesim.expr.sweep.division import Span
-from tilesim.expr.sweep.passes import Stream
+from tilesim.expr.tilewise.division import Span
+from tilesim.expr.tilewise.passes import Stream
 from tilesim.numerics import TILE
 
 

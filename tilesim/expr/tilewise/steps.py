@@ -11,7 +11,7 @@ from tilesim.expr.graph import Node
 from tilesim.expr.operations import BINARY
 from tilesim.expr.padding import filled_part
 from tilesim.expr.slots import Slot
-from tilesim.expr.sweep.division import Span
+from tilesim.expr.tilewise.division import Span
 from tilesim.numerics import TILE
 
 IDENTITIES = {"sum": 0.0, "max": -math.inf}

@@ -1,14 +1,14 @@
-"""The reader, compute kernel and writer of a sweep. All three go through the passes in the same order."""
+"""The reader, compute kernel and writer. All three go through the passes in the same order."""
 
 from tilesim.api import Compute, Dataflow
 from tilesim.expr.kernel import Memory
-from tilesim.expr.sweep import transfers
-from tilesim.expr.sweep.division import Division, Span, Unit
-from tilesim.expr.sweep.passes import Pass, Passes
-from tilesim.expr.sweep.steps import Turn
+from tilesim.expr.tilewise import transfers
+from tilesim.expr.tilewise.division import Division, Span, Unit
+from tilesim.expr.tilewise.passes import Pass, Passes
+from tilesim.expr.tilewise.steps import Turn
 
 
-class SweepKernels:
+class TilewiseKernels:
     """With `prefetches`, the buffers have room for the start of a unit while the last is still at work."""
 
     def __init__(self, passes: Passes, division: Division, memory: Memory, prefetches: bool) -> None:
