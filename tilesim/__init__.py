@@ -6,7 +6,7 @@ from tilesim.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from tilesim.api import Compute, Dataflow
-    from tilesim.chip import DeviceSpec, load_device
+    from tilesim.chip import DeviceSpec, load_device, nearest_cores
     from tilesim.errors import InputError, KernelError, KernelWarning, TilesimError
     from tilesim.host.banded import Banded
     from tilesim.host.result import CoreResult, Result
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _NAMES_BY_MODULE = {
     "api": ("Compute", "Dataflow"),
-    "chip": ("DeviceSpec", "load_device"),
+    "chip": ("DeviceSpec", "load_device", "nearest_cores"),
     "errors": ("InputError", "KernelError", "KernelWarning", "TilesimError"),
     "host.banded": ("Banded",),
     "host.result": ("CoreResult", "Result"),
@@ -76,6 +76,7 @@ __all__ = [
     "diff",
     "explain",
     "load_device",
+    "nearest_cores",
     "reduce_route",
     "report",
     "run_workload",

@@ -17,9 +17,10 @@ class Estimator:
     """For plans that differ from `like` only in their blocks."""
 
     def __init__(self, device: DeviceSpec, like: Plan) -> None:
-        self._timing, self._group, self._rates = device.compute, like.group, Rates(device)
-        self._tile = format_named(like.format).tile_bytes
-        self._call = partial(self._rates.matmul_cycles, like.format, like.math_fidelity)
+        self._timing, self._rates = device.compute, Rates(device)
+        self._height, self._width = len(like.cores), len(like.cores[0])
+        self._tile = format_named(like.operand_formats[1]).tile_bytes
+        self._call = partial(self._rates.matmul_cycles, like.operand_formats[1], like.math_fidelity)
         self._pack = self._rates.pack_cycles(like._partial_format, adding=True)
 
     def cycles(self, plan: Plan, subblock: Shape) -> float:
@@ -28,9 +29,9 @@ class Estimator:
             self._feed_cycles(plan),
             self.step_cycles(plan.out_block, subblock, plan.in0_block_w),
         )
-        steps = -(-plan._shard_k // plan.in0_block_w) * -(-plan.k // plan._shard_k)
+        steps = -(-plan.shard_k // plan.in0_block_w) * -(-plan.k // plan.shard_k)
         last_step = computing + plan.out_tiles * self._timing.unpack_copy_cycles * (steps > 1)
-        written = 0 if plan.out_sharded else plan.out_tiles * self._group.width * self._group.height
+        written = 0 if plan.out_sharded else plan.out_tiles * self._width * self._height
         shorter, longer = sorted([last_step, self._rates.memory_cycles(0, written * self._tile)])
         ending = longer + shorter * subblock[0] * subblock[1] / plan.out_tiles
         blocks = -(-plan.per_core[0] // plan.out_block[0]) * -(-plan.per_core[1] // plan.out_block[1])
@@ -47,7 +48,7 @@ class Estimator:
         return total
 
     def _feed_cycles(self, plan: Plan) -> float:
-        rates, tile, width, height = self._rates, self._tile, self._group.width, self._group.height
+        rates, tile, width, height = self._rates, self._tile, self._width, self._height
         in0_read = 0 if plan.in0_sharded else plan.in0_tiles
         if plan.multicast:
             own, everyones = max(in0_read, plan.in1_tiles), in0_read * height + plan.in1_tiles * width

@@ -6,6 +6,9 @@ from functools import partial
 from typing import Self
 
 from tilesim.api import Compute, Dataflow
+from tilesim.blocked.plan import Plan, cut
+from tilesim.chip import DeviceSpec
+from tilesim.errors import InputError
 from tilesim.numerics import TILE
 from tilesim.program import Tensor
 
@@ -67,6 +70,37 @@ async def read_tiles(
         for page in range(row * width + columns.start, row * width + columns.stop):
             k.noc_async_read_page(page, tensor, address, noc=noc)
             address += size
+
+
+def bank_shards(device: DeviceSpec, tiles: tuple[int, int]) -> dict[int, list[int]]:
+    """`shards` for a matrix of so many tiles in DRAM: each bank holds a run of its columns, row by row."""
+    if not device.dram_banks:
+        raise InputError("dram_overflow", f"{device.name} has no DRAM to shard a matrix over.")
+    height, width = tiles
+    runs = enumerate(cut(range(width), -(-width // device.dram_banks)))
+    return {bank: [row * width + column for row in range(height) for column in run] for bank, run in runs}
+
+
+async def read_from_bank(
+    k: Dataflow, tensor: Tensor, cb: int, plan: Plan, steps: list[range], columns: range, noc: int
+) -> None:
+    """Bring a block for each step from one bank's shard, asking for the next before waiting for the last."""
+    pages, size, slots = plan.in1_tiles, tensor.page_bytes, plan._blocks_in_flight[1]
+    base = k.buffer_address(cb)
+    for number, step in enumerate(steps):
+        ahead = min(number, 1)
+        await k.cb_reserve_back(cb, (1 + ahead) * pages)
+        address = base + (k.get_write_ptr(cb) - base + ahead * pages * size) % (slots * pages * size)
+        k.noc_async_read_set_trid(1 + number % 2, noc=noc)
+        for rows in [step] if plan._has_whole_rows else cut(step, 1):
+            source, length = rows.start * plan.n + columns.start, len(rows) * len(columns) * size
+            k.noc_async_read(k.get_page_noc_addr(source, tensor), address, length, noc=noc)
+            address += length
+        if ahead:
+            await k.noc_async_read_barrier_with_trid(2 - number % 2, noc=noc)
+            k.cb_push_back(cb, pages)
+    await k.noc_async_read_barrier(noc=noc)
+    k.cb_push_back(cb, pages)
 
 
 async def write_tiles(

@@ -6,10 +6,11 @@ from functools import cache
 from itertools import product
 
 from tilesim.arguments import two_sides, whole_number
+from tilesim.blocked.arrangements import ARRANGEMENTS, arrange
 from tilesim.blocked.estimate import Estimator
 from tilesim.blocked.plan import Plan
 from tilesim.chip import DeviceSpec
-from tilesim.errors import InputError
+from tilesim.errors import InputError, suggest
 from tilesim.numerics import fidelity_named, format_named
 
 _LONGEST_SIDE = 64  # of a block that is chosen, in tiles
@@ -32,13 +33,29 @@ def plan_product(
     dst_tiles: int | None = None,
     l1_bytes: int | None = None,
     extra_bytes: tuple[int, int, int] = (0, 0, 0),
+    arrangement: str = "2d",
+    batch: int = 1,
+    grid: tuple[int, int] | None = None,
+    per_core: tuple[int, int] | None = None,
+    operand_formats: tuple[str, str] | None = None,
+    bias_format: str | None = None,
+    packer_l1_acc: bool = True,
 ) -> Plan:
     """Cut a product of `tiles` = (m, k, n) into blocks that fit in L1, choosing the sizes not given.
 
     Without `multicast`, every core reads its own operands. A subblock has at most `dst_tiles` tiles.
     The plan takes at most `l1_bytes` of a core, which includes `extra_bytes` of the caller's own for each
     tile in a block of in0, of in1 and of the output. A size larger than a core's share is cut down to it.
+
+    `arrangement` says which cores of the `grid` take the shares of the output, each of `per_core` tiles:
+    "2d", "2d_transposed", "1d_in0", "1d_in1", "dram_sharded", "forwarding" or "batched". in0 is a stack of
+    `batch` matrices. `format` is the output's, and the operands' too unless `operand_formats` is given.
+    Without `packer_l1_acc`, every step of K reloads the partial sums into Dst.
     """
+    if arrangement not in ARRANGEMENTS:
+        problem = f"There is no arrangement {arrangement!r}. {suggest(arrangement, ARRANGEMENTS)}"
+        raise InputError("bad_value", problem)
+    batch = whole_number(batch, "batch")
     m, k, n = (whole_number(size, "A product's size in tiles") for size in tiles)
     out_block = None if out_block is None else two_sides(out_block, "out_block")
     subblock = None if subblock is None else two_sides(subblock, "subblock")
@@ -46,27 +63,38 @@ def plan_product(
     dst_tiles = min(dst_tiles or 8, 4 if fp32_dest_acc_en else 8)
     if subblock:
         _check_subblock(subblock, out_block, dst_tiles)
-    per_core = -(-m // device.grid[1]), -(-n // device.grid[0])
+    grid = _within(two_sides(grid or device.grid, "grid"), device.grid)
+    given = None if per_core is None else two_sides(per_core, "per_core")
+    per_core, cores, holders = arrange(device, grid, arrangement, (m, k, n), batch, given, in0_block_w)
+    largest = _within(per_core, (m, n))
+    in0_format, in1_format = operand_formats or (format, format)
     smallest = Plan(
         m=m,
         k=k,
         n=n,
+        batch=batch,
+        arrangement=arrangement,
+        cores=cores,
+        holders=holders if in0_sharded else tuple(row[:1] for row in cores),
         per_core=per_core,
-        out_block=_within(out_block or subblock or (1, 1), per_core),
+        out_block=_within(out_block or subblock or (1, 1), largest),
         subblock=(1, 1),
         in0_block_w=1,
         format=format_named(format).name,
+        operand_formats=(format_named(in0_format).name, format_named(in1_format).name),
+        bias_format=bias_format and format_named(bias_format).name,
+        packer_l1_acc=packer_l1_acc,
         math_fidelity=fidelity_named(math_fidelity),
         fp32_dest_acc_en=fp32_dest_acc_en,
-        multicast=multicast,
+        multicast=multicast and arrangement != "batched",
         in0_sharded=in0_sharded,
-        out_sharded=out_sharded,
+        out_sharded=out_sharded and arrangement != "dram_sharded",  # which sends its output on
     )
     heights, widths = (
         [least] if out_block else _sides(share, least)
-        for share, least in zip(per_core, smallest.out_block, strict=True)
+        for share, least in zip(largest, smallest.out_block, strict=True)
     )
-    depths = [min(in0_block_w, smallest._shard_k)] if in0_block_w else _sides(smallest._shard_k, 1)
+    depths = [min(in0_block_w, smallest.shard_k)] if in0_block_w else _sides(smallest.shard_k, 1)
     plans = [
         replace(smallest, out_block=(h, w), in0_block_w=d) for h, w, d in product(heights, widths, depths)
     ]
@@ -86,7 +114,7 @@ def plan_product(
         if subblock:
             return _within(subblock, block)
         shapes = list(_subblocks(block, dst_tiles))
-        if out_sharded:  # Metalium's rule, since it keeps a shard in row order
+        if smallest.out_sharded:  # Metalium's rule, since it keeps a shard in row order
             shapes = [(h, w) for h, w in shapes if h == 1 or w == per_core[1]]
         return min(shapes, key=lambda shape: estimator.step_cycles(block, shape, depths[0]))
 
@@ -126,14 +154,15 @@ def _subblocks(block: tuple[int, int], dst_tiles: int) -> Iterator[tuple[int, in
 
 def _l1_contents(plan: Plan, extra_bytes: tuple[int, int, int]) -> dict[str, int]:
     """The bytes on the fullest core."""
-    tile = format_named(plan.format).tile_bytes
-    height, width = plan.per_core
-    has_partials = plan.k > plan.in0_block_w and not plan._partials_lie_in_output
+    tile, in0_tile, in1_tile = (format_named(name).tile_bytes for name in (plan.format, *plan.operand_formats))
+    height, width = plan.per_core[0] * plan._passes, plan.per_core[1]
+    has_partials = (plan.k > plan.in0_block_w or bool(plan.bias_format)) and not plan._partials_lie_in_output
     blocks = plan.in0_tiles, plan.in1_tiles, plan.out_tiles
     return {
-        "the shard of in0": height * plan._shard_k * tile * plan.in0_sharded,
-        "blocks of in0": plan._blocks_in_flight * plan.in0_tiles * tile,
-        "blocks of in1": plan._blocks_in_flight * plan.in1_tiles * tile,
+        "the shard of in0": height * plan.shard_k * in0_tile * plan.in0_sharded,
+        "blocks of in0": plan._blocks_in_flight[0] * plan.in0_tiles * in0_tile,
+        "blocks of in1": plan._blocks_in_flight[1] * plan.in1_tiles * in1_tile,
+        "the bias": plan.out_block[1] * format_named(plan.bias_format).tile_bytes if plan.bias_format else 0,
         "the output": (height * width if plan.out_sharded else plan.out_tiles) * tile,
         "partial sums": plan.out_tiles * format_named(plan._partial_format).tile_bytes * has_partials,
         "fused work": sum(tiles * size for tiles, size in zip(blocks, extra_bytes, strict=True)),

@@ -1,15 +1,16 @@
 """The three kernels of a blocked product, and the buffers between them."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from functools import partial
+from itertools import accumulate, product
 from typing import NamedTuple
 
 from tilesim.api import Compute, Dataflow
 from tilesim.blocked import sharing
-from tilesim.blocked.accumulation import IN0_SHARD, OUT, PARTIALS, Accumulation
-from tilesim.blocked.operands import ComputeHook, Move, Operand, write_tiles
-from tilesim.blocked.plan import Plan
-from tilesim.blocked.sharing import Line
+from tilesim.blocked.accumulation import BIAS, IN0_SHARD, OUT, PARTIALS, Accumulation, drop
+from tilesim.blocked.operands import ComputeHook, Feed, Move, Operand, read_from_bank, write_tiles
+from tilesim.blocked.plan import Block, Plan
+from tilesim.blocked.sharing import Chain, Line
 from tilesim.chip import Coordinates
 from tilesim.errors import InputError
 from tilesim.numerics import TILE, format_named
@@ -29,7 +30,8 @@ class Product:
     """The kernels that carry out a plan on `plan.group`, with buffers 16, 24 and 25 and five semaphores.
 
     `in0` and `in1` are tiled matrices, which take buffers 0 and 1, or `Operand`s. A sharded in0 or output is
-    a tensor made with the plan's shards. Each hook is an async function, given ranges of tiles:
+    a tensor made with the plan's shards. In a batch, `in1` is one matrix or a stack. `bias` is a row to add,
+    which takes buffer 26. Each hook is an async function, given ranges of tiles:
 
     - `epilogue(k, rows, columns)` runs in compute, with a finished subblock in Dst from tile 0, row by row.
     - `read_for_epilogue(k, rows, columns)` runs in the reader for each subblock, to fetch what that needs.
@@ -48,14 +50,26 @@ class Product:
         epilogue: ComputeHook | None = None,
         read_for_epilogue: Callable[[Dataflow, range, range], Awaitable[None]] | None = None,
         write: Move | None = None,
+        bias: Tensor | None = None,
     ) -> None:
         if plan.in0_sharded and not isinstance(in0, Tensor):
             raise InputError("bad_program", "The plan has in0 sharded, so in0 must be a tensor.")
         if out is None and (write is None or plan.out_sharded):
             raise InputError("bad_program", "A product needs `out`, or `write` if the output is not sharded.")
-        for tensor, tiles in ((in0, (plan.m, plan.k)), (in1, (plan.k, plan.n)), (out, (plan.m, plan.n))):
+        if (bias and bias.format) != plan.bias_format:
+            raise InputError("bad_program", "The plan's `bias_format` must be the format of `bias`.")
+        self._in1_is_stack = isinstance(in1, Tensor) and in1.pages > plan.k * plan.n
+        for tensor, count, tiles in (
+            (in0, plan.batch, (plan.m, plan.k)),
+            (in1, plan.batch if self._in1_is_stack else 1, (plan.k, plan.n)),
+            (out, plan.batch, (plan.m, plan.n)),
+            (bias, 1, (1, plan.n)),
+        ):
             if isinstance(tensor, Tensor):
-                _check_tensor(tensor, tiles)
+                _check_tensor(tensor, count, tiles)
+        self._in1_in_banks = in1 if plan.arrangement == "dram_sharded" and isinstance(in1, Tensor) else None
+        if self._in1_in_banks and not (self._in1_in_banks._is_sharded and self._in1_in_banks.memory == "dram"):
+            raise InputError("bad_program", "The plan reads in1 from the banks, so shard it by `bank_shards`.")
         if out and out.format != plan.format:
             raise InputError("bad_program", f"{out.name} is {out.format}, and the plan makes {plan.format}.")
         self.plan = plan
@@ -65,6 +79,7 @@ class Product:
         self._in0_shards = in0 if isinstance(in0, Tensor) and plan.in0_sharded and plan.multicast else None
         self._out_shards = out if plan.out_sharded else None
         self._write = None if plan.out_sharded else write or (out and partial(write_tiles, out))
+        self._bias = Feed.of(bias, BIAS) if bias else None
         self._epilogue, self._read_for_epilogue = epilogue, read_for_epilogue
 
     def program(self, name: str, *, buffers: Iterable[Buffer] = ()) -> Program:
@@ -84,8 +99,9 @@ class Product:
         """The buffers of the operands and their feeds, the partial sums and the output."""
         plan, cores = self.plan, self.group
         buffers = []
-        for name, operand, tiles in (("in0", self._in0, plan.in0_tiles), ("in1", self._in1, plan.in1_tiles)):
-            pages = plan._blocks_in_flight * tiles
+        operands = ("in0", self._in0, plan.in0_tiles), ("in1", self._in1, plan.in1_tiles)
+        for (name, operand, tiles), blocks in zip(operands, plan._blocks_in_flight, strict=True):
+            pages = blocks * tiles
             for feed in operand.feeds:
                 whole = bool(operand.prepare) and feed.format == "float32" and feed.unpack_to_dest
                 buffers.append(
@@ -95,15 +111,18 @@ class Product:
                 buffers.append(
                     Buffer(operand.cb, tiles, operand.format, cores=cores, name=f"prepared {name}")
                 )
+        if self._bias:
+            buffers.append(Buffer(BIAS, plan.out_block[1], self._bias.format, cores=cores, name="bias"))
         if self._in0_shards:
             buffers.append(Buffer(IN0_SHARD, tensor=self._in0_shards, name="shard of in0"))
-        largest = {core: self._largest_block(core) for core in cores.cores}
+        largest = {core: self._largest_block(core) for core in plan._places}
         if self._out_shards:
             buffers.append(Buffer(OUT, tensor=self._out_shards, name="out"))
         else:
             buffers.append(Buffer(OUT, largest, plan.format, name="out"))
-        if len(plan.steps) > 1:
-            alias, wide = OUT if plan._partials_lie_in_output else None, plan.fp32_dest_acc_en
+        if len(plan.steps) > 1 or self._bias:
+            alias = OUT if plan._partials_lie_in_output else None
+            wide = plan.fp32_dest_acc_en and plan.packer_l1_acc and not self._bias
             buffers.append(
                 Buffer(
                     PARTIALS, largest, plan._partial_format, alias=alias, unpack_to_dest=wide, name="partials"
@@ -118,14 +137,14 @@ class Product:
     async def reader(self, k: Dataflow) -> None:
         """Share one operand or, without multicast, read both."""
         noc, operands = self._roles(k.core)[0]
-        lines = [self._line(k, operand, noc) for operand in (0, 1)]
-        for rows, columns in self.plan.blocks(k.core):
-            await self._feed(k, lines, operands, rows, columns)
+        if self._in0_shards and k.core not in self.plan._places:
+            await self._lend_in0(k, noc)
+        async for rows, columns in self._feed(k, noc, operands):
             if self._read_for_epilogue:
                 for subblock in self.plan.subblocks(rows, columns):
                     await self._read_for_epilogue(k, *subblock)
         if self.plan.multicast:
-            await lines[0].finish()
+            await _finish(k, noc)
 
     async def compute(self, k: Compute) -> None:
         """Multiply the core's blocks."""
@@ -141,50 +160,75 @@ class Product:
     async def writer(self, k: Dataflow) -> None:
         """Share the other operand, and write each finished block."""
         noc, operands = self._roles(k.core)[1]
-        lines = [self._line(k, operand, noc) for operand in (0, 1)]
         made = 0
-        for rows, columns in self.plan.blocks(k.core):
-            await self._feed(k, lines, operands, rows, columns)
+        async for rows, columns in self._feed(k, noc, operands):
             made += len(rows) * len(columns)
             if self._write and rows and columns:
                 await self._write_block(k, self._write, rows, columns, noc)
         if self._out_shards:
-            await k.cb_wait_front(OUT, made)
-            k.cb_pop_front(OUT, made)
-        await lines[0].finish()
+            await drop(k, OUT, made)
+        await _finish(k, noc)
 
     def _roles(self, core: Coordinates) -> tuple[_Role, _Role]:
         """The reader's and the writer's. They never use the same NoC, which would hang a card."""
-        x, y = core
-        if not self.plan.multicast:
+        plan, (x, y) = self.plan, core
+        if plan.arrangement == "batched":
+            return _Role(0, (0,)), _Role(1, (1,))
+        if not plan.multicast:
             return _Role(0, (0, 1)), _Role(1, ())
-        if self._read_for_epilogue:  # which reads on the reader's usual NoC
+        if plan.arrangement == "forwarding" and plan.m > plan.n:
+            return _Role(0, (0,)), _Role(1, (1,))
+        if self._read_for_epilogue or plan.arrangement == "forwarding":  # the hook has the reader's usual NoC
             return _Role(0, (1,)), _Role(1, (0,))
         # Cores that only receive swap their NoCs in the right half, so that the output leaves on both.
-        noc = 0 if y and x > self.group.width // 2 and not self.plan.in0_sharded else 1
-        return _Role(noc, (0,)), _Role(1 - noc, (1,))
+        swaps = plan.arrangement.startswith("2d") and not plan.in0_sharded and y and x > self.group.width // 2
+        return _Role(0 if swaps else 1, (0,)), _Role(1 if swaps else 0, (1,))
 
-    def _line(self, k: Dataflow, operand: int, noc: int) -> Line:
-        """The cores that share an operand with this one: its row for in0, and its column for in1."""
-        plan, (x, y) = self.plan, k.core
-        row, column = [(n, y) for n in range(self.group.width)], [(x, n) for n in range(self.group.height)]
-        cores = (row, column)[operand] if plan.multicast else [k.core]
-        return Line(k, cores, _SEMAPHORES[operand], (plan.in0_tiles, plan.in1_tiles)[operand], noc)
+    def _line(self, k: Dataflow, operand: int, noc: int, i: int, j: int) -> Line:
+        """The cores that share an operand with share (i, j): its row for in0, and its column for in1."""
+        plan = self.plan
+        if not plan.multicast:
+            return Line(k, [k.core], (), _SEMAPHORES[operand], noc)
+        cores, senders = ([row[j] for row in plan.cores], ()) if operand else (plan.cores[i], plan.holders[i])
+        kind = Chain if plan.arrangement == "forwarding" else Line
+        return kind(k, cores, senders, _SEMAPHORES[operand], noc)
 
-    async def _feed(
-        self, k: Dataflow, lines: list[Line], operands: tuple[int, ...], rows: range, columns: range
-    ) -> None:
-        """Bring those operands' blocks for every step of one output block."""
-        plan, (x, y) = self.plan, k.core
-        for step in plan.steps:
-            if 0 in operands and rows:
-                sender = (plan._holder(step), y) if plan.multicast else k.core
-                if self._in0_shards and sender == k.core:
-                    await lines[0].share_from_l1(self._in0.cb, *self._place_in_shard(k, rows, step))
-                else:
-                    await lines[0].share(self._in0.feeds, rows, step, sender)
-            if 1 in operands and columns:
-                await lines[1].share(self._in1.feeds, step, columns, (x, 0) if plan.multicast else k.core)
+    async def _feed(self, k: Dataflow, noc: int, operands: tuple[int, ...]) -> AsyncIterator[Block]:
+        """Bring those operands for each of the core's output blocks in turn, and then yield the block."""
+        plan = self.plan
+        if k.core not in plan._places:
+            return
+        i, j = plan._places[k.core]
+        row, column = (self._line(k, operand, noc, i, j) for operand in (0, 1))
+        top = plan.cores[0][j] if plan.multicast else k.core
+        held = self._in_shard(k)
+        for number, (matrix, rows, columns) in enumerate(plan._work(k.core)):
+            takes_in1, skipped = 1 in operands and bool(columns), matrix * plan.k * self._in1_is_stack
+            in1_steps = [range(step.start + skipped, step.stop + skipped) for step in plan.steps]
+            if takes_in1 and self._in1_in_banks:
+                await read_from_bank(k, self._in1_in_banks, self._in1.cb, plan, in1_steps, columns, noc)
+            for step, in1_step in zip(plan.steps, in1_steps, strict=True):
+                if 0 in operands and rows:
+                    sender = plan._holder(i, step) if plan.multicast else k.core
+                    if self._in0_shards and sender == k.core:
+                        await row.share_from_l1(self._in0.cb, plan.in0_tiles, *held[rows, step])
+                    else:
+                        await row.share(self._in0.feeds, rows, step, plan.in0_tiles, sender)
+                if takes_in1 and not self._in1_in_banks:
+                    await column.share(self._in1.feeds, in1_step, columns, plan.in1_tiles, top)
+            if takes_in1 and self._bias and not (number and plan._has_whole_rows):
+                await column.share([self._bias], range(1), columns, plan.out_block[1], top)
+            yield rows, columns
+
+    async def _lend_in0(self, k: Dataflow, noc: int) -> None:
+        """Send this core's shard to the only row of shares, though it has no share itself."""
+        plan, cb, held = self.plan, self._in0.cb, self._in_shard(k)
+        line, block_bytes = self._line(k, 0, noc, 0, 0), plan.in0_tiles * k.get_tile_size(cb)
+        for number, ((rows, _), step) in enumerate(product(plan.blocks(plan.cores[0][0]), plan.steps)):
+            if (rows, step) in held:
+                source, size = held[rows, step]
+                target = k.buffer_address(cb) + number % plan._blocks_in_flight[0] * block_bytes
+                await line.multicast([(source, target, size)])
 
     async def _write_block(self, k: Dataflow, write: Move, rows: range, columns: range, noc: int) -> None:
         for subblock in self.plan.subblocks(rows, columns):
@@ -193,29 +237,31 @@ class Product:
             await write(k, *subblock, k.get_read_ptr(OUT), noc)
             await k.noc_async_write_barrier(noc=noc)
             k.cb_pop_front(OUT, tiles)
-        if spare := self._largest_block(k.core) - len(rows) * len(columns):
-            await k.cb_wait_front(OUT, spare)
-            k.cb_pop_front(OUT, spare)
+        await drop(k, OUT, self._largest_block(k.core) - len(rows) * len(columns))
 
-    def _place_in_shard(self, k: Dataflow, rows: range, step: range) -> tuple[int, int]:
-        """The address and size of a block of in0, in the order of `Plan.in0_shards`."""
-        plan, (x, y), tile = self.plan, k.core, k.get_tile_size(IN0_SHARD)
-        held = range(plan.k)[x * plan._shard_k : (x + 1) * plan._shard_k]
-        before = (rows.start - y * plan.per_core[0]) * len(held) + (step.start - held.start) * len(rows)
-        return k.get_read_ptr(IN0_SHARD) + before * tile, len(rows) * len(step) * tile
+    def _in_shard(self, k: Dataflow) -> dict[Block, tuple[int, int]]:
+        """The address and size of each block of in0 that the core holds."""
+        blocks = self.plan._held.get(k.core, []) if self._in0_shards else []
+        if not any(rows for rows, _ in blocks):
+            return {}
+        sizes = [len(rows) * len(step) * k.get_tile_size(IN0_SHARD) for rows, step in blocks]
+        addresses = accumulate(sizes, initial=k.buffer_address(IN0_SHARD))
+        return dict(zip(blocks, zip(addresses, sizes, strict=False), strict=True))
 
     def _largest_block(self, core: Coordinates) -> int:
-        plan, (x, y) = self.plan, core
-        height = min(plan.out_block[0], plan.m - y * plan.per_core[0])
-        return height * min(plan.out_block[1], plan.n - x * plan.per_core[1])
+        return max((len(rows) * len(columns) for rows, columns in self.plan.blocks(core)), default=0)
 
 
-def _check_tensor(tensor: Tensor, tiles: tuple[int, int]) -> None:
+async def _finish(k: Dataflow, noc: int) -> None:
+    await k.noc_async_write_barrier(noc=noc)
+    await k.noc_async_atomic_barrier(noc=noc)
+
+
+def _check_tensor(tensor: Tensor, count: int, tiles: tuple[int, int]) -> None:
     if tensor.layout != "tile" or tensor.page_bytes != format_named(tensor.format).tile_bytes:
         raise InputError("bad_program", f"{tensor.name} must have the tile layout, with one tile to a page.")
     height, width = (-(-size // TILE) for size in (1, 1, *tensor.shape)[-2:])
-    if (height, width) != tiles or tensor.pages != height * width:
+    if (height, width) != tiles or tensor.pages != count * height * width:
         shape = "x".join(map(str, tensor.shape))
-        raise InputError(
-            "shape_mismatch", f"{tensor.name} is {shape}, and the plan needs {tiles[0]}x{tiles[1]} tiles."
-        )
+        needed = "x".join(map(str, (count, *tiles) if count > 1 else tiles))
+        raise InputError("shape_mismatch", f"{tensor.name} is {shape}, and the plan needs {needed} tiles.")

@@ -1,4 +1,4 @@
-"""The handshake by which one core hands a block to the others of its row or column."""
+"""The handshakes by which one core hands a block to the others that need it."""
 
 from collections.abc import Sequence
 
@@ -11,43 +11,53 @@ SEMAPHORES = (0, 0, 0, 0, 1)
 
 
 class Line:
-    """A row or column of `cores` that need the same blocks, as one of its dataflow kernels sees it.
+    """The `cores` that need the same blocks, as a dataflow kernel of one of them or of their `senders` sees it.
 
-    Every block takes `pages` pages of its buffer, however few it fills, so that none straddles the end.
+    A multicast covers the rectangle around them all. Every block takes `pages` pages of its buffer, however
+    few it fills, so that none straddles the end.
     """
 
     def __init__(
-        self, k: Dataflow, cores: Sequence[Coordinates], semaphores: tuple[int, int], pages: int, noc: int
+        self,
+        k: Dataflow,
+        cores: Sequence[Coordinates],
+        senders: Sequence[Coordinates],
+        semaphores: tuple[int, int],
+        noc: int,
     ) -> None:
-        self._k, self._pages, self._noc = k, pages, noc
-        self._corners = (*cores[0], *cores[-1])
-        self._others = len(cores) - 1
+        self._k, self._cores, self._noc = k, cores, noc
+        xs, ys = zip(*cores, *senders, strict=True)
+        self._corners = min(xs), min(ys), max(xs), max(ys)
+        self._reached = (max(xs) - min(xs) + 1) * (max(ys) - min(ys) + 1) - 1
+        self._others = len(cores) - (k.core in cores)
         self._ready, self._arrived = map(k.get_semaphore, semaphores)
         self._one = k.get_semaphore(ONE)
 
-    async def share(self, feeds: Sequence[Feed], rows: range, columns: range, sender: Coordinates) -> None:
+    async def share(
+        self, feeds: Sequence[Feed], rows: range, columns: range, pages: int, sender: Coordinates
+    ) -> None:
         """Bring one block of each feed to every core."""
         k = self._k
         for feed in feeds:
-            await k.cb_reserve_back(feed.cb, self._pages)
+            await k.cb_reserve_back(feed.cb, pages)
         if k.core != sender:
             await self._receive(sender)
         else:
             for feed in feeds:
                 await feed.read(k, rows, columns, k.get_write_ptr(feed.cb), self._noc)
             await k.noc_async_read_barrier(noc=self._noc)
-            if self._others:
-                await self._send(feeds, len(rows) * len(columns))
+        tiles = len(rows) * len(columns)
+        await self._pass_on([(k.get_write_ptr(each.cb), tiles * k.get_tile_size(each.cb)) for each in feeds], sender)
         for feed in feeds:
-            k.cb_push_back(feed.cb, self._pages)
+            k.cb_push_back(feed.cb, pages)
 
-    async def share_from_l1(self, cb: int, source: int, size: int) -> None:
+    async def share_from_l1(self, cb: int, pages: int, source: int, size: int) -> None:
         """Be the sender of a block that is already in this core's L1, though not in the buffer."""
-        k, noc, count = self._k, self._noc, self._others + 1
-        await k.cb_reserve_back(cb, self._pages)
+        k, noc, count = self._k, self._noc, self._reached + 1
+        await k.cb_reserve_back(cb, pages)
         if self._others:
             k.noc_semaphore_set(self._arrived, 0)
-            await self._await_receivers()
+            await self._await_receivers(self._others)
             target = self._all(k.get_write_ptr(cb))
             k.noc_async_write_multicast_loopback_src(source, target, size, count, linked=True, noc=noc)
             k.noc_semaphore_set_multicast_loopback_src(self._one, self._all(self._arrived), count, noc=noc)
@@ -55,11 +65,20 @@ class Line:
         else:  # a multicast to the sender alone can hang a card
             k.noc_async_write(source, k.get_noc_addr(*k.core, k.get_write_ptr(cb)), size, noc=noc)
             await k.noc_async_write_barrier(noc=noc)
-        k.cb_push_back(cb, self._pages)
+        k.cb_push_back(cb, pages)
 
-    async def finish(self) -> None:
-        await self._k.noc_async_write_barrier(noc=self._noc)
-        await self._k.noc_async_atomic_barrier(noc=self._noc)
+    async def multicast(self, blocks: Sequence[tuple[int, int, int]]) -> None:
+        """Send each (source, target, size) to the other cores, once they have room."""
+        k, noc = self._k, self._noc
+        await self._await_receivers(self._others)
+        for source, target, size in blocks:
+            k.noc_async_write_multicast(source, self._all(target), size, self._reached, linked=True, noc=noc)
+        # The flag follows the data on the same NoC and channel, so it needs no barrier before it.
+        k.noc_semaphore_set_multicast(self._one, self._all(self._arrived), self._reached, noc=noc)
+
+    async def _pass_on(self, blocks: Sequence[tuple[int, int]], sender: Coordinates) -> None:
+        if self._others and self._k.core == sender:
+            await self.multicast([(address, address, size) for address, size in blocks])
 
     async def _receive(self, sender: Coordinates) -> None:
         k = self._k
@@ -67,18 +86,28 @@ class Line:
         k.noc_semaphore_inc(k.get_noc_addr(*sender, self._ready), 1, noc=self._noc)
         await k.noc_semaphore_wait(self._arrived, 1)
 
-    async def _send(self, feeds: Sequence[Feed], tiles: int) -> None:
-        k, noc = self._k, self._noc
-        await self._await_receivers()
-        for feed in feeds:
-            address, size = k.get_write_ptr(feed.cb), tiles * k.get_tile_size(feed.cb)
-            k.noc_async_write_multicast(address, self._all(address), size, self._others, linked=True, noc=noc)
-        # The flag follows the data on the same NoC and channel, so it needs no barrier before it.
-        k.noc_semaphore_set_multicast(self._one, self._all(self._arrived), self._others, noc=noc)
-
-    async def _await_receivers(self) -> None:
-        await self._k.noc_semaphore_wait(self._ready, self._others)
+    async def _await_receivers(self, count: int) -> None:
+        await self._k.noc_semaphore_wait(self._ready, count)
         self._k.noc_semaphore_set(self._ready, 0)
 
     def _all(self, address: int) -> int:
         return self._k.get_noc_multicast_addr(*self._corners, address)
+
+
+class Chain(Line):
+    """A line in which each core writes the block to the next, going the way that its NoC runs."""
+
+    def _neighbour(self, hops: int) -> Coordinates:
+        place = self._cores.index(self._k.core) + (-hops if self._noc else hops)
+        return self._cores[place % len(self._cores)]
+
+    async def _receive(self, sender: Coordinates) -> None:
+        await super()._receive(self._neighbour(-1))
+
+    async def _pass_on(self, blocks: Sequence[tuple[int, int]], sender: Coordinates) -> None:
+        k, following = self._k, self._neighbour(1)
+        if following != sender:
+            await self._await_receivers(1)
+            for address, size in blocks:
+                k.noc_async_write(address, k.get_noc_addr(*following, address), size, noc=self._noc)
+            k.noc_semaphore_set_remote(self._one, k.get_noc_addr(*following, self._arrived), noc=self._noc)

@@ -26,10 +26,12 @@ def replay(
     math_fidelity: str = "HiFi4",
     fp32_dest_acc_en: bool = False,
     steps: Sequence[range] = (),
+    packer_l1_acc: bool = True,
 ) -> Array:
     """What Dst holds after `left @ right`, for stored operands of whole tiles, or for stacks of them.
 
     `steps` cuts the tiles of K into runs. The packer adds each in L1 but the last, which reloads that sum.
+    Without `packer_l1_acc` every run reloads it, through the source registers.
     """
     arithmetic = numerics.Arithmetic.of(device.architecture, math_fidelity, fp32_dest_acc_en, [format])
     held = format_named("float32" if fp32_dest_acc_en else "float16" if format == "float16" else "bfloat16")
@@ -40,12 +42,13 @@ def replay(
         width, partial = rights.shape[1], None
         for step in [*earlier, last]:
             dst, inner = numerics.Dst(arithmetic, width), slice(step.start, step.stop)
-            if step is last and partial:
+            if partial and (step is last or not packer_l1_acc):
                 for index, page in enumerate(np.frombuffer(partial, np.uint8).reshape(width, -1)):
-                    dst.copy(index, page, held, unpack_to_dest=True)
-            dst.matmul(
-                0, lefts[inner].tobytes(), _WHOLE, rights[inner].tobytes(), _WHOLE, 1, width, len(step)
-            )
+                    dst.copy(index, page, held, unpack_to_dest=packer_l1_acc)
+                partial = None
+            if step:
+                operands = lefts[inner].tobytes(), _WHOLE, rights[inner].tobytes(), _WHOLE
+                dst.matmul(0, *operands, 1, width, len(step))
             partial = dst.pack(0, _WHOLE, width) if step is last else dst.pack(0, held, width, onto=partial)
         assert partial
         return np.hstack(list(numerics.decode_tiles(partial, _WHOLE)))

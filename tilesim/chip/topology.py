@@ -5,6 +5,7 @@ from itertools import cycle, islice
 from typing import NamedTuple
 
 from tilesim.chip.spec import Coordinates, DeviceSpec
+from tilesim.errors import InputError
 
 
 class Link(NamedTuple):
@@ -71,6 +72,26 @@ class Topology:
     def ring_size(self, axis: int) -> int:
         """How many routers a ring along this axis has."""
         return self.height if axis else self.width
+
+
+def nearest_cores(device: DeviceSpec, noc: int = 0) -> list[Coordinates]:
+    """For each DRAM bank, a core of its own that its data reaches soonest on that NoC.
+
+    The routes share as few links as they can, so that every bank can be read at its full rate.
+    """
+    if device.dram_banks > device.core_count:
+        raise InputError("bad_device", f"{device.name} has more DRAM banks than cores.")
+    topology, free = Topology(device), list(range(device.core_count))
+    banks = range(device.core_count, device.core_count + device.dram_banks)
+    chosen: dict[int, int] = {}
+    taken: set[Link] = set()
+    for bank in sorted(banks, key=lambda bank: min(topology.hops(noc, bank, core) for core in free)):
+        routes = {core: topology.route(noc, bank, core) for core in free}
+        _, _, core = min((len(taken.intersection(route)), len(route), core) for core, route in routes.items())
+        chosen[bank] = core
+        free.remove(core)
+        taken.update(routes[core])
+    return [device.cores[chosen[bank]] for bank in banks]
 
 
 def _fitted(size: int, lines: tuple[int, ...], fused: tuple[int, ...], wanted: int) -> tuple[int, list[int]]:

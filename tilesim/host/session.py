@@ -86,7 +86,8 @@ class Session:
 
         A page is a tile or, for `layout="row_major"`, a row, unless `page_bytes` cuts the data otherwise.
         Pages are dealt in turn to the DRAM banks, or with `memory="l1"` to the cores; `shards` instead
-        maps cores to the pages that they hold in L1. `name` labels the tensor in reports and errors.
+        maps cores to the pages that they hold in L1 or, with `memory="dram"`, banks to theirs. `name` labels
+        the tensor in reports and errors.
         """
         self._simulation.require_open()
         if not isinstance(array, Banded):

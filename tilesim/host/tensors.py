@@ -20,7 +20,7 @@ from tilesim.program import Tensor, list_cores
 MEMORIES = ("dram", "l1")
 L1_ALIGNMENT = 16
 
-Shards = Mapping[Coordinates, Iterable[int]]
+Shards = Mapping[Coordinates, Iterable[int]] | Mapping[int, Iterable[int]]  # by core, or by DRAM bank
 
 
 class Tensors:
@@ -47,8 +47,6 @@ class Tensors:
         memory = memory or ("dram" if shards is None else "l1")
         if memory not in MEMORIES:
             raise InputError("bad_tensor", f"There is no memory {memory!r}. {suggest(memory, MEMORIES)}")
-        if shards is not None and memory != "l1":
-            raise InputError("bad_tensor", "`shards` puts pages in L1, so it cannot go with memory='dram'.")
         name = str(name or f"tensor {self._made}")
         chip = self._chip
         if memory == "dram" and not chip.banks:
@@ -58,7 +56,7 @@ class Tensors:
         stride = -(-layout.page_bytes // alignment) * alignment
         limits.TENSOR_BYTES.check(layout.pages * stride, f"The size in bytes of {name}")
 
-        pages = self._deal(layout.pages, memory) if shards is None else self._shard(layout.pages, shards)
+        pages = self._deal(layout.pages, memory) if shards is None else self._shard(layout.pages, shards, memory)
         most = max(map(len, pages.values()), default=0)
         if memory == "dram":
             blocks = self._allocate_dram(name, most * stride)
@@ -140,18 +138,29 @@ class Tensors:
         nodes = self._chip.banks if memory == "dram" else self._chip.cores
         return {node.index: range(first, pages, len(nodes)) for first, node in enumerate(nodes[:pages])}
 
-    def _shard(self, pages: int, shards: Shards) -> Pages:
+    def _shard(self, pages: int, shards: Shards, memory: str) -> Pages:
         if not isinstance(shards, Mapping) or not all(isinstance(s, Iterable) for s in shards.values()):
             raise InputError("bad_tensor", "`shards` maps each core to its pages, as in {(0, 0): [0, 1]}.")
-        cores = list_cores(list(shards), self._chip.spec, "`shards`") if shards else []
+        nodes = self._holders(list(shards), memory) if shards else []
         held = [list(listed) for listed in shards.values()]
         named = [page for own in held for page in own]
         if not all(isinstance(page, Integral) for page in named) or sorted(named) != list(range(pages)):
             raise InputError(
                 "bad_tensor", f"`shards` must name each of the tensor's {pages} pages exactly once."
             )
-        core_at = self._chip.core_at
-        return {core_at[core].index: own for core, own in zip(cores, held, strict=True) if own}
+        return {node: own for node, own in zip(nodes, held, strict=True) if own}
+
+    def _holders(self, keys: list[Any], memory: str) -> list[int]:
+        chip = self._chip
+        if memory == "l1":
+            return [chip.core_at[core].index for core in list_cores(keys, chip.spec, "`shards`")]
+        if not all(isinstance(key, Integral) and key in range(len(chip.banks)) for key in keys):
+            raise InputError(
+                "bad_tensor",
+                f"With memory='dram', the keys of `shards` are banks, from 0 to {len(chip.banks) - 1}. "
+                "For shards on cores, leave `memory` out.",
+            )
+        return [chip.banks[key].index for key in keys]
 
     def _allocate_dram(self, name: str, size: int) -> l1.Blocks:
         if not size:
