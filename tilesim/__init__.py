@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tilesim.host.run import Handle, Run
     from tilesim.host.session import Session
     from tilesim.numerics import VectorFunction
+    from tilesim.predict import predict_profile
     from tilesim.program import Arrival, Buffer, Group, PerCore, Program, Rect, Tensor, reduce_route
     from tilesim.reports.comparison import diff
     from tilesim.reports.explanation import explain
@@ -32,6 +33,7 @@ _NAMES_BY_MODULE = {
     "host.run": ("Handle", "Run"),
     "host.session": ("Session",),
     "numerics": ("VectorFunction",),
+    "predict": ("predict_profile",),
     "program": ("Arrival", "Buffer", "Group", "PerCore", "Program", "Rect", "Tensor", "reduce_route"),
     "reports.comparison": ("diff",),
     "reports.explanation": ("explain",),
@@ -77,6 +79,7 @@ __all__ = [
     "explain",
     "load_device",
     "nearest_cores",
+    "predict_profile",
     "reduce_route",
     "report",
     "run_workload",

@@ -1,69 +1,54 @@
-"""A dense product C = A @ B: a tile at a time, in blocks, or in blocks shared by multicast."""
+"""A dense product C = A @ B, by any of Metalium's programs, in batches and with a bias and an activation."""
 
 from copy import deepcopy
 from itertools import chain, repeat
-from typing import Annotated, Any, Literal, Self
+from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, PositiveInt, model_validator
 
 import tilesim as ts
-from tilesim import bounds
-from tilesim.blocked import Plan, Product, plan_product
+from tilesim.blocked import Plan, Product, bank_shards, plan_product
 
 from . import naive
-
-Size = Annotated[int, Field(ge=1, le=2**24)]
+from .params import Params
+from .reference import expect
 
 TILE = 32
 
-
-class Params(ts.Params):
-    m: Size = 512
-    """Rows of A and C."""
-    k: Size = 512
-    """Columns of A, and rows of B."""
-    n: Size = 512
-    """Columns of B and C."""
-    format: ts.FloatFormat = "bfloat16"
-    """The number format of all three matrices."""
-    math_fidelity: ts.MathFidelity = "HiFi4"
-    """How many bits are multiplied, which also sets the time of a tile product."""
-    strategy: Literal["naive", "reuse", "multicast"] = "multicast"
-    """One tile at a time; blocks that each core reads for itself; or blocks shared along rows and columns."""
-    in0: Literal["dram", "l1"] = "dram"
-    """Where A starts: interleaved in DRAM, or block-sharded in L1."""
-    out: Literal["dram", "l1"] = "dram"
-    """Where C ends."""
-    in0_block_w: PositiveInt | None = None
-    """Tiles in a step of K. This and the next two are chosen if absent."""
-    out_block: tuple[PositiveInt, PositiveInt] | None = None
-    """Height and width, in tiles, of the part of C that a core works on at a time."""
-    subblock: tuple[PositiveInt, PositiveInt] | None = None
-    """Height and width, in tiles, of the part of C that Dst holds."""
-
-    @model_validator(mode="after")
-    def _has_blocks_only_if_blocked(self) -> Self:
-        given = [name for name in ("in0_block_w", "out_block", "subblock") if getattr(self, name)]
-        if given and self.strategy == "naive":
-            raise ValueError(f"the naive strategy has no blocks, so leave out {' and '.join(given)}.")
-        return self
+_ARRANGEMENTS = {"naive": "2d", "reuse": "2d", "multicast": "2d", "transposed": "2d_transposed"}
+_TILE_BYTES = {"float32": 4096, "bfloat8_b": 1088, "bfloat4_b": 576}
 
 
 def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
-    plan, blocked = _plan(session.device, params), params.strategy != "naive"
+    stack, (in0_format, in1_format, _) = (params.batch,) * (params.batch > 1), params.formats
+    shapes = (
+        (*stack, params.m, params.k),
+        (*stack * (not params.bcast_batch), params.k, params.n),
+        (*stack, params.m, params.n),
+    )
+    plan, blocked = _plan(session.device, params, shapes), params.strategy != "naive"
 
-    out_shards = plan.out_shards() if plan.out_sharded else None
-    c = session.empty((params.m, params.n), params.format, shards=out_shards, name="C")
-    left = _normal(rng, (params.m, params.k))
-    a = session.tensor(left, params.format, shards=plan.in0_shards() if plan.in0_sharded else None, name="A")
-    right = _normal(rng, (params.k, params.n))
-    b = session.tensor(right, params.format, name="B")
+    c = session.empty(shapes[2], params.format, name="C", **_place(params.out, plan.out_shards))
+    left = _normal(rng, shapes[0])
+    a = session.tensor(left, in0_format, name="A", **_place(params.in0, plan.in0_shards))
+    right, in1 = _normal(rng, shapes[1]), "dram_sharded" if params.strategy == "dram_sharded" else params.in1
+    in_banks = _place(in1, lambda: bank_shards(session.device, (prod(shapes[1][:-2]) * plan.k, plan.n)))
+    b = session.tensor(right, in1_format, name="B", **in_banks)
+    row = rng.standard_normal((1, params.n)) * params.k**0.5 if params.bias else None
 
-    facts: dict[str, Any] = {"tile_products": plan.m * plan.k * plan.n}
+    async def activate(k: ts.Compute, rows: range, columns: range) -> None:
+        assert params.activation
+        params.activation.apply(k, len(rows) * len(columns), fused=True)
+
+    facts: dict[str, Any] = {"tile_products": plan.batch * plan.m * plan.k * plan.n}
     if blocked:
-        loaded = session.load(Product(plan, in0=a, in1=b, out=c).program("matmul"))
+        bias = None if row is None else session.tensor(row, str(params.bias), memory=b.memory, name="bias")
+        product = Product(
+            plan, in0=a, in1=b, out=c, bias=bias, epilogue=activate if params.activation else None
+        )
+        loaded = session.load(product.program("matmul"))
         loaded.wait(loaded.submit("matmul", group=plan.group))
         facts["in0_block_w"] = plan.in0_block_w
         facts |= {
@@ -71,21 +56,20 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
         }
     else:
         naive.multiply(session, a, b, c, params.math_fidelity)
-    facts["tflops"] = round(2e-6 * params.m * params.k * params.n / session.summary().microseconds, 2)
-
-    expected = bounds.Product(
-        left,
-        right,
-        session.device,
-        format=params.format,
-        math_fidelity=params.math_fidelity,
-        fp32_dest_acc_en=plan.fp32_dest_acc_en,
-        steps=plan.steps if blocked else (),
+    operations = 2 * params.batch * params.m * params.k * params.n
+    facts["tflops"] = round(1e-6 * operations / session.summary().microseconds, 2)
+    return ts.Outcome(
+        ts.Banded(c.shape, c.read), expect(session.device, params, plan, left, right, row), facts=facts
     )
-    return ts.Outcome(ts.Banded(c.shape, c.read), expected, facts=facts)
 
 
-def _normal(rng: np.random.Generator, shape: tuple[int, int]) -> ts.Banded:
+def _place(memory: str, shards: Any) -> dict[str, Any]:
+    if memory in ("l1", "dram_sharded"):
+        return {"memory": memory.removesuffix("_sharded"), "shards": shards()}
+    return {"memory": memory.removesuffix("_interleaved")}
+
+
+def _normal(rng: np.random.Generator, shape: tuple[int, ...]) -> ts.Banded:
     """Standard normal values. They are drawn again for the reference, so that the host need not keep them."""
     start = deepcopy(rng)
     sources = chain([rng], map(deepcopy, repeat(start)))
@@ -93,24 +77,38 @@ def _normal(rng: np.random.Generator, shape: tuple[int, int]) -> ts.Banded:
     def band(rows: slice) -> NDArray[np.float32]:
         nonlocal rng
         rng = rng if rows.start else next(sources)
-        return rng.standard_normal((rows.stop - rows.start, shape[1]), np.float32)
+        return rng.standard_normal((rows.stop - rows.start, *shape[1:]), np.float32)
 
     return ts.Banded(shape, band)
 
 
-def _plan(device: ts.DeviceSpec, params: Params) -> Plan:
+def _plan(device: ts.DeviceSpec, params: Params, shapes: tuple[tuple[int, ...], ...]) -> Plan:
     """The naive strategy takes only its shards from this."""
-    one_tile = params.strategy == "naive"
+    one_tile, room = params.strategy == "naive", device.l1_free_bytes
+    for memory, format, shape in zip(
+        (params.in0, params.in1, params.out), params.formats, shapes, strict=True
+    ):
+        if memory == "l1_interleaved":
+            tiles = prod(shape[:-2]) * -(-shape[-2] // TILE) * -(-shape[-1] // TILE)
+            room -= -(-tiles // device.core_count) * _TILE_BYTES.get(format, 2048)
     return plan_product(
         device,
         (-(-params.m // TILE), -(-params.k // TILE), -(-params.n // TILE)),
         format=params.format,
         math_fidelity=params.math_fidelity,
-        fp32_dest_acc_en=params.format == "float32",
-        multicast=params.strategy == "multicast",
+        fp32_dest_acc_en=params.fp32_dest_acc_en or "float32" in params.formats,
+        multicast=params.strategy not in ("naive", "reuse"),
         in0_sharded=params.in0 == "l1",
         out_sharded=params.out == "l1",
         in0_block_w=1 if one_tile else params.in0_block_w,
         out_block=(1, 1) if one_tile else params.out_block,
         subblock=params.subblock,
+        l1_bytes=max(room, 0),
+        arrangement=_ARRANGEMENTS.get(params.strategy, params.strategy),
+        batch=params.batch,
+        grid=params.grid,
+        per_core=params.per_core,
+        operand_formats=params.formats[:2],
+        bias_format=params.bias,
+        packer_l1_acc=params.packer_l1_acc,
     )

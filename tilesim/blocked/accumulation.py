@@ -57,7 +57,9 @@ class Accumulation:
                 k.cb_pop_front(feed.cb, pages)
         await k.cb_wait_front(operand.cb, pages)
 
-    async def _step(self, block: Block, subblocks: list[Block], number: int, finishes: bool, spare: int) -> None:
+    async def _step(
+        self, block: Block, subblocks: list[Block], number: int, finishes: bool, spare: int
+    ) -> None:
         k, plan, overwritten = self._k, self._plan, 0
         adds = number > 0 and plan.packer_l1_acc and not finishes
         reloads, depth = number > 0 and not adds, len(plan.steps[number])
@@ -89,7 +91,9 @@ class Accumulation:
         await k.cb_wait_front(PARTIALS, tiles)
         await k.tile_regs_acquire()
         for tile in range(tiles):
-            k.add_tiles_bcast(PARTIALS, BIAS, tile, columns[tile % len(columns)] - first_column, tile, dim="row")
+            k.add_tiles_bcast(
+                PARTIALS, BIAS, tile, columns[tile % len(columns)] - first_column, tile, dim="row"
+            )
         k.cb_pop_front(PARTIALS, tiles)
         if self._epilogue:
             await self._epilogue(k, rows, columns)

@@ -20,7 +20,7 @@ def arrange(
     per_core: Shape | None,
     in0_block_w: int | None,
 ) -> tuple[Shape, Table, Table]:
-    """A share's size; the shares' cores, by row and column; and for each row, who would hold a sharded in0."""
+    """A share's size; the shares' cores, by row and column; and each row's holders of a sharded in0."""
     (m, k, n), (width, height) = tiles, grid
     in_order = [(x, y) for y, x in product(range(height), range(width))]
     is_transposed = arrangement == "2d_transposed" or (arrangement == "forwarding" and m > n)

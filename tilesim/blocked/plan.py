@@ -94,7 +94,9 @@ class Plan:
         The cores beside the DRAM banks keep nothing, and spread their output over the holders of in0.
         """
         if self.arrangement == "dram_sharded":
-            slices = zip(self.holders[0], cut(range(self.n), -(-self.n // len(self.holders[0]))), strict=False)
+            slices = zip(
+                self.holders[0], cut(range(self.n), -(-self.n // len(self.holders[0]))), strict=False
+            )
             return {core: _pages([(range(self.batch * self.m), own)], self.n) for core, own in slices}
         return {
             core: _pages((part for block in self.blocks(core) for part in self.subblocks(*block)), self.n)
@@ -116,8 +118,12 @@ class Plan:
     def _rows(self, i: int) -> list[tuple[int, range]]:
         height, matrices = self.per_core[0], cut(range(self.batch * self.m), self.m)
         if self.arrangement == "batched":
-            owned = (range(max(i * height, each.start), min((i + 1) * height, each.stop)) for each in matrices)
-            return [(matrix, rows) for matrix, own in enumerate(owned) for rows in cut(own, self.out_block[0])]
+            owned = (
+                range(max(i * height, each.start), min((i + 1) * height, each.stop)) for each in matrices
+            )
+            return [
+                (matrix, rows) for matrix, own in enumerate(owned) for rows in cut(own, self.out_block[0])
+            ]
         shares = (_share(each, height, i, self.out_block[0]) for each in matrices)
         return [(matrix, rows) for matrix, share in enumerate(shares) for rows in share]
 

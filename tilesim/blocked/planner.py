@@ -154,7 +154,9 @@ def _subblocks(block: tuple[int, int], dst_tiles: int) -> Iterator[tuple[int, in
 
 def _l1_contents(plan: Plan, extra_bytes: tuple[int, int, int]) -> dict[str, int]:
     """The bytes on the fullest core."""
-    tile, in0_tile, in1_tile = (format_named(name).tile_bytes for name in (plan.format, *plan.operand_formats))
+    tile, in0_tile, in1_tile = (
+        format_named(name).tile_bytes for name in (plan.format, *plan.operand_formats)
+    )
     height, width = plan.per_core[0] * plan._passes, plan.per_core[1]
     has_partials = (plan.k > plan.in0_block_w or bool(plan.bias_format)) and not plan._partials_lie_in_output
     blocks = plan.in0_tiles, plan.in1_tiles, plan.out_tiles

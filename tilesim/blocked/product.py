@@ -68,15 +68,21 @@ class Product:
             if isinstance(tensor, Tensor):
                 _check_tensor(tensor, count, tiles)
         self._in1_in_banks = in1 if plan.arrangement == "dram_sharded" and isinstance(in1, Tensor) else None
-        if self._in1_in_banks and not (self._in1_in_banks._is_sharded and self._in1_in_banks.memory == "dram"):
-            raise InputError("bad_program", "The plan reads in1 from the banks, so shard it by `bank_shards`.")
+        if self._in1_in_banks and not (
+            self._in1_in_banks._is_sharded and self._in1_in_banks.memory == "dram"
+        ):
+            raise InputError(
+                "bad_program", "The plan reads in1 from the banks, so shard it by `bank_shards`."
+            )
         if out and out.format != plan.format:
             raise InputError("bad_program", f"{out.name} is {out.format}, and the plan makes {plan.format}.")
         self.plan = plan
         self.group = plan.group
         self._in0 = Operand.of(in0, 0) if isinstance(in0, Tensor) else in0
         self._in1 = Operand.of(in1, 1) if isinstance(in1, Tensor) else in1
-        self._in0_shards = in0 if isinstance(in0, Tensor) and plan.in0_sharded and plan.multicast else None
+        sends_shards = plan.in0_sharded and plan.multicast and plan.arrangement != "forwarding"
+        self._in0_shards = in0 if isinstance(in0, Tensor) and sends_shards else None
+        self._turns = len(plan.blocks(plan.cores[0][0])) * len(plan.steps)
         self._out_shards = out if plan.out_sharded else None
         self._write = None if plan.out_sharded else write or (out and partial(write_tiles, out))
         self._bias = Feed.of(bias, BIAS) if bias else None
@@ -200,18 +206,21 @@ class Product:
             return
         i, j = plan._places[k.core]
         row, column = (self._line(k, operand, noc, i, j) for operand in (0, 1))
-        top = plan.cores[0][j] if plan.multicast else k.core
+        first, top = (plan.cores[i][0], plan.cores[0][j]) if plan.multicast else (k.core, k.core)
         held = self._in_shard(k)
         for number, (matrix, rows, columns) in enumerate(plan._work(k.core)):
             takes_in1, skipped = 1 in operands and bool(columns), matrix * plan.k * self._in1_is_stack
             in1_steps = [range(step.start + skipped, step.stop + skipped) for step in plan.steps]
             if takes_in1 and self._in1_in_banks:
                 await read_from_bank(k, self._in1_in_banks, self._in1.cb, plan, in1_steps, columns, noc)
-            for step, in1_step in zip(plan.steps, in1_steps, strict=True):
+            for turn, (step, in1_step) in enumerate(zip(plan.steps, in1_steps, strict=True), number * len(plan.steps)):
                 if 0 in operands and rows:
-                    sender = plan._holder(i, step) if plan.multicast else k.core
+                    sender = plan._holder(i, step) if self._in0_shards else first
                     if self._in0_shards and sender == k.core:
-                        await row.share_from_l1(self._in0.cb, plan.in0_tiles, *held[rows, step])
+                        await k.cb_reserve_back(self._in0.cb, plan.in0_tiles)
+                        target = k.get_write_ptr(self._in0.cb)
+                        await row.send_held(*held[rows, step], target, *self._senders_around(i, turn))
+                        k.cb_push_back(self._in0.cb, plan.in0_tiles)
                     else:
                         await row.share(self._in0.feeds, rows, step, plan.in0_tiles, sender)
                 if takes_in1 and not self._in1_in_banks:
@@ -224,11 +233,18 @@ class Product:
         """Send this core's shard to the only row of shares, though it has no share itself."""
         plan, cb, held = self.plan, self._in0.cb, self._in_shard(k)
         line, block_bytes = self._line(k, 0, noc, 0, 0), plan.in0_tiles * k.get_tile_size(cb)
-        for number, ((rows, _), step) in enumerate(product(plan.blocks(plan.cores[0][0]), plan.steps)):
+        for turn, ((rows, _), step) in enumerate(product(plan.blocks(plan.cores[0][0]), plan.steps)):
             if (rows, step) in held:
-                source, size = held[rows, step]
-                target = k.buffer_address(cb) + number % plan._blocks_in_flight[0] * block_bytes
-                await line.multicast([(source, target, size)])
+                target = k.buffer_address(cb) + turn % plan._blocks_in_flight[0] * block_bytes
+                await line.send_held(*held[rows, step], target, *self._senders_around(0, turn))
+
+    def _senders_around(self, i: int, turn: int) -> list[Coordinates | None]:
+        """Who sends in0 to a row of shares just before that step of the whole run, and just after it."""
+        plan, steps = self.plan, self.plan.steps
+        return [
+            plan._holder(i, steps[each % len(steps)]) if 0 <= each < self._turns else None
+            for each in (turn - 1, turn + 1)
+        ]
 
     async def _write_block(self, k: Dataflow, write: Move, rows: range, columns: range, noc: int) -> None:
         for subblock in self.plan.subblocks(rows, columns):

@@ -11,7 +11,7 @@ SEMAPHORES = (0, 0, 0, 0, 1)
 
 
 class Line:
-    """The `cores` that need the same blocks, as a dataflow kernel of one of them or of their `senders` sees it.
+    """The `cores` that need the same blocks, as one of them or of their `senders` sees them.
 
     A multicast covers the rectangle around them all. Every block takes `pages` pages of its buffer, however
     few it fills, so that none straddles the end.
@@ -47,38 +47,51 @@ class Line:
                 await feed.read(k, rows, columns, k.get_write_ptr(feed.cb), self._noc)
             await k.noc_async_read_barrier(noc=self._noc)
         tiles = len(rows) * len(columns)
-        await self._pass_on([(k.get_write_ptr(each.cb), tiles * k.get_tile_size(each.cb)) for each in feeds], sender)
+        await self._pass_on(
+            [(k.get_write_ptr(each.cb), tiles * k.get_tile_size(each.cb)) for each in feeds], sender
+        )
         for feed in feeds:
             k.cb_push_back(feed.cb, pages)
 
-    async def share_from_l1(self, cb: int, pages: int, source: int, size: int) -> None:
-        """Be the sender of a block that is already in this core's L1, though not in the buffer."""
-        k, noc, count = self._k, self._noc, self._reached + 1
-        await k.cb_reserve_back(cb, pages)
-        if self._others:
+    async def send_held(
+        self, source: int, size: int, target: int, before: Coordinates | None, after: Coordinates | None
+    ) -> None:
+        """Send a block from this core's L1, between the blocks of the senders `before` and `after`.
+
+        Cores that the rectangle covers in passing never answer, so where there are any, a sender waits for its
+        multicast to land before it lets the next one start.
+        """
+        k, noc, is_receiver = self._k, self._noc, self._k.core in self._cores
+        if not self._reached:  # a multicast to the sender alone can hang a card
+            k.noc_async_write(source, k.get_noc_addr(*k.core, target), size, noc=noc)
+            await k.noc_async_write_barrier(noc=noc)
+            return
+        if is_receiver:
             k.noc_semaphore_set(self._arrived, 0)
-            await self._await_receivers(self._others)
-            target = self._all(k.get_write_ptr(cb))
-            k.noc_async_write_multicast_loopback_src(source, target, size, count, linked=True, noc=noc)
+        await self._await_receivers(self._others + (before not in (None, k.core, *self._cores)))
+        if is_receiver:
+            count = self._reached + 1
+            k.noc_async_write_multicast_loopback_src(source, self._all(target), size, count, linked=True, noc=noc)
             k.noc_semaphore_set_multicast_loopback_src(self._one, self._all(self._arrived), count, noc=noc)
             await k.noc_semaphore_wait(self._arrived, 1)
-        else:  # a multicast to the sender alone can hang a card
-            k.noc_async_write(source, k.get_noc_addr(*k.core, k.get_write_ptr(cb)), size, noc=noc)
+        else:
+            self._multicast([(source, target, size)])
+        if after and after != k.core and self._reached >= len(self._cores):
             await k.noc_async_write_barrier(noc=noc)
-        k.cb_push_back(cb, pages)
+            if not is_receiver:
+                k.noc_semaphore_inc(k.get_noc_addr(*after, self._ready), 1, noc=noc)
 
-    async def multicast(self, blocks: Sequence[tuple[int, int, int]]) -> None:
-        """Send each (source, target, size) to the other cores, once they have room."""
+    async def _pass_on(self, blocks: Sequence[tuple[int, int]], sender: Coordinates) -> None:
+        if self._others and self._k.core == sender:
+            await self._await_receivers(self._others)
+            self._multicast([(address, address, size) for address, size in blocks])
+
+    def _multicast(self, blocks: Sequence[tuple[int, int, int]]) -> None:
         k, noc = self._k, self._noc
-        await self._await_receivers(self._others)
         for source, target, size in blocks:
             k.noc_async_write_multicast(source, self._all(target), size, self._reached, linked=True, noc=noc)
         # The flag follows the data on the same NoC and channel, so it needs no barrier before it.
         k.noc_semaphore_set_multicast(self._one, self._all(self._arrived), self._reached, noc=noc)
-
-    async def _pass_on(self, blocks: Sequence[tuple[int, int]], sender: Coordinates) -> None:
-        if self._others and self._k.core == sender:
-            await self.multicast([(address, address, size) for address, size in blocks])
 
     async def _receive(self, sender: Coordinates) -> None:
         k = self._k

@@ -4,4 +4,13 @@ from tilesim.chip.load import PRESETS, DeviceLike, load_device
 from tilesim.chip.spec import Coordinates, DeviceSpec
 from tilesim.chip.topology import Link, Topology, nearest_cores
 
-__all__ = ["PRESETS", "Coordinates", "DeviceLike", "DeviceSpec", "Link", "Topology", "load_device", "nearest_cores"]
+__all__ = [
+    "PRESETS",
+    "Coordinates",
+    "DeviceLike",
+    "DeviceSpec",
+    "Link",
+    "Topology",
+    "load_device",
+    "nearest_cores",
+]

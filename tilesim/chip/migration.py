@@ -36,6 +36,7 @@ _ADDED = {
         *("typecast", "integer_multiply"),
         *(f"fast_{name}" for name in ("exp", "sqrt", "rsqrt", "sigmoid", "tanh", "gelu")),
     },
+    "launch": {"start_cycles"},
 }
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tilesim.cli import inspect, listing, new, place, plot, replay, run, sweep, traces
+from tilesim.cli import inspect, listing, new, place, plot, predict, replay, run, sweep, traces
 
 app = typer.Typer(
     add_completion=False,
@@ -41,4 +41,5 @@ app.command("list")(listing.list_library)
 app.command("place")(place.place)
 app.command("plot")(plot.plot)
 app.command("replay")(replay.replay)
+app.command("predict")(predict.predict)
 app.command("inspect")(inspect.inspect)

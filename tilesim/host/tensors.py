@@ -56,7 +56,9 @@ class Tensors:
         stride = -(-layout.page_bytes // alignment) * alignment
         limits.TENSOR_BYTES.check(layout.pages * stride, f"The size in bytes of {name}")
 
-        pages = self._deal(layout.pages, memory) if shards is None else self._shard(layout.pages, shards, memory)
+        pages = (
+            self._deal(layout.pages, memory) if shards is None else self._shard(layout.pages, shards, memory)
+        )
         most = max(map(len, pages.values()), default=0)
         if memory == "dram":
             blocks = self._allocate_dram(name, most * stride)

@@ -135,3 +135,4 @@ launch:
   processor_cycles: {value: 45, basis: measured, source: Metalium's dispatch benchmark}
   core_cycles: {value: 9, basis: fitted, source: Komorebi's lessons}
   warm_up_cycles: {value: 600, basis: measured, source: Komorebi's lessons 5 and 43}
+  start_cycles: {value: 500, basis: fitted, source: the shortest operations in tt-perf-report's profiles}

@@ -144,3 +144,4 @@ launch:
   processor_cycles: {value: 110, basis: measured, source: Metalium's dispatch benchmark}
   core_cycles: {value: 0, basis: guessed, source: Metalium launches by multicast}
   warm_up_cycles: {value: 0, basis: guessed, source: Metalium loads the kernels at every launch}
+  start_cycles: {value: 500, basis: fitted, source: the shortest operations in tt-perf-report's profiles}

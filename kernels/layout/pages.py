@@ -1,0 +1,72 @@
+"""Changes that keep every page whole, or only transpose it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import tilesim as ts
+from tilesim import paged
+
+from .launch import IN, OUT, launch, through_dst
+from .params import Params
+
+_BYTES_IN_FLIGHT = 576 * 1024  # that Metalium lets all the readers of shards ask for together
+
+
+def move(session: ts.Session, params: Params, inputs: list[ts.Tensor], out: ts.Tensor) -> int:
+    device, (first, *others) = session.device, inputs
+    starts = np.cumsum([0, *(tensor.pages for tensor in inputs)])
+    grids = [
+        paged.page_grid(each.shape, each.layout) + start for each, start in zip(inputs, starts, strict=False)
+    ]
+    sources = params.change(grids, params.page).ravel()
+    transposes = params.op == "transpose" and params.order[-1] != len(first.shape) - 1
+
+    out_shards = params.output.shards(device, out.shape)
+    in_shards = params.input.shards(device, first.shape) if params.op == "copy" else None
+    if params.op == "split_heads":  # a core takes whole rows of the wide tensor
+        units = np.argsort(sources).reshape(-1, grids[0].shape[-1])
+    else:
+        units = np.arange(out.pages).reshape(
+            -1, paged.page_grid(out.shape).shape[-1] if params.op == "concat_heads" else 1
+        )
+    work = out_shards or in_shards or paged.share_out(device, units)
+    pages = {core: sources[own].tolist() for core, own in work.items()}
+    source, target = paged.Stream(first, IN, pages, others=others), paged.Stream(out, IN, work)
+
+    compute, is_aligned = None, first.page_bytes % 64 == 0
+    if transposes:
+        target = replace(target, cb=OUT, in_place=bool(out_shards))
+        source = replace(source, in_place=params.input.shards(device, first.shape) == pages)
+        buffers, compute = [source.buffer(unpack_to_dest=through_dst(first)), target.buffer()], _transpose
+    elif out_shards and is_aligned:  # the reader fills the shard itself
+        source = replace(source, burst=max(1, _BYTES_IN_FLIGHT // len(work) // first.page_bytes))
+        target = replace(target, in_place=True)
+        buffers = [target.buffer()]
+    elif in_shards and not out_shards:  # the writer sends the whole shard at once
+        source, target = replace(source, in_place=True), replace(target, burst=out.pages)
+        buffers = [source.buffer()]
+    else:
+        buffers = [source.buffer()]
+
+    async def reader(k: ts.Dataflow, _: object) -> None:
+        await paged.read_streams(k, [source])
+
+    async def writer(k: ts.Dataflow, _: object) -> None:
+        await paged.write_stream(k, target, acknowledged=params.op == "split_heads")
+
+    return launch(session, work, reader, compute, writer, buffers, through_dst(first))
+
+
+async def _transpose(k: ts.Compute, pages: list[int]) -> None:
+    for _ in pages:
+        await k.cb_wait_front(IN, 1)
+        await k.tile_regs_acquire()
+        k.transpose_tile(IN, 0, 0)
+        k.tile_regs_commit()
+        k.cb_pop_front(IN, 1)
+        await k.cb_reserve_back(OUT, 1)
+        await k.tile_regs_wait()
+        k.pack_tile(0, OUT)
+        k.tile_regs_release()
+        k.cb_push_back(OUT, 1)
