@@ -46,7 +46,9 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
             batch == 1 and broadcasts[cb] in ("col", "scalar"),
             array.shards(device, array.shape) == pages,
         )
-        inputs.append(paged.Stream(tensor, cb, pages, in_place=in_place, holds=holds))
+        filling = tensor.page_bytes // 4 * device.dataflow.store_cycles
+        filling *= params.reader_broadcasts and bool(broadcasts[cb])
+        inputs.append(paged.Stream(tensor, cb, pages, in_place=in_place, holds=holds, cycles=filling))
     result = paged.Stream(out, OUT, work, burst=batch, in_place=storage.shards(device, shape) == work)
 
     whole_words = [format in WIDE for format in formats]

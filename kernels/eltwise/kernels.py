@@ -11,6 +11,8 @@ from .params import INTEGERS, OPERATORS, Params, scalar_format
 
 A, B, OUT, PREPARED_A, PREPARED_B = 0, 1, 16, 24, 25
 
+_INDEXING_CYCLES = 300  # for the dozen divisions that find a core's first tile along six axes
+
 
 @dataclass(frozen=True)
 class Job:
@@ -23,6 +25,8 @@ class Job:
 
 
 async def reader(k: ts.Dataflow, job: Job) -> None:
+    if job.params.is_binary and not all(each.in_place for each in job.inputs):
+        k.spend(_INDEXING_CYCLES)
     await paged.read_streams(k, job.inputs)
 
 

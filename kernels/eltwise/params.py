@@ -41,6 +41,8 @@ class Params(ts.Params):
     """The result's `format`, `memory` and `shard_shape`. It is stored like `a` by default."""
     unit: Literal["matrix", "vector"] = "matrix"
     """Which unit adds, subtracts or multiplies. 32 bits, or a broadcast `a`, need the vector unit."""
+    reader_broadcasts: bool = False
+    """Whether the reader takes the time to repeat a broadcast through its tile, as older kernels do."""
     fp32_dest_acc_en: bool = False
     """Whether Dst holds float32 even if no tensor has 32 bits."""
 

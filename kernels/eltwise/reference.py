@@ -55,6 +55,5 @@ def bounded(job: Job, given: list[Any], formats: list[str], wide: bool) -> bound
         held = bounds.packed(
             paged.in_dst(held, out.format == "float32") if not params.is_binary else held, out.format
         )
-    cropped = (None if each is None else each[..., :width] for each in (exact, *held, scale))
-    exact, low, high, scale = cropped
-    return bounds.Bounded(exact, bounds.Interval(low, high), scale=scale)
+    own = np.s_[..., :width]
+    return bounds.Bounded(exact[own], held.map(lambda end: end[own]), scale=None if scale is None else scale[own])

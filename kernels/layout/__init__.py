@@ -34,6 +34,8 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
         )
     elif indices:
         cores = rows.look_up(session, source, indices, out)
+    elif params.op == "copy" and params.input.shard_shape and storage.shard_shape:
+        cores = pieces.reshard(session, params, source, out)
     elif params.keeps_pages():
         cores = pages.move(session, params, inputs, out)
     elif (

@@ -43,7 +43,7 @@ def move(session: ts.Session, params: Params, inputs: list[ts.Tensor], out: ts.T
         source = replace(source, burst=max(1, _BYTES_IN_FLIGHT // len(work) // first.page_bytes))
         target = replace(target, in_place=True)
         buffers = [target.buffer()]
-    elif in_shards and not out_shards:  # the writer sends the whole shard at once
+    elif in_shards:  # the writer sends the whole shard at once
         source, target = replace(source, in_place=True), replace(target, burst=out.pages)
         buffers = [source.buffer()]
     else:

@@ -98,7 +98,7 @@ class Params(ts.Params):
         layout = {"tilize": "tile", "untilize": "row_major", "embedding": given.get("layout", "row_major")}
         format = "bfloat16" if self.op == "untilize" and source.format.endswith("_b") else source.format
         settled = {"layout": layout.get(self.op, source.layout)}
-        return paged.Storage(**{"format": format, "memory": source.memory} | given | settled)
+        return paged.Storage.model_validate({"format": format, "memory": source.memory} | given | settled)
 
     @property
     def order(self) -> tuple[int, ...]:

@@ -78,28 +78,41 @@ def assemble(session: ts.Session, params: Params, inputs: list[ts.Tensor], out: 
         and len(inputs) == 1
         and not (np.concatenate(tables)[:, 1:3] % 16).any()
     ):
-        return _fetch_pieces(session, tables, inputs[0], out, shards)
+        stride = -(-out.page_bytes // 16) * 16
+        placed = {
+            core: np.concatenate([tables[page] + (0, 0, slot * stride, 0) for slot, page in enumerate(pages)])
+            for core, pages in shards.items()
+        }
+        return _fetch_pieces(session, placed, inputs[0], out)
     return _follow_map(
         session, tables, inputs, out, shards or paged.share_out(session.device, np.arange(out.pages))
     )
 
 
-def _fetch_pieces(
-    session: ts.Session, tables: list[Table], source: ts.Tensor, out: ts.Tensor, shards: Any
-) -> int:
-    """Both movers read half of the pieces straight into the core's shard, as for the heads of a decoder."""
+def reshard(session: ts.Session, params: Params, source: ts.Tensor, out: ts.Tensor) -> int:
+    """From shards to shards. A piece is as many pages as lie together in both."""
+    stride, places, placed = -(-out.page_bytes // 16) * 16, np.empty(out.pages, np.int64), {}
+    for number, pages in enumerate((params.input.shards(session.device, source.shape) or {}).values()):
+        places[pages] = number * 2 * out.pages + np.arange(len(pages))
+    for core, pages in (params.output.shards(session.device, out.shape) or {}).items():
+        starts = np.flatnonzero(np.r_[True, np.diff(places[pages]) != 1])
+        lengths = (np.diff(np.r_[starts, len(pages)]) - 1) * stride + out.page_bytes
+        placed[core] = np.stack([np.take(pages, starts), 0 * starts, starts * stride, lengths], axis=1)
+    return _fetch_pieces(session, placed, source, out)
+
+
+def _fetch_pieces(session: ts.Session, work: dict[tuple[int, int], Table], source: ts.Tensor, out: ts.Tensor) -> int:
+    """Both movers read half of a core's pieces straight into its shard."""
 
     def mover(half: int) -> Any:
-        async def fetch(k: ts.Dataflow, pages: list[int]) -> None:
-            for number, page in enumerate(pages):
-                start = k.buffer_address(OUT) + number * -(-out.page_bytes // 16) * 16
-                for source_page, offset, target, length in tables[page][half::2].tolist():
-                    k.noc_async_read(k.get_page_noc_addr(source_page, source, offset), start + target, length)
+        async def fetch(k: ts.Dataflow, pieces: Table) -> None:
+            for page, offset, target, length in pieces[half::2].tolist():
+                k.noc_async_read(k.get_page_noc_addr(page, source, offset), k.buffer_address(OUT) + target, length)
             await k.noc_async_read_barrier()
 
         return fetch
 
-    return launch(session, shards, mover(0), None, mover(1), [ts.Buffer(OUT, tensor=out, name="out")])
+    return launch(session, work, mover(0), None, mover(1), [ts.Buffer(OUT, tensor=out, name="out")])
 
 
 def _follow_map(

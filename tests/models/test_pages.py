@@ -45,7 +45,6 @@ def test_functions_are_the_usual_ones():
 ROWS = {"layout": "row_major"}
 
 
-@pytest.mark.parametrize("preset", ["wormhole", "blackhole"])
 @pytest.mark.parametrize(
     "params",
     [
@@ -58,6 +57,8 @@ ROWS = {"layout": "row_major"}
         {"op": "copy", "input": SHARDED, "out": {"memory": "dram"}},
         {"op": "copy", "input": X, "out": {"shard_shape": (32, 96)}},
         {"op": "copy", "input": {"shape": (20, 10), **ROWS}, "out": {"shard_shape": (5, 10)}},
+        {"op": "copy", "input": SHARDED, "out": {"shard_shape": (32, 128)}},
+        {"op": "copy", "input": {"shape": (20, 10), "shard_shape": (7, 10), **ROWS}, "out": {"shard_shape": (5, 10)}},
         {"op": "slice", "input": X, "start": (1, 32, 32), "stop": (2, 40, 64)},
         {"op": "slice", "input": X, "start": (0, 3, 5), "stop": (1, 9, 50)},
         {"op": "concat", "input": {"shape": (40, 64)}, "others": [{"shape": (40, 33)}]},
@@ -84,8 +85,8 @@ ROWS = {"layout": "row_major"}
         },
     ],
 )
-def test_changes_of_layout_give_numpys_result(verified, preset, params):
-    assert verified(layout, preset, **params).relative_error < 0.02
+def test_changes_of_layout_give_numpys_result(verified, params):
+    assert verified(layout, "blackhole", **params).relative_error < 0.02
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ MODULES = [
     "tilesim.blocked",
     "tilesim.bounds",
     "tilesim.expr",
+    "tilesim.paged",
     "tilesim.rowwise",
     "tilesim.sparse",
 ]

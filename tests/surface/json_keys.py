@@ -15,6 +15,7 @@ NOT_OPENED = {
     "diff": {"a", "b"},
     "explain": {"kernels"},
     "list": {"workloads.params.default", "workloads.params.example"},
+    "predict": {"ops.params"},
     "replay": {"not_predicted", "unknown_types"},
     "run": {"cores.kernels", "cores.l1_contents", "params"},
     "sweep": {"best", "rows.facts", "rows.point"},
@@ -22,8 +23,10 @@ NOT_OPENED = {
 SPARSE = {"pattern": "uniform", "shape": [64, 64], "density": 0.5}
 # Parameters with which each workload reports all its facts and tables.
 REPORTING = {
+    "eltwise": [{"a": {"shape": [8, 8]}}],
     "expression": [{"expr": "a @ a @ a", "inputs": {"a": [8, 8]}, "show": [*PASSES, "schedule"]}],
     "layer_norm": [{"shape": [8, 8]}],
+    "layout": [{"input": {"shape": [8, 8]}}],
     "matmul": [{"m": 8, "k": 8, "n": 8}],
     "reduce": [{"cores": 2}],
     "rms_norm": [{"shape": [8, 8]}],
@@ -62,7 +65,10 @@ def json_lines():
         Path("m.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 1\n")
         read = {"proc": "NCRISC", "sx": 1, "sy": 1, "noc": "NOC_0", "type": "READ", "dx": 2, "dy": 2}
         Path("noc.json").write_text(json.dumps([read | {"num_bytes": 64, "timestamp": 0}]))
+        sizes = ",".join(f"INPUT_0_{part}" for part in (*"WZYX", "LAYOUT", "DATATYPE", "MEMORY"))
+        Path("ops.csv").write_text(f"OP CODE,{sizes}\nCopy,1,1,32,32,TILE,BFLOAT16,DEV_0_DRAM_INTERLEAVED\n")
         for command in [
+            "predict ops.csv --device wormhole",
             "run reduce.yaml --trace t",
             "run reduce.yaml --trace other --set device=blackhole",
             "run reduce.yaml --trace faulted --set workload=faulty.py --set params={}",

@@ -9,7 +9,7 @@ from tilesim.api import Compute, Dataflow
 from tilesim.blocked.plan import Plan, cut
 from tilesim.chip import DeviceSpec
 from tilesim.errors import InputError
-from tilesim.numerics import TILE
+from tilesim.numerics import TILE, format_named
 from tilesim.program import Tensor
 
 Move = Callable[[Dataflow, range, range, int, int], Awaitable[None]]
@@ -17,6 +17,7 @@ ComputeHook = Callable[[Compute, range, range], Awaitable[None]]
 
 # What Metalium's readers spend on each tile's index and bounds, fitted to its matmul timings.
 _INDEX_CYCLES = 16
+_CLEARING_CYCLES = 4  # for each element of padding, which they set to zero one at a time
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,19 @@ async def read_tiles(
         for page in range(row * width + columns.start, row * width + columns.stop):
             k.noc_async_read_page(page, tensor, address, noc=noc)
             address += size
+
+
+async def read_clearing_k(
+    tensor: Tensor, k: Dataflow, rows: range, columns: range, address: int, noc: int
+) -> None:
+    """As `read_tiles`, for in0. Metalium cannot trust the padding of K, and takes the time to clear it."""
+    padding = columns.stop * TILE - tensor.shape[-1]
+    clears = padding > 0 and format_named(tensor.format).element_bytes
+    for number, some in enumerate(cut(rows, 1) if clears else [rows]):
+        await read_tiles(tensor, k, some, columns, address + number * len(columns) * tensor.page_bytes, noc)
+        if clears:
+            await k.noc_async_read_barrier(noc=noc)
+            k.spend(_CLEARING_CYCLES * TILE * padding)
 
 
 def bank_shards(device: DeviceSpec, tiles: tuple[int, int]) -> dict[int, list[int]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tilesim.api import Compute, Dataflow
 from tilesim.blocked import sharing
 from tilesim.blocked.accumulation import BIAS, IN0_SHARD, OUT, PARTIALS, Accumulation, drop
-from tilesim.blocked.operands import ComputeHook, Feed, Move, Operand, read_from_bank, write_tiles
+from tilesim.blocked.operands import ComputeHook, Feed, Move, Operand, read_clearing_k, read_from_bank, write_tiles
 from tilesim.blocked.plan import Block, Plan
 from tilesim.blocked.sharing import Chain, Line
 from tilesim.chip import Coordinates
@@ -78,7 +78,10 @@ class Product:
             raise InputError("bad_program", f"{out.name} is {out.format}, and the plan makes {plan.format}.")
         self.plan = plan
         self.group = plan.group
-        self._in0 = Operand.of(in0, 0) if isinstance(in0, Tensor) else in0
+        if isinstance(in0, Tensor):
+            self._in0 = Operand(0, in0.format, feeds=[Feed(0, in0.format, partial(read_clearing_k, in0))])
+        else:
+            self._in0 = in0
         self._in1 = Operand.of(in1, 1) if isinstance(in1, Tensor) else in1
         sends_shards = plan.in0_sharded and plan.multicast and plan.arrangement != "forwarding"
         self._in0_shards = in0 if isinstance(in0, Tensor) and sends_shards else None
@@ -213,7 +216,9 @@ class Product:
             in1_steps = [range(step.start + skipped, step.stop + skipped) for step in plan.steps]
             if takes_in1 and self._in1_in_banks:
                 await read_from_bank(k, self._in1_in_banks, self._in1.cb, plan, in1_steps, columns, noc)
-            for turn, (step, in1_step) in enumerate(zip(plan.steps, in1_steps, strict=True), number * len(plan.steps)):
+            for turn, (step, in1_step) in enumerate(
+                zip(plan.steps, in1_steps, strict=True), number * len(plan.steps)
+            ):
                 if 0 in operands and rows:
                     sender = plan._holder(i, step) if self._in0_shards else first
                     if self._in0_shards and sender == k.core:

@@ -58,8 +58,8 @@ class Line:
     ) -> None:
         """Send a block from this core's L1, between the blocks of the senders `before` and `after`.
 
-        Cores that the rectangle covers in passing never answer, so where there are any, a sender waits for its
-        multicast to land before it lets the next one start.
+        Cores that the rectangle covers in passing never answer, so where there are any, a sender waits for
+        its multicast to land before it lets the next one start.
         """
         k, noc, is_receiver = self._k, self._noc, self._k.core in self._cores
         if not self._reached:  # a multicast to the sender alone can hang a card
@@ -71,7 +71,9 @@ class Line:
         await self._await_receivers(self._others + (before not in (None, k.core, *self._cores)))
         if is_receiver:
             count = self._reached + 1
-            k.noc_async_write_multicast_loopback_src(source, self._all(target), size, count, linked=True, noc=noc)
+            k.noc_async_write_multicast_loopback_src(
+                source, self._all(target), size, count, linked=True, noc=noc
+            )
             k.noc_semaphore_set_multicast_loopback_src(self._one, self._all(self._arrived), count, noc=noc)
             await k.noc_semaphore_wait(self._arrived, 1)
         else:

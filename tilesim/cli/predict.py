@@ -19,7 +19,9 @@ def predict(
         typer.Option("--set", metavar="KEY=VALUE", help="Change the device, as in dram.bytes_per_cycle=40."),
     ] = None,
     format: Annotated[str | None, typer.Option(help="Give every floating-point tensor this format.")] = None,
-    weight_format: Annotated[str | None, typer.Option(help="Give each product's weights this format.")] = None,
+    weight_format: Annotated[
+        str | None, typer.Option(help="Give each product's weights this format.")
+    ] = None,
     math_fidelity: Annotated[str | None, typer.Option(help="Multiply at this fidelity.")] = None,
     workers: Annotated[int | None, typer.Option(help="Processes to use. [default: one a processor]")] = None,
     as_json: JsonOption = False,
@@ -51,6 +53,8 @@ def _overrides(settings: list[str]) -> dict[str, Any]:
         *sections, name = key.strip().removeprefix("device.").split(".", 1)
         within = overrides.setdefault(sections[0], {}) if sections else overrides
         if not (equals and name and isinstance(within, dict)):
-            raise InputError("usage", f"--set takes KEY=VALUE, such as dram.bytes_per_cycle=40, not {setting!r}.")
+            raise InputError(
+                "usage", f"--set takes KEY=VALUE, such as dram.bytes_per_cycle=40, not {setting!r}."
+            )
         within[name] = parse_value(text, f"--set {setting}")
     return overrides

@@ -95,7 +95,8 @@ def random_values(
     @cache
     def whole() -> NDArray[Any]:
         if format_named(array.format).is_integer:
-            return own.integers(*map(int, between or (0, 11)), array.shape)
+            low, high = between or (0, 11)
+            return own.integers(int(low), int(high), array.shape)
         return own.uniform(*between, array.shape) if between else own.standard_normal(array.shape)
 
     return Banded(array.shape, lambda rows: whole()[rows])

@@ -17,6 +17,7 @@ class Stream:
 
     Page numbers past the tensor's end run on into the `others`. A stream is `in_place` if its pages are the
     core's own shard, which the buffer then lies over. With `holds`, a page that repeats is brought only once.
+    The reader works on each burst for so many `cycles` once it has landed.
     """
 
     tensor: Tensor
@@ -26,6 +27,7 @@ class Stream:
     burst: int = 1
     in_place: bool = False
     holds: bool = False
+    cycles: int = 0
     others: Sequence[Tensor] = ()
 
     def buffer(self, depth: int = 2, *, unpack_to_dest: bool = False) -> Buffer:
@@ -73,6 +75,8 @@ async def read_streams(k: Dataflow, streams: Sequence[Stream]) -> None:
                 address += stream.tensor.page_bytes
         await k.noc_async_read_barrier()
         for stream in due:
+            if stream.cycles:
+                k.spend(stream.cycles)
             k.cb_push_back(stream.cb, count)
 
 

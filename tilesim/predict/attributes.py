@@ -16,7 +16,7 @@ class UnsupportedError(InputError):
 
 
 class Attributes:
-    """Text in which values follow `'name': ` or `name=`. Releases nest them differently, so any depth counts."""
+    """Text in which values follow `'name': ` or `name=`, at a depth that differs between releases."""
 
     def __init__(self, text: str) -> None:
         self.text = text.strip()
@@ -26,7 +26,8 @@ class Attributes:
 
     def __getitem__(self, names: str) -> "Attributes":
         """The value of the first of these names, separated by `|`, that is there."""
-        found = re.search(rf"""(?<!\w)(?:{names})_?(?:['"]\s*:|=)\s*""", self.text, re.I)
+        patterns = (rf"""(?<!\w){name}_?(?:['"]\s*:|=)\s*""" for name in names.split("|"))
+        found = next(filter(None, (re.search(pattern, self.text, re.I) for pattern in patterns)), None)
         rest, depth = self.text[found.end() :] if found else "", 0
         if rest[:1] in ("'", '"'):
             return Attributes(rest[1:].partition(rest[0])[0])

@@ -1,5 +1,6 @@
 """A row of a profile, as it would be called on the device and in the formats that are asked about."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from math import isqrt, prod
@@ -24,7 +25,9 @@ _FUNCTIONS = {
     "power_iterative": "power",
 }
 _WITH_FAST_FORM = "exp", "gelu", "sigmoid", "tanh"
-_SCALARS = {"clamp": 2, "softplus": 2} | dict.fromkeys(("power", "elu", "leaky_relu", "relu_max", "relu_min"), 1)
+_SCALARS = {"clamp": 2, "softplus": 2} | dict.fromkeys(
+    ("power", "elu", "leaky_relu", "relu_max", "relu_min"), 1
+)
 
 
 class Job(NamedTuple):
@@ -57,7 +60,9 @@ class Call:
 
     @cached_property
     def outputs(self) -> list[Operand]:
-        return self._operands("OUTPUT") if self.row.operands("OUTPUT") else self.inputs[:1]  # it works in place
+        return (
+            self._operands("OUTPUT") if self.row.operands("OUTPUT") else self.inputs[:1]
+        )  # it works in place
 
     def first(self, count: int) -> list[Operand]:
         if len(self.inputs) < count:
@@ -74,8 +79,8 @@ class Call:
         return self.attributes["fp32_dest_acc_en"].flag()
 
     def ran(self, kernel: str) -> bool:
-        """Whether that is in the name of one of its kernels."""
-        return any(kernel in text for name, text in self.row.cells.items() if name.endswith("SOURCE"))
+        """Whether that pattern is in the name of one of its kernels."""
+        return any(re.search(kernel, text) for name, text in self.row.cells.items() if name.endswith("SOURCE"))
 
     def storage(self, tensor: Operand) -> Settings:
         """The parameters of a `paged.Storage`."""
@@ -92,9 +97,9 @@ class Call:
         unit, out = TILE if tensor.layout == "tile" else 1, self.outputs[0]
         down, across = prod(tensor.shape[:-2]) * -(-tensor.shape[-2] // unit), -(-tensor.shape[-1] // unit)
         given = self.attributes["shard_spec"]["shape"].integers
-        if len(given) == 2 and min(given) > 0 and (tensor.shape, tensor.sharding) == (out.shape, out.sharding):
-            if -(-down * unit // given[0]) * -(-across * unit // given[1]) <= self.device.core_count:
-                return given[0], given[1]
+        is_given = len(given) == 2 and min(given) > 0 and (tensor.shape, tensor.sharding) == (out.shape, out.sharding)
+        if is_given and -(-down * unit // given[0]) * -(-across * unit // given[1]) <= self.device.core_count:
+            return given[0], given[1]
         cores = min(self.row.count("CORE COUNT") or self.device.core_count, self.device.core_count)
         rows = {"height": cores, "width": 1}.get(tensor.sharding) or min(down, isqrt(cores))
         return -(-down // rows) * unit, -(-across // (cores // rows)) * unit
@@ -114,7 +119,11 @@ class Call:
 
 def functions(attribute: Attributes) -> list[Settings]:
     """The parameters of a `paged.Function` for each that the attribute lists."""
-    return [_function(name, numbers) for name, numbers in attribute.calls() if name not in ("typecast", "identity")]
+    return [
+        _function(name, numbers)
+        for name, numbers in attribute.calls()
+        if name not in ("typecast", "identity")
+    ]
 
 
 def _function(name: str, numbers: list[float]) -> Settings:

@@ -22,7 +22,11 @@ def copy(call: Call) -> Job:
 
 def transpose(call: Call) -> Job:
     dims = call.attributes["dims"].integers
-    axes = (*range(4 - len(dims)), *(4 - len(dims) + dim for dim in dims)) if dims else _SWAPS.get(call.attributes["dim"].name)
+    axes = (
+        (*range(4 - len(dims)), *(4 - len(dims) + dim for dim in dims))
+        if dims
+        else _SWAPS.get(call.attributes["dim"].name)
+    )
     if not axes or len(axes) > 4:
         raise UnsupportedError("Its attributes give no order of four axes.")
     if call.inputs[0].layout != "tile" and axes[-1] != 3:
@@ -62,7 +66,7 @@ def between_rows_and_tiles(op: str) -> Callable[[Call], Job]:
     def translate(call: Call) -> Job:
         source, out = call.inputs[0], call.outputs[0]
         if source.sharding or out.sharding:
-            raise UnsupportedError(f"It is simulated only for interleaved tensors.")
+            raise UnsupportedError("It is simulated only for interleaved tensors.")
         rows = source if op == "tilize" else out
         return _job(call, op, source._replace(shape=rows.shape), out)
 
@@ -82,7 +86,11 @@ def split_heads(call: Call) -> Job:
     if source.sharding or out.sharding:
         raise UnsupportedError("Splitting the heads of a sharded sequence is not simulated.")
     heads = sum(each.shape[1] for each in call.outputs)
-    width = sum(each.shape[1] * each.shape[3] for each in call.outputs) if len(call.inputs) > 1 else source.shape[-1]
+    width = (
+        sum(each.shape[1] * each.shape[3] for each in call.outputs)
+        if len(call.inputs) > 1
+        else source.shape[-1]
+    )
     return _job(call, "split_heads", source._replace(shape=(*source.shape[:-1], width)), out, heads=heads)
 
 

@@ -1,7 +1,7 @@
 """A whole profile's prediction."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +33,13 @@ def predict_profile(
 ) -> Report:
     """Simulate each operation in a report of TT-Metalium's profiler, as `tilesim predict` does.
 
-    `device` is the card that recorded it by default, and `overrides` changes its keys. `format` replaces every
-    floating-point format, `weight_format` that of each product's weights, and `math_fidelity` every fidelity.
-    `workers` processes share the work, and `progress(label, done, total)` is told how it goes.
+    `device` is the card that recorded it by default, and `overrides` changes its keys. `format` replaces
+    every floating-point format, `weight_format` that of each product's weights, and `math_fidelity` every
+    fidelity. `workers` processes share the work, and `progress(label, done, total)` is told how it goes.
     """
-    changes = Changes(_floating(format), _floating(weight_format), math_fidelity and fidelity_named(math_fidelity))
+    changes = Changes(
+        _floating(format), _floating(weight_format), math_fidelity and fidelity_named(math_fidelity)
+    )
     workers = cpu_count() if workers is None else whole_number(workers, "workers")
     rows = read_profile(Path(file).expanduser())
     if device is None and not (device := next(filter(None, map(recorded_on, rows)), None)):
@@ -46,7 +48,7 @@ def predict_profile(
 
     jobs: dict[str, tuple[Job, DeviceSpec]] = {}
     outcomes: dict[str, Simulated] = {}
-    keys = {kind: "" for kind in (repr(row.cells) for row in rows)}  # of the job for each kind of row
+    keys = dict.fromkeys((repr(row.cells) for row in rows), "")  # of the job for each kind of row
     for row in rows:
         if not keys[kind := repr(row.cells)]:
             try:
@@ -71,7 +73,7 @@ def recorded_on(row: Row) -> str | None:
 
 
 def as_offered(device: DeviceSpec, row: Row) -> DeviceSpec:
-    """A card may keep rows or columns of cores back. Any other chip than the row's own offers all of its cores."""
+    """A card may keep rows or columns of cores back. Any chip but the row's own offers them all."""
     offered, card, (width, height) = row.count("AVAILABLE WORKER CORE COUNT"), recorded_on(row), device.grid
     if not (card and offered and offered < device.core_count and device.grid == load_device(card).grid):
         return device
@@ -96,5 +98,7 @@ def _answer(key: str, job: Job, device: DeviceSpec) -> tuple[str, Simulated]:
 
 def _floating(name: str | None) -> str | None:
     if name and (format_named(name).is_integer or format_named(name).name == "float16"):
-        raise InputError("bad_value", f"A model can be float32, bfloat16, bfloat8_b or bfloat4_b, but not {name}.")
+        raise InputError(
+            "bad_value", f"A model can be float32, bfloat16, bfloat8_b or bfloat4_b, but not {name}."
+        )
     return name and format_named(name).name

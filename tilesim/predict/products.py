@@ -20,11 +20,17 @@ _NARROW = 8  # an output whose sides differ by more than this factor gets a 1D p
 def matmul(call: Call) -> Job:
     params, config = _product(call), call.attributes["program_config"]
     if call.attributes["transpose_a"].flag() or config["gather_in0"].flag() or call.attributes["global_cb"]:
-        raise UnsupportedError("A product that transposes or gathers in0, or prefetches in1, is not simulated.")
+        raise UnsupportedError(
+            "A product that transposes or gathers in0, or prefetches in1, is not simulated."
+        )
     if config.name == "MATMULMULTICOREPROGRAMCONFIG":
-        plain = {name: params[name] for name in ("m", "k", "n", "format", "math_fidelity", "in0", "in1", "out")}
+        plain = {
+            name: params[name] for name in ("m", "k", "n", "format", "math_fidelity", "in0", "in1", "out")
+        }
         if len({params[name] for name in ("format", "in0_format", "in1_format")}) > 1 or params["batch"] > 1:
-            raise UnsupportedError("The product of single tiles is simulated only for two matrices of one format.")
+            raise UnsupportedError(
+                "The product of single tiles is simulated only for two matrices of one format."
+            )
         return Job("matmul", plain | {"strategy": "naive"})
     params |= _named_program(params, config) if config else _default_program(call, params)
     steps = -(-params["k"] // (TILE * params["in0_block_w"]))
@@ -55,13 +61,16 @@ def _product(call: Call) -> Settings:
     batch, weights = prod(out.shape[:-2]), prod(b.shape[:-2])
     if weights not in (1, batch) or prod(a.shape[:-2]) != batch:
         raise UnsupportedError("A product that repeats part of a batch is not simulated.")
-    places = ("dram" if each.memory == "dram" else "l1" if each.sharding else "l1_interleaved" for each in (a, b, out))
+    places = (
+        "dram" if each.memory == "dram" else "l1" if each.sharding else "l1_interleaved"
+        for each in (a, b, out)
+    )
     params: Settings = dict(zip(("in0", "in1", "out"), places, strict=True))
     activations = functions(attributes["fused_activation"]) or functions(attributes["user_fused_activation"])
     return params | {
         "in1": "dram_sharded" if b.sharding else params["in1"],
         "m": a.tiles[0] * TILE,
-        "k": a.tiles[1] * TILE,
+        "k": a.shape[-1],
         "n": b.tiles[0 if attributes["transpose_b"].flag() else 1] * TILE,
         "batch": batch,
         "bcast_batch": weights == 1,
@@ -94,20 +103,26 @@ def _named_program(params: Settings, config: Attributes) -> Settings:
     else:
         raise UnsupportedError(f"The program {config.text.partition('(')[0]} is not known.")
     height, width = config.whole("per_core_M"), config.whole("per_core_N")
-    return blocks | (_fused(params) if config["fuse_batch"].flag() else {}) | {
-        "strategy": strategy,
-        "grid": config["compute_with_storage_grid_size"].integers or None,
-        "per_core": (height, width),
-        "out_block": (config.whole("out_block_h", height), config.whole("out_block_w", width)),
-        "subblock": (config.whole("out_subblock_h"), config.whole("out_subblock_w")),
-    }
+    return (
+        blocks
+        | (_fused(params) if config["fuse_batch"].flag() else {})
+        | {
+            "strategy": strategy,
+            "grid": config["compute_with_storage_grid_size"].integers or None,
+            "per_core": (height, width),
+            "out_block": (config.whole("out_block_h", height), config.whole("out_block_w", width)),
+            "subblock": (config.whole("out_subblock_h"), config.whole("out_subblock_w")),
+        }
+    )
 
 
 def _default_program(call: Call, params: Settings) -> Settings:
     sharding, asked = call.inputs[0].sharding, call.attributes["user_core_coord"].integers
-    width, height = map(min, asked, call.device.grid) if len(asked) == 2 and min(asked) > 0 else call.device.grid
+    width, height = (
+        map(min, asked, call.device.grid) if len(asked) == 2 and min(asked) > 0 else call.device.grid
+    )
     chosen = _fused(params) if asked or sharding else {}
-    m, k, n = ((params | chosen)[side] // TILE for side in "mkn")
+    m, k, n = (-(-(params | chosen)[side] // TILE) for side in "mkn")
     cores = min((sharding and call.row.count("CORE COUNT")) or width * height, width * height)
 
     if (asked or sharding) and not params["bcast_batch"]:
@@ -123,7 +138,9 @@ def _default_program(call: Call, params: Settings) -> Settings:
         strategy = _strategy_by_shape(call, m, n)
         depth = 2 - k % 2 if strategy != "multicast" else 1 if k % width else k // width
 
-    down, across = {"1d_in0": (1, cores), "1d_in1": (cores, 1), "batched": (1, 1)}.get(strategy, (height, width))
+    down, across = {"1d_in0": (1, cores), "1d_in1": (cores, 1), "batched": (1, 1)}.get(
+        strategy, (height, width)
+    )
     per_core = -(-m // down), -(-n // across)
     blocks = sorted(product(*map(_divisors, per_core)), key=lambda block: (-prod(block), max(block)))
     depths = _divisors(depth) if strategy == "multicast" else [depth]

@@ -50,18 +50,26 @@ class Row:
         return Attributes(self.cells.get("ATTRIBUTES", ""))
 
     def count(self, column: str) -> int | None:
-        return next((int(each) for each in Attributes(self.cells.get(column, "")).numbers if 1 <= each < 2**20), None)
+        return next(
+            (int(each) for each in Attributes(self.cells.get(column, "")).numbers if 1 <= each < 2**20), None
+        )
 
     def operands(self, side: str) -> list[Operand]:
         """Those of the "INPUT" or the "OUTPUT"."""
-        numbers = sorted({int(found[1]) for name in self.cells if (found := re.match(rf"{side} (\d+) ", name))})
+        numbers = sorted(
+            {int(found[1]) for name in self.cells if (found := re.match(rf"{side} (\d+) ", name))}
+        )
         return [self._operand(f"{side} {number}") for number in numbers if f"{side} {number} X" in self.cells]
 
     def _operand(self, name: str) -> Operand:
-        layout, format, memory = (self.cells.get(f"{name} {part}", "").lower() for part in ("LAYOUT", "DATATYPE", "MEMORY"))
+        layout, format, memory = (
+            self.cells.get(f"{name} {part}", "").lower() for part in ("LAYOUT", "DATATYPE", "MEMORY")
+        )
         layout, shape = "tile" if "tile" in layout else "row_major", []
         for axis in "WZYX":
-            sizes = [int(size) for size in re.findall(r"(\d{1,12})(?:\.0)?", self.cells.get(f"{name} {axis}", ""))]
+            sizes = [
+                int(size) for size in re.findall(r"(\d{1,12})(?:\.0)?", self.cells.get(f"{name} {axis}", ""))
+            ]
             if not sizes or not min(sizes):
                 raise UnsupportedError(f"The shape of {name.lower()} is missing or empty.")
             padded, logical = sizes[0], sizes[-1]
@@ -70,7 +78,9 @@ class Row:
         place = re.search(r"(dram|l1)\w*?_(interleaved|height|width|block)", memory)
         if not place:
             raise UnsupportedError(f"The memory of {name.lower()}, {memory!r}, is not simulated.")
-        return Operand(tuple(shape), format.rpartition(":")[2], layout, place[1], place[2].replace("interleaved", ""))
+        return Operand(
+            tuple(shape), format.rpartition(":")[2], layout, place[1], place[2].replace("interleaved", "")
+        )
 
 
 def read_profile(path: Path) -> list[Row]:
@@ -94,11 +104,19 @@ def _rows(path: Path, lines: Iterator[str]) -> Iterator[Row]:
         if "OP CODE" in header:
             break
     else:
-        raise InputError("bad_profile", f"{path} has no OP CODE column. Give the profiler's ops_perf_results file, as CSV in UTF-8.")
+        raise InputError(
+            "bad_profile",
+            f"{path} has no OP CODE column. Give the profiler's ops_perf_results file, as CSV in UTF-8.",
+        )
     if "INPUT 0 X" not in header:
-        raise InputError("bad_profile", f"{path} has no columns for tensors, such as INPUT_0_X. Give the profiler's own file.")
+        raise InputError(
+            "bad_profile",
+            f"{path} has no columns for tensors, such as INPUT_0_X. Give the profiler's own file.",
+        )
     times = {f"{_TIME} {unit}": scale for unit, scale in _NANOSECONDS.items()} | {_TIME: 1}
-    wanted = re.compile(r"OP |ATTRIBUTES|MATH FID|CORE COUNT|AVAILABLE|DEVICE ARCH|(IN|OUT)PUT \d|.* KERNEL SOURCE")
+    wanted = re.compile(
+        r"OP |ATTRIBUTES|MATH FID|CORE COUNT|AVAILABLE|DEVICE ARCH|(IN|OUT)PUT \d|.* KERNEL SOURCE"
+    )
     if twice := [name for name in header if header.count(name) > 1 and (name in times or wanted.match(name))]:
         raise InputError("bad_profile", f"{path} has two columns named {twice[0]}.")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -108,9 +126,17 @@ def _rows(path: Path, lines: Iterator[str]) -> Iterator[Row]:
         if not cells or _column(cells.get("OP CODE", "")) == "OP CODE":  # as where reports were joined
             continue
         if any(map(str.strip, record[len(header) :])):
-            raise InputError("bad_profile", f"{place}: the row has {len(record)} cells, and the header {len(header)}.")
-        time = next((_time(cells[name], place, scale) for name, scale in times.items() if name in cells), None)
-        kept = {name: text for name, text in cells.items() if wanted.match(name) and not name.startswith("OP TO OP")}
+            raise InputError(
+                "bad_profile", f"{place}: the row has {len(record)} cells, and the header {len(header)}."
+            )
+        time = next(
+            (_time(cells[name], place, scale) for name, scale in times.items() if name in cells), None
+        )
+        kept = {
+            name: text
+            for name, text in cells.items()
+            if wanted.match(name) and not name.startswith("OP TO OP")
+        }
         yield Row(cells.get("OP CODE", ""), time, kept)
 
 
@@ -122,8 +148,12 @@ def _column(name: str) -> str:
 def _time(text: str, place: str, scale: float) -> float | None:
     if text.lower() in ("-", "nan", "na", "n/a", "#n/a", "none", "null"):
         return None
-    if scale == 1 and re.fullmatch(r"\d{1,3}([,.'\s]\d{3})+", text):  # nanoseconds are whole, so these group digits
+    if scale == 1 and re.fullmatch(
+        r"\d{1,3}([,.'\s]\d{3})+", text
+    ):  # nanoseconds are whole, so these group digits
         text = re.sub(r"\D", "", text)
     if not re.fullmatch(r"\d{1,18}([.,]\d*)?(e\+?\d{1,2})?", text, re.I):
-        raise InputError("bad_profile", f"{place}: the duration {text!r} is not a number. Correct it, or leave it blank.")
+        raise InputError(
+            "bad_profile", f"{place}: the duration {text!r} is not a number. Correct it, or leave it blank."
+        )
     return float(text.replace(",", ".")) * scale or None

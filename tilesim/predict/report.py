@@ -20,7 +20,11 @@ _MOST_LISTED = 40
 
 
 def report_of(
-    rows: Sequence[Row], predictions: Sequence[Simulated], device: DeviceSpec, changes: Changes, simulations: int
+    rows: Sequence[Row],
+    predictions: Sequence[Simulated],
+    device: DeviceSpec,
+    changes: Changes,
+    simulations: int,
 ) -> Report:
     ops = [
         {
@@ -52,9 +56,13 @@ def _total(ops: Sequence[Fields]) -> Fields:
         "calls": len(ops),
         "simulated": len(simulated),
         "predicted_ns": sum(limits.values()) or None,
-        "measured_ns": sum(op["measured_ns"] for op in timed) if timed and len(timed) == len(simulated) else None,
+        "measured_ns": sum(op["measured_ns"] for op in timed)
+        if timed and len(timed) == len(simulated)
+        else None,
         "left_out_ns": sum(op["measured_ns"] or 0 for op in ops if not op["predicted_ns"]),
-        "mean_error": fmean(abs(op["predicted_ns"] / op["measured_ns"] - 1) for op in timed) if timed else None,
+        "mean_error": fmean(abs(op["predicted_ns"] / op["measured_ns"] - 1) for op in timed)
+        if timed
+        else None,
         "limit": max(limits, key=limits.__getitem__, default=None),
     }
 
@@ -64,7 +72,10 @@ def _grouped(ops: Sequence[Fields], key: Callable[[Fields], Hashable]) -> list[l
     groups = defaultdict(list)
     for op in ops:
         groups[key(op)].append(op)
-    return sorted(groups.values(), key=lambda group: [-sum(op[time] or 0 for op in group) for time in ("predicted_ns", "measured_ns")])
+    return sorted(
+        groups.values(),
+        key=lambda group: [-sum(op[time] or 0 for op in group) for time in ("predicted_ns", "measured_ns")],
+    )
 
 
 def _draw(report: Report) -> RenderableType:
@@ -73,9 +84,18 @@ def _draw(report: Report) -> RenderableType:
     if report.total["simulated"]:
         kinds = [(_name(kind), *_figures(kind)) for kind in report.kinds if kind["simulated"]]
         parts.append(("Totals by kind", columns("wrrrrl", [("operation", *heading), *kinds])))
-        alike = _grouped([op for op in report.ops if op["predicted_ns"]], lambda op: (op["op"], repr(op["params"])))
-        each = [(str(ops[0]["row"]), _name(ops[0]), *_figures(_total(ops), len(ops))) for ops in alike[:_MOST_LISTED]]
-        some = f", the {_MOST_LISTED} costliest of {len(alike):,} (--json has all)" if len(alike) > _MOST_LISTED else ""
+        alike = _grouped(
+            [op for op in report.ops if op["predicted_ns"]], lambda op: (op["op"], repr(op["params"]))
+        )
+        each = [
+            (str(ops[0]["row"]), _name(ops[0]), *_figures(_total(ops), len(ops)))
+            for ops in alike[:_MOST_LISTED]
+        ]
+        some = (
+            f", the {_MOST_LISTED} costliest of {len(alike):,} (--json has all)"
+            if len(alike) > _MOST_LISTED
+            else ""
+        )
         parts.append((f"Time of one call{some}", columns("rwrrrrl", [("row", "operation", *heading), *each])))
     names = {kind["op"] for kind in report.kinds}
     missed = [op for op in report.ops if op["reason"] and op["op"] in names]

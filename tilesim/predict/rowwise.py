@@ -8,7 +8,9 @@ def norm(call: Call) -> Job:
     (source, *others), attributes = call.inputs, call.attributes
     if attributes["distributed_norm_stage"].name not in ("", "NOT_DISTRIBUTED"):
         raise UnsupportedError("A norm that is shared among chips is not simulated.")
-    has_residual = bool(others) and others[0].shape == source.shape and (source.shape[-2] > 1 or len(others) > 2)
+    has_residual = (
+        bool(others) and others[0].shape == source.shape and (source.shape[-2] > 1 or len(others) > 2)
+    )
     weights = others[has_residual:]
     params = _rows(call) | {
         "rms": "RMS" in attributes["norm_type"].name or "rms" in call.row.op.lower(),
@@ -24,7 +26,7 @@ def norm(call: Call) -> Job:
 
 def softmax(call: Call) -> Job:
     (source, *masks), attributes = call.inputs, call.attributes
-    if call.ran("softmax_h") or call.ran("softmax_c") or source.layout != "tile":
+    if call.ran("softmax_[hc]") or source.layout != "tile":
         raise UnsupportedError("Softmax is simulated only along the last axis of a tiled tensor.")
     params = _rows(call) | {
         "scale": 0.125 if attributes["scale"] else None,  # its value costs no time

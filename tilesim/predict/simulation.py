@@ -31,13 +31,18 @@ class Simulated(NamedTuple):
 def simulate(job: Job, device: DeviceSpec) -> Simulated:
     params = {name: value for name, value in job.params.items() if value is not None}
     try:
-        with opened(find_workload(job.workload)) as workload, Session(device, values=False, checks=False) as session:
+        with (
+            opened(find_workload(job.workload)) as workload,
+            Session(device, values=False, checks=False) as session,
+        ):
             checked = validate(workload.params, Document(json.loads(json.dumps(params))))
             workload.run(session, checked, np.random.default_rng(0))
             result = session.summary()
     except InputError as error:
         if job.free and error.code in ("l1_overflow", "bad_blocks"):
-            return simulate(Job(job.workload, {name: params[name] for name in params.keys() - job.free}), device)
+            return simulate(
+                Job(job.workload, {name: params[name] for name in params.keys() - job.free}), device
+            )
         return Simulated(reason=error.message.splitlines()[0])
     longest = max(sum(parts.values()) for core in result.cores for parts in core.kernels.values())
     cycles = device.launch.start_cycles + longest

@@ -1,0 +1,192 @@
+import csv
+import json
+from statistics import fmean
+
+import pytest
+
+import tilesim as ts
+from benchmarks.accuracy.cases import compare
+from benchmarks.accuracy.datasets import model_operations
+from tilesim import cli
+
+TIME = "DEVICE KERNEL DURATION [ns]"
+COMPUTE = (
+    "'compute_kernel_config': 'ComputeKernelConfig(math_fidelity=HiFi2;fp32_dest_acc_en=0;packer_l1_acc=1)'"
+)
+SILU = "UnaryWithParam(op_type=UnaryOpType::SILU;param={})"
+WIDTH, HEIGHT = "L1_WIDTH_SHARDED", "L1_HEIGHT_SHARDED"
+
+
+def tensor(*shape, format="BFLOAT16", layout="TILE", memory="DRAM_INTERLEAVED"):
+    return (*[1] * (4 - len(shape)), *shape), layout, format, f"DEV_0_{memory}"
+
+
+def row(op, inputs, outputs, attributes="", time="", suffix="_PAD[LOGICAL]", **cells):
+    cells = {"OP CODE": op, "OP TYPE": "tt_dnn_device", "ATTRIBUTES": f"{{{attributes}}}", TIME: time} | cells
+    for side, tensors in (("INPUT", inputs), ("OUTPUT", outputs)):
+        for number, (shape, layout, format, memory) in enumerate(tensors):
+            name = f"{side}_{number}"
+            for axis, size in zip("WZYX", shape, strict=True):
+                padded = size + -size % 32 * (layout == "TILE" and axis in "YX")
+                cells[f"{name}_{axis}{suffix}"] = f"{padded}[{size}]" if suffix else padded
+            cells |= {f"{name}_LAYOUT": layout, f"{name}_DATATYPE": format, f"{name}_MEMORY": memory}
+    return cells
+
+
+def add(op="BinaryNgDeviceOperation", size=256, **others):
+    x = tensor(size, size)
+    return row(op, [x, x], [x], "'binary_op_type': 'BinaryOpType::ADD'", **others)
+
+
+def product(config, m=32, k=256, n=384, a="DRAM_INTERLEAVED", b="DRAM_INTERLEAVED", batch=1):
+    inputs = [tensor(batch, m, k, memory=a), tensor(batch, k, n, format="BFLOAT8_B", memory=b)]
+    return row("Matmul", inputs, [tensor(batch, m, n, memory=a)], f"{COMPUTE}; 'program_config': '{config}'")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(*rows, delimiter=",", title="", encoding="utf-8"):
+        with (tmp_path / "ops.csv").open("w", newline="", encoding=encoding) as file:
+            file.write(title)
+            names = list(dict.fromkeys(name for each in rows for name in each))
+            writer = csv.DictWriter(file, names, delimiter=delimiter)
+            writer.writeheader()
+            writer.writerows(rows)
+        return tmp_path / "ops.csv"
+
+    return saved
+
+
+def predict(path, device="wormhole", **options):
+    return ts.predict_profile(path, device, **{"workers": 1} | options)
+
+
+def test_json_has_every_row_and_never_uses_its_time(saved, capsys):
+    signpost = {"OP CODE": "start", "OP TYPE": "signpost"}
+    path = saved(signpost, add(time=1000), add(time="9,000"), add("Conv2d", time=500), add())
+    assert not cli.main(["predict", str(path), "--device", "wormhole", "--json"])
+    report = json.loads(capsys.readouterr().out)
+    assert [(op["row"], op["measured_ns"]) for op in report["ops"]] == list(
+        enumerate([None, 1000, 9000, 500, None])
+    )
+    label, first, second, convolution, blank = report["ops"]
+    assert first["predicted_ns"] == second["predicted_ns"] == blank["predicted_ns"] > 3 * 256 * 256 * 2 / 288
+    assert label["predicted_ns"] is convolution["predicted_ns"] is None
+    assert "signpost" in label["reason"] and "no workload" in convolution["reason"]
+    assert (report["simulations"], report["total"]["calls"], report["total"]["left_out_ns"]) == (1, 4, 500)
+    assert report["kinds"][0]["predicted_ns"] == 3 * first["predicted_ns"]
+    assert "Not simulated" in str(predict(path))
+
+
+def test_other_spellings_and_ways_of_saving_give_the_same(saved):
+    [usual] = predict(saved(add(size=64))).ops
+    older = add("ttnn::operations::binary::BinaryDeviceOperation", size=64, suffix="")
+    lower = {name.lower(): cell for name, cell in older.items()}
+    [other] = predict(saved({}, lower, delimiter=";", title="My model\n\n", encoding="utf-8-sig")).ops
+    assert (other["row"], other["predicted_ns"]) == (0, usual["predicted_ns"])
+
+
+def test_what_if(saved):
+    path = saved(add(size=768))
+    [usual] = predict(path).ops
+    assert usual["limit"] == "DRAM"
+    assert predict(path, format="bfp8").total["predicted_ns"] < 0.75 * usual["predicted_ns"]
+    slower = predict(path, overrides={"dram": {"bytes_per_cycle": 5}}).total["predicted_ns"]
+    assert slower == pytest.approx(3 * 768 * 768 * 2 / (12 * 5), rel=0.15)
+
+
+def test_only_the_recording_card_keeps_cores_back(saved):
+    cells = {"DEVICE ARCH": "wormhole_b0", "AVAILABLE WORKER CORE COUNT": 56}
+    path = saved(product("std::nullopt", n=2048, k=32) | cells)
+    assert predict(path, None).ops[0]["params"]["grid"] == [8, 7]
+    assert predict(path, "blackhole").ops[0]["params"]["grid"] == [13, 10]
+
+
+def test_a_program_for_a_larger_chip_is_cut_again(saved):
+    config = (
+        "MatmulMultiCoreReuseMultiCastProgramConfig(compute_with_storage_grid_size=(x=4;y=4);in0_block_w=2;"
+        "out_subblock_h=1;out_subblock_w=1;per_core_M=1;per_core_N=3;transpose_mcast=0;fused_activation=std::nullopt)"
+    )
+    path = saved(product(config, m=128))
+    assert predict(path).ops[0]["params"]["per_core"] == [1, 3]
+    [small] = predict(path, overrides={"grid": [2, 2]}).ops
+    assert small["predicted_ns"] and "per_core" not in small["params"]
+
+
+def decoder():
+    x, wide = tensor(32, 256, memory=WIDTH), tensor(64, 384)
+    heads, gamma = tensor(1, 8, 4, 64, memory=HEIGHT), tensor(8, 32, layout="ROW_MAJOR")
+    in_banks = f"MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig(in0_block_w=2;fused_activation={SILU})"
+    reuse = ("MatmulMultiCoreReuseProgramConfig(in0_block_w=2;out_subblock_h=1;out_subblock_w=1;"
+"per_core_M=1;per_core_N=2)")
+    tokens = tensor(1, 32, format="UINT32", layout="ROW_MAJOR")
+    return [
+        (product(in_banks, a=WIDTH, b="DRAM_WIDTH_SHARDED"), {"strategy": "dram_sharded", "in0": "l1"}),
+        (product(reuse, k=64, n=64, batch=4), {"strategy": "batched", "batch": 4}),
+        (
+            row("LayerNorm", [x, gamma], [x], "'norm_type': 'LayerNormType::RMSNORM'"),
+            {"rms": True, "beta": False},
+        ),
+        (row("SoftmaxDeviceOperation", [wide], [], "'scale': '0.1'"), {"shape": [1, 1, 64, 384]}),
+        (
+            row("Embeddings", [tokens, tensor(50_000, 256, layout="ROW_MAJOR")], [tensor(32, 256)]),
+            {"op": "embedding"},
+        ),
+        (
+            row(
+                "BinaryDeviceOperation",
+                [x, x],
+                [x],
+                f"'binary_op_type': 'BinaryOpType::MUL'; 'input_tensor_a_activation': '{SILU}'",
+            ),
+            {"op": "mul", "a_functions": [{"name": "silu", "scalars": []}]},
+        ),
+        (row("NlpCreateHeadsDeviceOperation", [wide], [tensor(n, 64, 64) for n in (4, 1, 1)]), {"heads": 6}),
+        (row("NLPConcatHeadsDeviceOperation", [tensor(6, 64, 64)], [wide]), {"op": "concat_heads"}),
+        (
+            row("NLPCreateQKVHeadsDecodeDeviceOperation", [tensor(8, 384, memory=WIDTH)], [heads]),
+            {"shape": [8, 6, 64]},
+        ),
+        (row("NLPConcatHeadsDecodeDeviceOperation", [heads], [x]), {"shape": [8, 256]}),
+        (row("ShardedToInterleavedDeviceOperation", [x], [tensor(32, 256)]), {"op": "copy"}),
+    ]
+
+
+def test_a_decoders_operations_become_the_right_workloads(saved):
+    rows, settings = zip(*decoder(), strict=True)
+    for op, wanted in zip(predict(saved(*rows), workers=2).ops, settings, strict=True):
+        assert op["predicted_ns"], (op["op"], op["reason"])
+        assert {name: op["params"][name] for name in wanted} == wanted
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ({"INPUT_0_DATATYPE": "FP8_E4M3"}, "fp8_e4m3"),
+        ({"INPUT_1_Y_PAD[LOGICAL]": ""}, "shape of input 1"),
+        ({"INPUT_0_MEMORY": "HOST"}, "memory of input 0"),
+        ({"ATTRIBUTES": "{'binary_op_type': 'BinaryOpType::GCD'}"}, "gcd"),
+    ],
+)
+def test_a_row_that_cannot_be_simulated_has_a_reason(saved, cells, cause):
+    [op] = predict(saved(add() | cells)).ops
+    assert op["predicted_ns"] is None and cause in op["reason"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([{"name": "x"}], "no OP CODE column"),
+        ([{"OP CODE": "x"}], "INPUT_0_X"),
+        ([add(time="soon")], "csv:2: the duration 'soon'"),
+    ],
+)
+def test_a_bad_file_is_refused(saved, rows, cause):
+    with pytest.raises(ts.InputError, match=cause):
+        predict(saved(*rows))
+
+
+def test_clip_is_predicted_within_15_percent(shared_data):
+    cases = [case for case in model_operations.cases(shared_data / "silicon") if case.preset == "wormhole"]
+    assert len(cases) == 22
+    assert fmean(abs(each.error) for each in compare(cases)) < 15
