@@ -56,4 +56,6 @@ def bounded(job: Job, given: list[Any], formats: list[str], wide: bool) -> bound
             paged.in_dst(held, out.format == "float32") if not params.is_binary else held, out.format
         )
     own = np.s_[..., :width]
-    return bounds.Bounded(exact[own], held.map(lambda end: end[own]), scale=None if scale is None else scale[own])
+    return bounds.Bounded(
+        exact[own], held.map(lambda end: end[own]), scale=None if scale is None else scale[own]
+    )

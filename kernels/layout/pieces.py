@@ -101,13 +101,17 @@ def reshard(session: ts.Session, params: Params, source: ts.Tensor, out: ts.Tens
     return _fetch_pieces(session, placed, source, out)
 
 
-def _fetch_pieces(session: ts.Session, work: dict[tuple[int, int], Table], source: ts.Tensor, out: ts.Tensor) -> int:
+def _fetch_pieces(
+    session: ts.Session, work: dict[tuple[int, int], Table], source: ts.Tensor, out: ts.Tensor
+) -> int:
     """Both movers read half of a core's pieces straight into its shard."""
 
     def mover(half: int) -> Any:
         async def fetch(k: ts.Dataflow, pieces: Table) -> None:
             for page, offset, target, length in pieces[half::2].tolist():
-                k.noc_async_read(k.get_page_noc_addr(page, source, offset), k.buffer_address(OUT) + target, length)
+                k.noc_async_read(
+                    k.get_page_noc_addr(page, source, offset), k.buffer_address(OUT) + target, length
+                )
             await k.noc_async_read_barrier()
 
         return fetch

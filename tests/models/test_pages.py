@@ -58,7 +58,11 @@ ROWS = {"layout": "row_major"}
         {"op": "copy", "input": X, "out": {"shard_shape": (32, 96)}},
         {"op": "copy", "input": {"shape": (20, 10), **ROWS}, "out": {"shard_shape": (5, 10)}},
         {"op": "copy", "input": SHARDED, "out": {"shard_shape": (32, 128)}},
-        {"op": "copy", "input": {"shape": (20, 10), "shard_shape": (7, 10), **ROWS}, "out": {"shard_shape": (5, 10)}},
+        {
+            "op": "copy",
+            "input": {"shape": (20, 10), "shard_shape": (7, 10), **ROWS},
+            "out": {"shard_shape": (5, 10)},
+        },
         {"op": "slice", "input": X, "start": (1, 32, 32), "stop": (2, 40, 64)},
         {"op": "slice", "input": X, "start": (0, 3, 5), "stop": (1, 9, 50)},
         {"op": "concat", "input": {"shape": (40, 64)}, "others": [{"shape": (40, 33)}]},

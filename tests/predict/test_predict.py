@@ -117,8 +117,10 @@ def decoder():
     x, wide = tensor(32, 256, memory=WIDTH), tensor(64, 384)
     heads, gamma = tensor(1, 8, 4, 64, memory=HEIGHT), tensor(8, 32, layout="ROW_MAJOR")
     in_banks = f"MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig(in0_block_w=2;fused_activation={SILU})"
-    reuse = ("MatmulMultiCoreReuseProgramConfig(in0_block_w=2;out_subblock_h=1;out_subblock_w=1;"
-"per_core_M=1;per_core_N=2)")
+    reuse = (
+        "MatmulMultiCoreReuseProgramConfig(in0_block_w=2;out_subblock_h=1;out_subblock_w=1;"
+        "per_core_M=1;per_core_N=2)"
+    )
     tokens = tensor(1, 32, format="UINT32", layout="ROW_MAJOR")
     return [
         (product(in_banks, a=WIDTH, b="DRAM_WIDTH_SHARDED"), {"strategy": "dram_sharded", "in0": "l1"}),

@@ -8,7 +8,15 @@ from typing import NamedTuple
 from tilesim.api import Compute, Dataflow
 from tilesim.blocked import sharing
 from tilesim.blocked.accumulation import BIAS, IN0_SHARD, OUT, PARTIALS, Accumulation, drop
-from tilesim.blocked.operands import ComputeHook, Feed, Move, Operand, read_clearing_k, read_from_bank, write_tiles
+from tilesim.blocked.operands import (
+    ComputeHook,
+    Feed,
+    Move,
+    Operand,
+    read_clearing_k,
+    read_from_bank,
+    write_tiles,
+)
 from tilesim.blocked.plan import Block, Plan
 from tilesim.blocked.sharing import Chain, Line
 from tilesim.chip import Coordinates

@@ -24,7 +24,7 @@ _FUNCTIONS = {
     "rsub": "rsub_unary",
     "power_iterative": "power",
 }
-_WITH_FAST_FORM = "exp", "gelu", "sigmoid", "tanh"
+_WITH_FAST_FORM = "exp", "gelu", "sigmoid", "tanh", "sqrt", "rsqrt"
 _SCALARS = {"clamp": 2, "softplus": 2} | dict.fromkeys(
     ("power", "elu", "leaky_relu", "relu_max", "relu_min"), 1
 )
@@ -80,7 +80,9 @@ class Call:
 
     def ran(self, kernel: str) -> bool:
         """Whether that pattern is in the name of one of its kernels."""
-        return any(re.search(kernel, text) for name, text in self.row.cells.items() if name.endswith("SOURCE"))
+        return any(
+            re.search(kernel, text) for name, text in self.row.cells.items() if name.endswith("SOURCE")
+        )
 
     def storage(self, tensor: Operand) -> Settings:
         """The parameters of a `paged.Storage`."""
@@ -97,7 +99,11 @@ class Call:
         unit, out = TILE if tensor.layout == "tile" else 1, self.outputs[0]
         down, across = prod(tensor.shape[:-2]) * -(-tensor.shape[-2] // unit), -(-tensor.shape[-1] // unit)
         given = self.attributes["shard_spec"]["shape"].integers
-        is_given = len(given) == 2 and min(given) > 0 and (tensor.shape, tensor.sharding) == (out.shape, out.sharding)
+        is_given = (
+            len(given) == 2
+            and min(given) > 0
+            and (tensor.shape, tensor.sharding) == (out.shape, out.sharding)
+        )
         if is_given and -(-down * unit // given[0]) * -(-across * unit // given[1]) <= self.device.core_count:
             return given[0], given[1]
         cores = min(self.row.count("CORE COUNT") or self.device.core_count, self.device.core_count)

@@ -47,7 +47,9 @@ def binary(call: Call) -> Job:
         params |= {"op": "mul", "b_functions": [*params["b_functions"], "recip"]}
     if attributes["scalar"] or len(call.inputs) == 1:
         return Job("eltwise", params | {"scalar": 2})  # its value costs no time
-    params["reader_broadcasts"] = call.ran("binary_ng") and not call.ran(r"binary(_sfpu)?_(row|col|scalar)\w*_bcast")
+    params["reader_broadcasts"] = call.ran("binary_ng") and not call.ran(
+        r"binary(_sfpu)?_(row|col|scalar)\w*_bcast"
+    )
     return Job("eltwise", params | {"b": _broadcast(call, call.inputs[1])})
 
 
