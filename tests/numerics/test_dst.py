@@ -9,7 +9,7 @@ from tilesim.numerics import (
     Arithmetic,
     Dst,
     FormatError,
-    Relu,
+    PackFilter,
     decode_tiles,
     encode_tiles,
     typecast,
@@ -149,8 +149,8 @@ def test_l1_accumulation_rounds_the_tile_first_and_then_the_sum_to_even():
 @pytest.mark.parametrize("format", [BF16, I32])
 def test_the_packers_relu_comes_before_l1_accumulation(format):
     dst = holding([-3, 1, 2, 9], format)
-    assert held(dst, format, relu=Relu(threshold=1))[0, :4].tolist() == [0, 0, 2, 9]
-    assert held(dst, format, relu=Relu(ceiling=6), onto=page(-4, format)[0])[0, :4].tolist() == [
+    assert held(dst, format, filter=PackFilter(threshold=1))[0, :4].tolist() == [0, 0, 2, 9]
+    assert held(dst, format, filter=PackFilter(0, 6), onto=page(-4, format)[0])[0, :4].tolist() == [
         -4,
         -3,
         -2,

@@ -28,6 +28,17 @@ def site_of(function: Any) -> Site:
     return (code, -1) if code else NOWHERE
 
 
+def endless_poll(job: Job, address: int, data: bytes, repeats: int) -> tuple[str, str, str]:
+    """The code, problem and fix for a loop that the watchdog has stopped."""
+    word = job.command.loaded.word_name(address) or f"the word at {address:#x}"
+    return (
+        "endless_poll",
+        f"The kernel has found {word} unchanged, at {int.from_bytes(data[:4], 'little'):,}, in "
+        f"{repeats:,} loads, and every other kernel has returned, is blocked or is polling too.",
+        "Nothing is left to change it: check who should, at which address, and by how much.",
+    )
+
+
 class PythonKernel:
     """A kernel function with its arguments, as the engine's `Job.kernel`."""
 
@@ -97,13 +108,7 @@ class PythonKernel:
     def _look(self, look: Any) -> None:
         processor = self._job.unit.processors[0]
         if repeats := self._chip.watchdog.is_endless(processor, look.start, look.data, self._state):
-            word = self._job.command.loaded.word_name(look.start) or f"the word at {look.start:#x}"
-            raise self._job.unit.fault(
-                "endless_poll",
-                f"The kernel has found {word} unchanged, at {int.from_bytes(look.data[:4], 'little'):,}, in "
-                f"{repeats:,} loads, and every other kernel has returned, is blocked or is polling too.",
-                "Nothing is left to change it: check who should, at which address, and by how much.",
-            )
+            raise self._job.unit.fault(*endless_poll(self._job, look.start, look.data, repeats))
 
     def _state(self) -> Hashable:
         """A summary of the kernel's variables and of its loops' iterators."""

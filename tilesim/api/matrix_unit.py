@@ -130,7 +130,7 @@ class MatrixCalls(StageCalls):
         """Turn `block` tiles into 32 row-major rows. It acquires Dst itself."""
         site, output, block = self._enter(), self._row_major(out_cb), self._whole(block, "`block`", least=0)
         for column in range(block):
-            pack = PackRows(self._registers, 0, output, column=column, block=block)
+            pack = PackRows(self._registers, 0, output, False, self._pack_filter, column=column, block=block)
             self._through_dst(site, self._moves[functions.Copy, in_cb], column, pack)
 
     def _through_dst(self, site: Site, function: MatrixFunction, tile: int, pack: Packing) -> None:

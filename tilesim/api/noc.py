@@ -36,7 +36,7 @@ class NocCalls(AddressCalls):
         self._read_page_cycles = self._costs.read_cycles + self._costs.page_lookup_cycles
         self._write_page_cycles = self._costs.write_cycles + self._costs.page_lookup_cycles
         self._default_noc = 0 if self._caller.role == "reader" else 1
-        self._trids = [0, 0]  # of reads, on each NoC
+        self._trids = {Read: [0, 0], Write: [0, 0]}  # on each NoC
         self._states: dict[tuple[type[Read | Write], int], int] = {}
         self._barriers = Memo(self._barrier)
         self._tensors_moved: set[Tensor] = set()
@@ -129,15 +129,22 @@ class NocCalls(AddressCalls):
 
     def noc_semaphore_inc(self, noc_addr: int, by: int = 1, noc: int | None = None) -> None:
         """Start an atomic addition to a word in some core's L1."""
-        peer, address = self._locate(noc_addr, 4)
-        if peer.is_bank:
-            raise self._fault("bad_noc_address", "Atomics act on L1 only, and this address is in DRAM.")
-        amount, cycles = self._whole(by, "An increment", -WORD // 2, WORD - 1), self._costs.atomic_cycles
-        self._do(Increment(self._port, cycles, self._noc(noc), peer, address, 0, 4, amount=amount))
+        self._do(self._increment(noc_addr, by, noc))
+
+    def noc_inline_dw_write(self, noc_addr: int, value: int, noc: int | None = None) -> None:
+        """Start writing a word that the call itself holds to some core's L1."""
+        write = self._unicast(Write, self._costs.write_cycles, noc_addr, 0, 4, noc)
+        write.inline, write.trid = self._word(value).to_bytes(4, "little"), 0
+        self._do(write)
 
     def noc_async_read_set_trid(self, trid: int = 0, noc: int | None = None) -> None:
         """Tag the reads that follow with a transaction id, from 0 to 15."""
-        self._trids[self._noc(noc)] = self._trid(trid)
+        self._trids[Read][self._noc(noc)] = self._trid(trid)
+        self._do(Spend(self._costs.store_cycles))
+
+    def noc_async_write_set_trid(self, trid: int = 0, noc: int | None = None) -> None:
+        """Tag the writes that follow likewise. Multicasts always have the tag 0."""
+        self._trids[Write][self._noc(noc)] = self._trid(trid)
         self._do(Spend(self._costs.store_cycles))
 
     def noc_async_read_barrier(self, noc: int | None = None) -> Awaitable[None]:
@@ -152,6 +159,10 @@ class NocCalls(AddressCalls):
     def noc_async_write_barrier(self, noc: int | None = None) -> Awaitable[None]:
         """Wait until this kernel's writes and multicasts on that NoC are acknowledged."""
         return self._awaitable(self._do(self._barriers[WriteBarrier, noc]))
+
+    def noc_async_write_barrier_with_trid(self, trid: int, noc: int | None = None) -> Awaitable[None]:
+        """Wait until the writes with that tag are acknowledged."""
+        return self._awaitable(self._do(self._barriers[WriteBarrier, noc, self._trid(trid)]))
 
     def noc_async_writes_flushed(self, noc: int | None = None) -> Awaitable[None]:
         """Wait until those writes have left this core, so that their source can be reused."""
@@ -174,12 +185,21 @@ class NocCalls(AddressCalls):
     def _barrier(self, kind: type[Barrier], noc: int | None, trid: int | None = None) -> Barrier:
         return kind(self._port, self._costs.barrier_cycles, self._noc(noc), trid)
 
+    def _increment(self, noc_addr: int, by: int, noc: int | None) -> Increment:
+        peer, address = self._locate(noc_addr, 4)
+        if peer.is_bank:
+            raise self._fault("bad_noc_address", "Atomics act on L1 only, and this address is in DRAM.")
+        amount, cycles = self._whole(by, "An increment", -WORD // 2, WORD - 1), self._costs.atomic_cycles
+        return Increment(self._port, cycles, self._noc(noc), peer, address, 0, 4, amount=amount)
+
     def _unicast(
         self, kind: type[_Unicast], cycles: int, noc_addr: int, local: int, size: int, noc: int | None
     ) -> _Unicast:
         size, noc = self._size(size), self._noc(noc)
         peer, remote = self._locate(noc_addr, size)
-        return kind(self._port, cycles, noc, peer, remote, self._in_l1(local, size), size, self._trids[noc])
+        return kind(
+            self._port, cycles, noc, peer, remote, self._in_l1(local, size), size, self._trids[kind][noc]
+        )
 
     def _page(
         self,
@@ -201,7 +221,7 @@ class NocCalls(AddressCalls):
         size, noc = tensor.page_bytes, self._default_noc if noc is None else self._noc(noc)
         if type(local) is not int or not 0 <= local <= self._l1_bytes - size:
             local = self._in_l1(local, size)
-        return kind(self._port, cycles, noc, self._nodes[node], remote, local, size, self._trids[noc])
+        return kind(self._port, cycles, noc, self._nodes[node], remote, local, size, self._trids[kind][noc])
 
     def _multicast(
         self,

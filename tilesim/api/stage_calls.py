@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Generator
 from contextvars import copy_context
+from math import inf
 from typing import Any
 
 from greenlet import getcurrent, greenlet
@@ -26,6 +27,7 @@ from tilesim.engine.compute import (
 )
 from tilesim.engine.control import Chip, Job
 from tilesim.engine.time import Operation, Site
+from tilesim.numerics import PackFilter
 from tilesim.program import Group
 
 _CALLS_PER_BATCH = 64  # that can wait, after which the stages get a turn
@@ -38,13 +40,14 @@ class StageCalls(Kernel):
         self._pipeline, self._registers = job.unit, job.unit.registers
         self._unpack, self._math, self._pack = (stage.queue for stage in job.unit.stages)
         self._arithmetic = job.command.loaded.arithmetic
-        self._acquire = AcquireDst(self._registers, self._arithmetic)
-        self._commit, self._take, self._release = (
-            operation(self._registers) for operation in (CommitDst, TakeDst, ReleaseDst)
-        )
+        halves = 2 if job.command.loaded.program.dst_full_sync_en else 1
+        self._acquire = AcquireDst(self._registers, self._arithmetic, halves)
+        self._commit, self._take = CommitDst(self._registers), TakeDst(self._registers)
+        self._release = ReleaseDst(self._registers, halves)
         self._packs = Memo(self._packing)
         self._dst = DstOrder(self._fault_at)
-        self._dst_tiles = 4 if self._arithmetic.wide else 8
+        self._dst_tiles = self._acquire.tiles
+        self._pack_filter: PackFilter | None = None
         self._pack_accumulates = False
         self._countdown = _CALLS_PER_BATCH
         self._last_unpack: Unpack | None = None  # while it is still queued
@@ -127,6 +130,11 @@ class StageCalls(Kernel):
         self._pack_accumulates = bool(enable)
         self._pack.append((SetAccumulation(self._pack_accumulates), self._enter()))
 
+    def pack_relu_config(self, enable: bool, threshold: float = 0, ceiling: float = inf) -> None:
+        """Make packs give zero for values up to `threshold`, and no more than `ceiling`; or stop that."""
+        self._enter()
+        self._filter_packs(threshold=float(threshold) if enable else None, ceiling=float(ceiling))
+
     def read_tile_value(self, cb: int, tile: int, offset: int) -> Awaitable[Any]:
         """The element at `offset`, in storage order, of a page that has been waited for."""
         site, buffer = self._enter(), self._buffer(cb)
@@ -151,7 +159,14 @@ class StageCalls(Kernel):
     def _packing(self, dst: int, cb: int, tiles: int, page: int | None, accumulate: bool) -> Pack:
         tiles, page = self._pages(cb, tiles), None if page is None else self._whole(page, "A page's index")
         first = self._dst_index(dst, tiles)
-        return Pack(self._registers, first, self._buffer(cb), accumulate, tiles=tiles, page=page)
+        return Pack(
+            self._registers, first, self._buffer(cb), accumulate, self._pack_filter, tiles=tiles, page=page
+        )
+
+    def _filter_packs(self, **changes: Any) -> None:
+        changed = (self._pack_filter or PackFilter())._replace(**changes)
+        self._pack_filter = changed if changed.threshold is not None or changed.reduced else None
+        self._packs.clear()
 
     def _queued(self) -> Awaitable[None]:
         self._countdown -= 1

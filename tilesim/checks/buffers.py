@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tilesim.checks.clocks import CALL, FETCH, IN_FLIGHT, LOOP_BACK, SEND, STORE, Access, Actor, knows
+from tilesim.checks.clocks import CALL, FETCH, IN_FLIGHT, LOOP_BACK, SEND, SLOTS, STORE, Access, Actor, knows
 from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.ledger import End, Ledger
 from tilesim.checks.races import unfinished
@@ -64,6 +64,12 @@ class BufferChecks:
             return
         actor, buffer = self._actors[processor], call.buffer
         ledger = self._ledgers[buffer]
+        # A flushed multicast has its path, so its own core's copy lands in less time than a push takes.
+        while actor.settling:
+            copy = actor.settling.pop()
+            copy.tick = min(copy.tick, actor.clock[actor.slot])
+        if buffer.pushed > ledger.back.granted[actor.slot] and self._needs_no_reserve(actor, ledger, pages):
+            ledger.back.granted[actor.slot] = buffer.pushed
         start = buffer.address + _move(actor, ledger, ledger.back, buffer.pushed, pages) * buffer.page_bytes
         end = start + pages * buffer.page_bytes
         segment = self._shadows[processor.core.index].segments.get(start)
@@ -71,6 +77,17 @@ class BufferChecks:
             segment.pushed_in = ledger
         else:
             self._hand_over(Access(actor, CALL), ledger, start, min(end, buffer.end))
+
+    def _needs_no_reserve(self, actor: Actor, ledger: Ledger, pages: int) -> bool:
+        """Whether it pushes pages that compute has rewritten in place, or constants in a new buffer."""
+        buffer, shadow = ledger.buffer, self._shadows[actor.processor.core.index]
+        if not actor.job.cuts_corners:
+            return False
+        if waited := actor.slot == SLOTS["pack"] and ledger.front.granted[SLOTS["unpack"]]:
+            return buffer.pushed - buffer.pages <= waited
+        end = buffer.address + buffer.pushed * buffer.page_bytes
+        writes = [segment.write for segment in shadow.overlapping(end - pages * buffer.page_bytes, end)]
+        return buffer.pushed <= buffer.pages and any(write and write.kind is STORE for write in writes)
 
     def _hand_over(self, push: Access, ledger: Ledger, start: int, end: int) -> None:
         span, suspect = self._shadows[push.actor.processor.core.index].cut(push, start, end), False
@@ -93,6 +110,8 @@ class BufferChecks:
             return
         actor, buffer = self._actors[processor], call.buffer
         ledger = self._ledgers[buffer]
+        if buffer.popped > ledger.front.granted[actor.slot] and ledger.needs_no_wait(actor, buffer.popped):
+            ledger.front.granted[actor.slot] = buffer.popped
         slot = _move(actor, ledger, ledger.front, buffer.popped, pages)
         if actor.sending:
             start, size = buffer.address + slot * buffer.page_bytes, pages * buffer.page_bytes
@@ -111,6 +130,8 @@ class BufferChecks:
         buffer, front, push = ledger.buffer, ledger.front, ledger.back.last_move()
         were_waited_for = max(front.granted) >= buffer.pushed
         if not push or (not buffer.popped and (were_waited_for or buffer.description.tensor)):
+            return
+        if push.job.cuts_corners and not any(front.granted):  # a constant that this core had no use for
             return
         holders = [a for a in self._actors.values() if a.processor.core is core]
         waits = [front.last_grant(actor) for actor in holders if front.granted[actor.slot] > buffer.popped]

@@ -115,6 +115,7 @@ class Actor:
         "job",
         "processor",
         "sending",
+        "settling",
         "slot",
         "warnings",
     )
@@ -132,6 +133,9 @@ class Actor:
         self.barriers: dict[tuple[type, int], int] = {}  # the cycle of the last one, by kind and NoC
         self.fetching = 0  # its reads that no barrier has waited for
         self.sending = False  # a write of its may still be reading L1
+        self.settling: list[
+            Access
+        ] = []  # its multicasts' copies to its own core, flushed since its last push
         self._absorbed = nothing
 
     def release(self) -> Clock:

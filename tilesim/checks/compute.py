@@ -9,7 +9,7 @@ from tilesim.checks.clocks import CALL, LOAD, PACK, SLOTS, UNPACK, Access, Actor
 from tilesim.checks.format_rules import check_operands, check_packing
 from tilesim.checks.garbage import Garbage, Mask, bytes_of, either, elements_of, garbage_in
 from tilesim.checks.lanes import LaneTracking
-from tilesim.checks.ledger import End
+from tilesim.checks.ledger import End, Ledger
 from tilesim.checks.report import Finding, were
 from tilesim.checks.segments import Segment
 from tilesim.checks.shadow import Shadow
@@ -124,7 +124,7 @@ class ComputeChecks:
     def value_read(self, processor: Processor, read: ReadValue) -> None:
         buffer, address, size = read.buffer, read.start, read.size
         access, ledger = Access(self._actors[processor], LOAD), self._ledgers[buffer]
-        _check_waited(access, buffer, ledger.front, address, address + size)
+        _check_waited(access, ledger, address, address + size)
         # The kernel holds the whole page, and a list read word by word would be cut into as many segments.
         start = address - (address - buffer.address) % buffer.page_bytes
         garbage = self._stages[processor.core].shadow.read(
@@ -157,7 +157,8 @@ class ComputeChecks:
     @observes(VectorStep)
     def function_applied(self, processor: Processor, step: VectorStep) -> None:
         name, inputs, dst = step.function.name, step.inputs, step.output
-        tiles = self._stages[processor.core].math
+        stages = self._stages[processor.core]
+        tiles = stages.packed if processor.role == "pack" else stages.math
         if not tiles:
             return
         operands = [tiles.get(index) for index in inputs]
@@ -238,7 +239,7 @@ class ComputeChecks:
         end = start + size if operand.count == 1 else start + operand.extent
         waited = ledger.front.granted[access.actor.slot] - buffer.popped
         if start < buffer.front or end > buffer.front + waited * buffer.page_bytes:
-            _check_waited(access, buffer, ledger.front, start, end)
+            _check_waited(access, ledger, start, end)
         if end > buffer.address + buffer.pages * buffer.page_bytes:
             _past_the_end(access, buffer)
         read = shadow.read
@@ -249,19 +250,22 @@ class ComputeChecks:
             runs = shadow.read_runs(access, range(start, end, operand.stride), size)
             return _tiles_of(runs, operand) if any(runs) else None
         # One call tilizes every column of these rows, so it may as well read them as a whole.
-        column = (start - buffer.front) // size
-        garbage = read(access, buffer.front, buffer.front + TILE * operand.stride)
+        column = (start - buffer.front) % operand.stride // size
+        garbage = read(access, start - column * size, start - column * size + TILE * operand.stride)
         if not garbage:
             return None
         rows = garbage.spread(TILE * operand.stride).reshape(TILE, operand.stride // size, TILE, -1)
         return [garbage_in(garbage.origin, np.asarray(rows[:, column].any(axis=2)))]
 
 
-def _check_waited(access: Access, buffer: CircularBuffer, front: End, start: int, end: int) -> None:
+def _check_waited(access: Access, ledger: Ledger, start: int, end: int) -> None:
+    buffer, front = ledger.buffer, ledger.front
     granted = front.granted[access.actor.slot]
     waited, page = max(granted - buffer.popped, 0), _page(buffer, buffer.front, start, end)
     if 0 <= page < (buffer.pages if buffer.description.tensor and not granted else waited):
         return  # what a tensor holds is there with no wait
+    if page >= 0 and ledger.needs_no_wait(access.actor, buffer.popped + page + 1):
+        return
     Finding(
         "tile_index",
         f"This reads page {page} from the front of {buffer.description}, and {were(waited)} waited for.",

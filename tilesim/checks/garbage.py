@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.checks.clocks import Access
+from tilesim.checks.report import Finding
 from tilesim.numerics import TILE, Format
 from tilesim.numerics.layout import FACE
 
@@ -26,6 +27,7 @@ class Origin(NamedTuple):
     ignored: Collection[str] = ()  # by the buffer that it lay in
     pushed: Access | None = None  # the push that handed it to a consumer
     used: Access | None = None  # the first read of it
+    race: Finding | None = None  # between two writes, if that is what spoilt it
     advice: str = ""  # that suits that read
 
 

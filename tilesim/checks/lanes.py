@@ -134,7 +134,7 @@ class LaneChecks:
     def applied(self, processor: Processor, step: compute.VectorStep) -> None:
         call = Access(self._state.unpackers[processor.core], CALL)
         call.site, call.cycle = processor.site, processor.now
-        self._dst(step.registers.math_half).apply(step, call)
+        self._dst(step.half(processor)).apply(step, call)
 
     @observes(compute.Pack)
     def packed(self, processor: Processor, pack: compute.Pack) -> None:

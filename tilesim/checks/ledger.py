@@ -43,6 +43,13 @@ class Ledger:
         self.ignored = buffer.description.ignore
         self.back, self.front = End(buffer.pages), End(buffer.pages)
 
+    def needs_no_wait(self, actor: Actor, pages: int) -> bool:
+        """Whether an earlier wait, on any buffer, has shown that so many pages were pushed in all."""
+        producer, pushed = self.back.actor, self.back.clocks[(pages - 1) % self.buffer.pages]
+        if not (actor.job.cuts_corners and producer and pushed and pages <= self.buffer.pushed):
+            return False
+        return bool(pushed[producer.slot] <= actor.clock[producer.slot])
+
     def check_filling(self, access: Access, address: int) -> None:
         """The producer writes over a page that it has pushed before, so it should have reserved it again."""
         buffer, actor, page = self.buffer, access.actor, self._last_pushed_at(address)

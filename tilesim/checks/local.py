@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tilesim.checks.clocks import FLAG_BYTES, LOAD, SET, STORE, WAIT, Access, Elements, Signal
+from tilesim.checks.clocks import CALL, FLAG_BYTES, LOAD, SET, STORE, WAIT, Access, Elements, Signal
 from tilesim.checks.garbage import Garbage, Mask, garbage_in
+from tilesim.checks.report import Finding
 from tilesim.checks.state import State
 from tilesim.checks.watched import PartlyWritten
 from tilesim.engine.memory import Addresses
 from tilesim.engine.movers import Copy, Load, SetSemaphore, Store, WaitSemaphore, span
-from tilesim.engine.time import NEVER, Processor, observes
+from tilesim.engine.time import NEVER, Misuse, Processor, observes
 
 
 class LocalChecks:
@@ -20,6 +21,13 @@ class LocalChecks:
         self._state = state
         self._actors = state.actors
         self._shadows = state.shadows
+
+    @observes(Misuse)
+    def misused(self, processor: Processor, misuse: Misuse) -> None:
+        call, other = (Access(self._actors[processor], CALL) for _ in range(2))
+        label, other.site = misuse.related or ("", call.site)
+        finding = Finding(misuse.code, misuse.problem, call, [(label, other)] if label else [], misuse.fix)
+        finding.stop() if misuse.is_certain else finding.warn()
 
     @observes(SetSemaphore)
     def semaphore_set(self, processor: Processor, store: SetSemaphore) -> None:
@@ -52,7 +60,7 @@ class LocalChecks:
             start, end = _cover(load, operation.addresses, operation.size)
         load.small = end - start <= FLAG_BYTES
         if start < self._state.firmware_bytes:
-            self._state.check_semaphores(load, shadow.node, start, end)
+            self._state.check_semaphores(load, shadow.node, start, end, reading=True)
         else:
             shadow.check_held(load, start)
         if start >= self._state.firmware_bytes and (garbage := shadow.read(load, start, end)):

@@ -63,4 +63,4 @@ def _place(access: Access, name_command: bool) -> str:
     where = f"  {place}, {processor.kernel} on {processor.core.name}"
     if name_command:
         where += f", command {command.number} ({command.handler})"
-    return f"{where}, cycle {access.cycle:,}\n    {place.text}".rstrip()
+    return f"{where}, cycle {access.cycle:,}\n{place.quoted}".rstrip()

@@ -108,13 +108,18 @@ def _real_bytes(tensor: Tensor, page: int) -> Mask:
     """The bytes of a page that are not padding."""
     number_format, first = format_named(tensor.format), page * tensor.page_bytes
     if tensor.layout != "tile":
-        size = int(np.prod(tensor.shape)) * (number_format.element_bytes or 0)
-        return np.arange(first, first + tensor.page_bytes) < size
+        (*stack, rows, columns), (height, width) = (1, 1, *tensor.shape), tensor._padded
+        row, column = np.divmod(
+            np.arange(first, first + tensor.page_bytes) // number_format.element_type.itemsize, width
+        )
+        return np.asarray((column < columns) & (row % height < rows) & (row < height * np.prod(stack)))
     tiles = tensor._tiles(range(page, page + 1))
     return np.concatenate([corner_bytes(*corner, number_format) for _, _, corner in tiles])
 
 
 def _report(origin: Origin, sink: Access, subject: str) -> None:
+    if origin.race:
+        return origin.race.stop()
     used = origin.used or sink
     if origin.code == "stale_data":
         cause = "that was pushed before, and was not filled again with the pages beside it"
@@ -132,4 +137,4 @@ def _report(origin: Origin, sink: Access, subject: str) -> None:
     ]
     problem = f"{subject} from a part of {origin.place} {cause}. It is read at:"
     finding = Finding(origin.code, problem, used, others, origin.advice or fix, origin.ignored)
-    finding.warn() if origin.code == "stale_data" else finding.stop()
+    return finding.warn() if origin.code == "stale_data" else finding.stop()

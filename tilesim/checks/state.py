@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from tilesim.checks.shadow import Shadow
 from tilesim.checks.trust import Trust
 from tilesim.checks.words import Word
 from tilesim.engine.buffers import CircularBuffer
-from tilesim.engine.control import WORDS_BYTES, Chip, LoadedProgram
+from tilesim.engine.control import WORDS_BYTES, ZEROS, Chip, LoadedProgram
 from tilesim.engine.memory import Core, Node
 from tilesim.engine.time import Processor
 from tilesim.quantities import counted
@@ -73,9 +74,13 @@ class State:
         """Whether the address is in the part of L1 where semaphores are, and buffers are not."""
         return address < self.firmware_bytes and node.index < self.chip.spec.core_count
 
-    def check_semaphores(self, access: Access, node: Node, start: int, end: int) -> None:
-        """An access to the firmware's part of L1 must keep to the semaphores of one program."""
+    def check_semaphores(
+        self, access: Access, node: Node, start: int, end: int, reading: bool = False
+    ) -> None:
+        """An access to the firmware's part of L1 must keep to one program's semaphores, or read its zeros."""
         loaded = self._program_at(start)
+        if start in ZEROS and end <= ZEROS.stop and reading:
+            return
         if not loaded or end > loaded.words_address + WORDS_BYTES:
             Finding(
                 "out_of_bounds",
@@ -103,14 +108,20 @@ class State:
 
     def explain_race(self, earlier: Access, later: Access, shadow: Segments, start: int, end: int) -> Finding:
         fillers = {access.actor for access in (earlier, later) if access.actor.processor.core is shadow.node}
-        if len(fillers) == 2 and earlier.job.command is later.job.command:
-            for buffer in later.job.command.loaded.buffers[shadow.node.index].values():
-                reserved = self.ledgers[buffer].back.granted
-                inside = 0 <= start - buffer.address < buffer.pages * buffer.page_bytes
-                if inside and all(reserved[actor.slot] for actor in fillers):
-                    return two_producers(earlier, later, buffer)
         segment = shadow.segment_at(start)
-        return race(earlier, later, shadow.describe(start, end), segment.region.ignored if segment else ())
+        found = race(earlier, later, shadow.describe(start, end), segment.region.ignored if segment else ())
+        if not fillers or earlier.job.command is not later.job.command:
+            return found
+        for buffer in later.job.command.loaded.buffers[shadow.node.index].values():
+            if not 0 <= start - buffer.address < buffer.pages * buffer.page_bytes:
+                continue
+            back = self.ledgers[buffer].back
+            if len(fillers) == 2 and all(back.granted[actor.slot] for actor in fillers):
+                return two_producers(earlier, later, buffer)
+            if later.actor not in fillers and back.actor and back.granted[back.actor.slot] <= buffer.pushed:
+                push = "That core has reserved no page of the buffer since its push", back.last_move()
+                return replace(found, others=[*found.others, push])
+        return found
 
     def _program_at(self, address: int) -> LoadedProgram | None:
         return next((p for p in self.chip.programs if 0 <= address - p.words_address < WORDS_BYTES), None)

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from tilesim.checks.clocks import (
     CALL,
     DELIVER,
@@ -16,16 +18,17 @@ from tilesim.checks.clocks import (
     Access,
     Actor,
     Signal,
+    follows,
     knows,
     lane_of,
 )
-from tilesim.checks.garbage import Garbage
+from tilesim.checks.garbage import Garbage, Origin
 from tilesim.checks.noc_rules import PortRules, check_receivers, check_within_page
 from tilesim.checks.races import barrier_advice
 from tilesim.checks.report import Finding
 from tilesim.checks.shadow import Shadow
 from tilesim.checks.state import State
-from tilesim.engine.control import Command, Finish, Opened, Start, events
+from tilesim.engine.control import ZEROS, Command, Finish, Opened, Start, events
 from tilesim.engine.noc import (
     AtomicBarrier,
     Barrier,
@@ -37,24 +40,39 @@ from tilesim.engine.noc import (
     ReadBarrier,
     Send,
     SetState,
+    Write,
 )
 from tilesim.engine.time import Processor, observes
 from tilesim.quantities import counted
 
 _L1_ALIGNMENT = 16
 _FIRST_PRUNING = 256
+_MARGIN = 128
 _READ_LANES = lane_of(0, multicast=False), lane_of(1, multicast=False)
 
 
 class _Flights:
     """One kernel's transfers on one NoC that no barrier has waited for."""
 
-    __slots__ = ("increments", "prune_at", "reads", "rules", "sources", "writes")
+    __slots__ = (
+        "increments",
+        "own_copies",
+        "prune_at",
+        "reads",
+        "rules",
+        "sources",
+        "trids",
+        "word",
+        "writes",
+    )
 
     def __init__(self, noc: int) -> None:
         self.rules = PortRules(noc)
         self.reads: list[tuple[Read, Access]] = []
         self.sources: list[Access] = []
+        self.own_copies: list[Access] = []  # of loopback multicasts, that no flush has waited for either
+        self.trids: dict[Access | None, int] = {}  # of the writes that have one, by their sources
+        self.word: Access | None = None  # the source of the last write, if that was of a semaphore
         self.writes: list[Signal] = []
         self.increments: list[Signal] = []
         self.prune_at = _FIRST_PRUNING
@@ -117,10 +135,12 @@ class TransferChecks:
         garbage = None
         if log := peer.log_of(remote, remote + size):
             log.add(access, remote, remote + size, actor.index * LANES + lane)
+        elif actor.job.cuts_corners and (wanted := _without_margins(peer, remote, remote + size)):
+            garbage = _with_margins(peer, access, remote, remote + size, *wanted)
         elif from_dram or remote >= self._firmware_bytes:
             garbage = peer.read(access, remote, remote + size)
         else:
-            self._state.check_semaphores(access, peer.node, remote, remote + size)
+            self._state.check_semaphores(access, peer.node, remote, remote + size, reading=True)
         if local >= self._firmware_bytes:
             port.shadow.write(access, local, local + size, garbage)
         else:
@@ -144,18 +164,34 @@ class TransferChecks:
                 access.tick = tick
                 if access.small:
                     self._look(port, read)
+            # One word leaves in far less time than a later read takes to go and come back.
+            if (word := flights.word) and reads and word.cycle < reads[-1][1].cycle:
+                word.tick = min(word.tick, tick)
         elif kind is AtomicBarrier:
             _complete(flights.increments, tick)
         else:
             sources, flights.sources = flights.sources, []
             for source in sources:
-                if kind is Flush and source.kind is LOOP_BACK:
+                if (kind is Flush and source.kind is LOOP_BACK) or trid not in (
+                    None,
+                    flights.trids.get(source, 0),
+                ):
                     flights.sources.append(source)
                 elif source.tick > tick:
                     source.tick = tick
             actor.sending = bool(flights.sources or port.nocs[1 - noc].sources)
-            if kind is not Flush:
+            if kind is Flush:
+                actor.settling += flights.own_copies
+                flights.own_copies = []
+            elif trid is None:
+                flights.own_copies = []
                 _complete(flights.writes, tick)
+                flights.trids.clear()
+            else:
+                _complete(
+                    [each for each in flights.writes if flights.trids.get(each.source, 0) == trid], tick
+                )
+                flights.writes = [each for each in flights.writes if each.tick == IN_FLIGHT]
 
     @observes(Finish)
     def kernel_returned(self, processor: Processor, finish: Finish) -> None:
@@ -192,7 +228,7 @@ class TransferChecks:
         lane = lane_of(transfer.noc, isinstance(transfer, Multicast))
         flights.rules.check(actor, transfer)
         source = garbage = None
-        if not isinstance(transfer, Increment):
+        if isinstance(transfer, Write) and not transfer.inline:
             source = Access(actor, SEND, lane)
             if isinstance(transfer, Multicast):
                 check_receivers(source, transfer, self._state.chip.dispatcher.active, self._state.chip.nodes)
@@ -204,25 +240,35 @@ class TransferChecks:
                 _misaligned(source, local, remote, _L1_ALIGNMENT).stop()
             garbage = self._read_source(port, source, local, local + size)
             flights.sources.append(source)
+            flights.word = source if size == 4 and actor.job.cuts_corners else None
             actor.sending = True
+            if transfer.trid:
+                flights.trids[source] = transfer.trid
         clock = tuple(actor.clock)
         signals = transfer.note = {}
         for node in transfer.targets if isinstance(transfer, Multicast) else (transfer.peer.index,):
             if node == processor.core.index and source and local == remote:
+                flights.own_copies.append(source)
                 continue  # it changes nothing, unless the source is changed too
-            signal = signals[node] = Signal(actor, DELIVER if source else INCREMENT, clock, lane)
+            signal = signals[node] = Signal(
+                actor, DELIVER if isinstance(transfer, Write) else INCREMENT, clock, lane
+            )
             signal.source = source
+            if node == processor.core.index and isinstance(transfer, Multicast):
+                flights.own_copies.append(signal)
             ahead = port.last.get((lane, node))
             if ahead and ahead.tick == IN_FLIGHT and not knows(clock, ahead):
                 signal.behind = ahead
             port.last[lane, node] = signal
             if not isinstance(transfer, Increment):
-                self._deliver(signal, self._shadows[node], remote, remote + size, garbage)
-                flights.writes.append(signal)
+                shadow = self._shadows[node]
+                clash = self._clash(signal, shadow, remote, remote + size) if lane & 1 else None
+                self._deliver(signal, shadow, remote, remote + size, clash or garbage)
+                flights.writes += [signal] * (not transfer.posted)
             else:
                 signal.value = (transfer.amount + 2**31) % 2**32 - 2**31
                 self._increment(signal, self._shadows[node], remote)
-                flights.increments.append(signal)
+                flights.increments += [signal] * (not transfer.posted)
         actor.clock[actor.slot] += 1
         if len(flights.writes) + len(flights.increments) > flights.prune_at:
             _prune(flights, actor)
@@ -230,15 +276,32 @@ class TransferChecks:
     def _read_source(self, port: _Port, source: Access, start: int, end: int) -> Garbage | None:
         shadow, garbage = port.shadow, None
         if start < self._firmware_bytes:
-            self._state.check_semaphores(source, shadow.node, start, end)
+            self._state.check_semaphores(source, shadow.node, start, end, reading=True)
         else:
             source.small = bool(shadow.flags) and end - start <= FLAG_BYTES
             garbage = shadow.read(source, start, end)
             shadow.check_held(source, start)
-        if start < self._firmware_bytes or source.small:
+        if ZEROS.stop <= start < self._firmware_bytes or source.small:
             for _, word in shadow.words_in(start, end):
                 word.sources[source.actor, source.lane] = source
         return garbage
+
+    def _clash(self, multicast: Signal, shadow: Shadow, start: int, end: int) -> Garbage | None:
+        """A rectangle may hold cores that take no part. Multicasts may race there, if nothing reads."""
+        segment = shadow.segments.get(start)
+        if (
+            not segment
+            or segment.pushed_in
+            or segment.reads
+            or segment.end != end
+            or end - start <= FLAG_BYTES
+        ):
+            return None
+        earlier = segment.write
+        if not (earlier and earlier.lane & 1) or follows(multicast.clock, multicast, earlier):
+            return None
+        race, segment.write = self._state.explain_race(earlier, multicast, shadow, start, end), None
+        return Garbage(Origin(race.code, segment.region.label, race=race))
 
     def _deliver(self, signal: Signal, shadow: Shadow, start: int, end: int, garbage: Garbage | None) -> None:
         if end - start == 4 and start in shadow.semaphores:
@@ -281,6 +344,24 @@ class TransferChecks:
             self._state.wait(port.actor, word, port.shadow.value_at(address - remote + local, now))
         for address, word in port.shadow.words_in(local, local + read.size):
             word.stored(port.actor.signal(STORE), port.shadow.value_at(address, now))
+
+
+def _without_margins(peer: Shadow, start: int, end: int) -> tuple[int, int] | None:
+    """The part of a read that is in a tensor, if the rest only rounds it out to an alignment."""
+    segment = peer.segment_at(start) or peer.segment_at(start + _MARGIN // 4)
+    if not (segment and segment.region.tensor):
+        return None
+    first, last = max(start, segment.region.start), min(end, segment.region.end)
+    return (first, last) if first < last and 0 < end - start - (last - first) <= _MARGIN else None
+
+
+def _with_margins(peer: Shadow, read: Access, start: int, end: int, first: int, last: int) -> Garbage:
+    """The margins do no harm, unless the kernel uses them."""
+    mask, inside = np.ones(end - start, np.bool_), peer.read(read, first, last)
+    mask[first - start : last - start] = inside.spread(last - first) if inside else False
+    return Garbage(
+        Origin("out_of_bounds", f"the memory next to {peer.describe(first, last)}", used=read), mask
+    )
 
 
 def _complete(signals: list[Signal], tick: int) -> None:

@@ -34,6 +34,8 @@ _WAITS = 8  # that a late signal is compared with
 
 Sender = tuple[Actor, int, bool]  # with its lane, and whether it adds; one sender's signals land in order
 
+_AMPLE_CYCLES = 1000  # for a waiter to see a value, which some kernels that ship rely on
+
 
 class Epoch:
     __slots__ = ("amounts", "certain", "known", "level", "settled", "stores", "uncertain")
@@ -211,7 +213,9 @@ class Word:
         if value != self.value:
             for wait, wanted in self._exact_waits.values():
                 if not knows(signal.clock, wait):
-                    self._missed(wait, wanted, signal).stop()
+                    finding = self._missed(wait, wanted, signal)
+                    is_long_after = wait.job.cuts_corners and signal.cycle - wait.cycle > _AMPLE_CYCLES
+                    finding.warn() if is_long_after else finding.stop()
             self._exact_waits.clear()
         self.value = value
         self._seen.clear()

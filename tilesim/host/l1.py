@@ -13,6 +13,7 @@ Blocks = dict[int, Block]  # by node
 class Request(NamedTuple):
     label: str
     sizes: Mapping[int, int]  # by core
+    address: int | None = None  # where it must be
 
     @property
     def is_even(self) -> bool:
@@ -28,10 +29,14 @@ def allocate(chip: Chip, requests: Sequence[Request], *, from_top: bool) -> list
     for i, cores in plan:
         allocators = [chip.cores[core].allocator for core in cores]
         size = requests[i].sizes[cores[0]]
-        address = find_room(allocators, size, chip.spec.dram_read_alignment, from_top=from_top)
+        wanted = requests[i].address
+        address = find_room(allocators, size, chip.spec.dram_read_alignment, from_top=from_top, at=wanted)
         if address is None:
             for blocks in granted:
                 release(chip, blocks)
+            if wanted is not None:
+                problem = f"The {size:,} bytes of L1 at {wanted:,} are not free for {requests[i].label}."
+                raise InputError("l1_overflow", problem)
             raise _overflow(
                 chip,
                 requests,

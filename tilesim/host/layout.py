@@ -27,6 +27,8 @@ class Layout:
         if name not in LAYOUTS:
             raise InputError("bad_tensor", f"There is no layout {name!r}. {suggest(name, LAYOUTS)}")
         self.shape, self.format, self.name = shape, number_format, name
+        side, (rows, columns) = TILE if name == "tile" else 1, (1, 1, *shape)[-2:]
+        self.padded = rows + -rows % side, columns + -columns % side  # each matrix, as it is stored
         if name == "tile":
             self._unit_bytes = natural = number_format.tile_bytes
         elif number_format.element_bytes:

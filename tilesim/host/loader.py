@@ -23,7 +23,7 @@ def load(chip: Chip, tensors: Tensors, program: Program) -> tuple[LoadedProgram,
         sizes[owner][core] = max(sizes[owner].get(core, 0), pages[buffer][core] * buffer.page_bytes)
     blocks = {buffer: _under(chip, tensors, buffer, sizes[buffer]) for buffer in sizes if buffer.tensor}
     allocated = [buffer for buffer in sizes if not buffer.tensor]
-    granted = l1.allocate(chip, [l1.Request(repr(b), sizes[b]) for b in allocated], from_top=False)
+    granted = l1.allocate(chip, [l1.Request(repr(b), sizes[b], b.address) for b in allocated], from_top=False)
     blocks.update(zip(allocated, granted, strict=True))
 
     buffers: list[dict[int, CircularBuffer]] = [{} for _ in chip.cores]

@@ -1,6 +1,6 @@
 """A loaded program, and the commands submitted to it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tilesim.api.driver import PythonKernel, site_of
@@ -10,7 +10,7 @@ from tilesim.errors import InputError, suggest
 from tilesim.host import l1
 from tilesim.host.result import Result, of_command
 from tilesim.host.simulation import Simulation
-from tilesim.program import Cores, Group, PerCore, Tensor, list_cores
+from tilesim.program import CompiledKernel, Cores, Group, PerCore, Tensor, list_cores
 
 
 class Handle:
@@ -49,13 +49,16 @@ class Run:
         columns = self._by_rank(args, coordinates)
         cores = [chip.core_at[each] for each in coordinates]
         command = Command(chip.dispatcher.submitted, handler, self._loaded, cores, exclusive)
-        sites = {role: site_of(kernel) for role, kernel in handlers[handler].items()}
         for rank, core in enumerate(cores):
             view = Group(coordinates, rank)
             own = [values[rank] for values in columns]
-            for role, kernel in handlers[handler].items():
-                code = PythonKernel(chip, kernel, view, own)
-                command.jobs.append(Job(command, chip.unit(core, role), sites[role], code))
+            for role, kernels in handlers[handler].items():
+                kernel = kernels.get(core.coordinates) if isinstance(kernels, Mapping) else kernels
+                if isinstance(kernel, CompiledKernel):
+                    command.jobs.append(kernel._job(chip, command, chip.unit(core, role), view, own))
+                elif kernel:
+                    code = PythonKernel(chip, kernel, view, own)
+                    command.jobs.append(Job(command, chip.unit(core, role), site_of(kernel), code))
         chip.submit(command)
         return Handle(command)
 

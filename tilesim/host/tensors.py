@@ -43,6 +43,7 @@ class Tensors:
         memory: str | None,
         shards: Shards | None,
         name: str | None,
+        address: int | None = None,
     ) -> Tensor:
         memory = memory or ("dram" if shards is None else "l1")
         if memory not in MEMORIES:
@@ -61,11 +62,11 @@ class Tensors:
         )
         most = max(map(len, pages.values()), default=0)
         if memory == "dram":
-            blocks = self._allocate_dram(name, most * stride)
+            blocks = self._allocate_dram(name, most * stride, address)
         else:
             # Interleaved pages lie at one address, so every core that holds any keeps room for the most.
             sizes = {core: (most if shards is None else len(held)) * stride for core, held in pages.items()}
-            [blocks] = l1.allocate(chip, [l1.Request(name, sizes)], from_top=True)
+            [blocks] = l1.allocate(chip, [l1.Request(name, sizes, address)], from_top=True)
 
         storage = Storage(chip.nodes, layout, stride, pages, blocks)
         skipped = not (chip.values or layout.format.is_integer)
@@ -82,10 +83,12 @@ class Tensors:
             self,
             name=name,
             shape=layout.shape,
+            padded=layout.padded,
             format=layout.format.name,
             layout=layout.name,
             memory=memory,
             page_bytes=layout.page_bytes,
+            page_stride=stride,
             address=addresses.pop() if len(addresses) == 1 else None,
             homes=storage.homes,
             is_sharded=shards is not None,
@@ -164,15 +167,16 @@ class Tensors:
             )
         return [chip.banks[key].index for key in keys]
 
-    def _allocate_dram(self, name: str, size: int) -> l1.Blocks:
+    def _allocate_dram(self, name: str, size: int, wanted: int | None) -> l1.Blocks:
         if not size:
             return {}
-        address = find_room([self._dram], size, self._chip.spec.dram_read_alignment, from_top=False)
+        address = find_room(
+            [self._dram], size, self._chip.spec.dram_read_alignment, from_top=False, at=wanted
+        )
         if address is None:
             free = self._dram.end - self._dram.used
-            raise InputError(
-                "dram_overflow", f"{name} needs {size:,} bytes of each DRAM bank; {free:,} are free."
-            )
+            room = f"{free:,} are free" if wanted is None else f"those at {wanted:,} are not free"
+            raise InputError("dram_overflow", f"{name} needs {size:,} bytes of each DRAM bank; {room}.")
         block = Block(address, size, name)
         self._dram.take(block)
         for bank in self._chip.banks:

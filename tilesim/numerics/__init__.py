@@ -11,7 +11,7 @@ from tilesim.numerics.dst import Dst
 from tilesim.numerics.fidelity import FIDELITY_PHASES, fidelity_named
 from tilesim.numerics.formats import FORMATS, Format, FormatError, format_named
 from tilesim.numerics.layout import TILE, from_tiles, to_tiles
-from tilesim.numerics.packing import Relu
+from tilesim.numerics.packing import PackFilter
 from tilesim.numerics.vector import FUNCTIONS, VectorFunction, typecast
 from tilesim.numerics.workers import Pending, Workers
 
@@ -24,8 +24,8 @@ __all__ = [
     "Dst",
     "Format",
     "FormatError",
+    "PackFilter",
     "Pending",
-    "Relu",
     "VectorFunction",
     "Workers",
     "decode_elements",

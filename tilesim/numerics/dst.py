@@ -16,7 +16,7 @@ from tilesim.numerics.blocks import MOST_TILES
 from tilesim.numerics.codec import Bytes, decode_tiles
 from tilesim.numerics.formats import CAST_ADVICE, ENCODINGS, FORMATS, Format, FormatError
 from tilesim.numerics.layout import FACE, TILE, Dim, from_faces, to_faces
-from tilesim.numerics.packing import Relu, packed
+from tilesim.numerics.packing import PackFilter, packed
 from tilesim.numerics.products import Products
 from tilesim.numerics.reduction import RESULT, Reduction
 from tilesim.numerics.vector import FLOAT, VectorFunction, evaluate, same_bits
@@ -200,11 +200,11 @@ class Dst:
         tiles: int = 1,
         *,
         onto: Bytes | None = None,
-        relu: Relu | None = None,
+        filter: PackFilter | None = None,
     ) -> bytes:
         """The pages of so many tiles. With L1 accumulation, `onto` is what those pages held."""
         self._require_packable(index, tiles, format, onto is not None)
-        return packed(self._settled()[index : index + tiles], format, self._arithmetic, onto, relu)
+        return packed(self._settled()[index : index + tiles], format, self._arithmetic, onto, filter)
 
     def pack_later(
         self,
@@ -214,26 +214,26 @@ class Dst:
         tiles: int = 1,
         *,
         onto: Bytes | Pending | None = None,
-        relu: Relu | None = None,
+        filter: PackFilter | None = None,
     ) -> bytes | Pending:
         """As `pack`, but if that would have to wait for products, the workers make them."""
         if not (self._products.count or self._last_pack or isinstance(onto, Pending)):
-            return self.pack(index, format, tiles, onto=onto, relu=relu)
+            return self.pack(index, format, tiles, onto=onto, filter=filter)
         self._require_packable(index, tiles, format, onto is not None)
         if self._products.count:
             self._await_last_pack()
         held = onto if onto is None or isinstance(onto, Pending) else bytes(onto)
-        pack = partial(packed, self._words[index : index + tiles], format, self._arithmetic, held, relu)
+        pack = partial(packed, self._words[index : index + tiles], format, self._arithmetic, held, filter)
         self._last_pack = workers.after(self._products, pack)
         return self._last_pack
 
     def pack_rows(
-        self, index: int, format: Format, *, onto: Bytes | None = None, relu: Relu | None = None
+        self, index: int, format: Format, *, onto: Bytes | None = None, filter: PackFilter | None = None
     ) -> bytes:
         """As `pack`, for one tile as 32 rows of 32 values."""
         if onto is not None:
             onto = to_faces(np.frombuffer(onto, format.element_type)).tobytes()
-        page = self.pack(index, format, onto=onto, relu=relu)
+        page = self.pack(index, format, onto=onto, filter=filter)
         return from_faces(np.frombuffer(page, format.element_type)).tobytes()
 
     def _settled(self) -> Words:

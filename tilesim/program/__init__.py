@@ -2,7 +2,7 @@
 
 from tilesim.program.buffer import Arrival, Buffer
 from tilesim.program.groups import Cores, Group, PerCore, Rect, list_cores
-from tilesim.program.program import SEMAPHORES, KernelFunction, Program
+from tilesim.program.program import SEMAPHORES, CompiledKernel, KernelFunction, Program
 from tilesim.program.routing import reduce_route
 from tilesim.program.tensor import Tensor
 
@@ -10,6 +10,7 @@ __all__ = [
     "SEMAPHORES",
     "Arrival",
     "Buffer",
+    "CompiledKernel",
     "Cores",
     "Group",
     "KernelFunction",

@@ -26,6 +26,7 @@ class Buffer:
     own count. `alias` is the index of another buffer whose storage this one shares. `tensor` lays the
     buffer over an L1 tensor, which then supplies the defaults. `unpack_to_dest` lets `copy_tile` carry
     float32 into Dst whole, where it would otherwise be cut to TF32. `name` labels it in reports.
+    `address` says where in L1 its own storage must be.
     `ignore` lists the codes of checks to switch off for this buffer.
     """
 
@@ -40,12 +41,14 @@ class Buffer:
         alias: "int | Buffer | None" = None,
         tensor: Tensor | None = None,
         unpack_to_dest: bool = False,
+        address: int | None = None,
         name: str | None = None,
         ignore: Iterable[str] = (),
     ) -> None:
         self.index = whole_number(index, "A buffer's index", least=0)
         self.name = None if name is None else str(name)
         self.cores = cores
+        self.address = None if address is None else whole_number(address, "A buffer's address", least=0)
         self.alias = alias.index if isinstance(alias, Buffer) else alias
         self.tensor = tensor
         self.unpack_to_dest = unpack_to_dest

@@ -29,10 +29,12 @@ class Tensor:
         *,
         name: str,
         shape: tuple[int, ...],
+        padded: tuple[int, int],
         format: str,
         layout: str,
         memory: str,
         page_bytes: int,
+        page_stride: int,
         address: int | None,
         homes: Sequence[Home],
         is_sharded: bool,
@@ -45,6 +47,8 @@ class Tensor:
         self.pages = len(homes)
         self.page_bytes = page_bytes
         self._address = address
+        self._page_stride = page_stride  # from one page to the next on a node
+        self._padded = padded  # the rows and columns of each matrix, as it is stored
         self._store = store
         self._homes = homes  # of each page; empty once the tensor is freed
         self._is_sharded = is_sharded
@@ -76,13 +80,17 @@ class Tensor:
     def _tiles(self, pages: range | None = None) -> Iterator[tuple[int, int, tuple[int, int]]]:
         """The node and address of each tile, and how many of its rows and columns are not padding."""
         size, (*stack, rows, columns) = format_named(self.format).tile_bytes, (1, 1, *self.shape)
-        down, across, per_page = -(-rows // TILE), -(-columns // TILE), self.page_bytes // size
+        down, across, per_page = self._padded[0] // TILE, self._padded[1] // TILE, self.page_bytes // size
         for page in pages or range(self.pages):
             node, address = self._homes[page]
             for tile in range(per_page):
                 band, column = divmod(page * per_page + tile, across)
                 height = min(TILE, rows - band % down * TILE) if band < down * math.prod(stack) else 0
-                yield node, address + tile * size, (height, min(TILE, columns - column * TILE))
+                yield (
+                    node,
+                    address + tile * size,
+                    (max(height, 0), max(min(TILE, columns - column * TILE), 0)),
+                )
 
     def __repr__(self) -> str:
         shape = "x".join(map(str, self.shape))

@@ -191,7 +191,7 @@ class OperationRecorder:
     @observes(compute.AcquireDst)
     def _acquire(self, processor: Processor, acquire: compute.AcquireDst) -> None:
         self._dst_masks[processor.core.index] = 0
-        self._record(processor, _Kind.ACQUIRE_DST, 4 if acquire.arithmetic.wide else 8)
+        self._record(processor, _Kind.ACQUIRE_DST, acquire.tiles)
 
     @observes(compute.MatrixStep)
     def _matrix_step(self, processor: Processor, step: compute.MatrixStep) -> None:

@@ -17,13 +17,20 @@ class AcquireDst(Handover):
 
     registers: Registers
     arithmetic: Arithmetic
+    halves: int = 1
+    tiles: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.tiles = self.halves * (4 if self.arithmetic.wide else 8)
 
     def run(self, processor: Processor) -> bool:
         registers = self.registers
-        if not registers.empty_halves:
+        if len(registers.empty_halves) < self.halves:
             return True
+        if self.halves == 2:
+            registers.empty_halves.popleft()
         processor.stall(registers.empty_halves.popleft(), DST)
-        registers.math_half = Half(self.arithmetic)
+        registers.math_half = Half(self.arithmetic, self.tiles)
         return False
 
 
@@ -81,9 +88,13 @@ class VectorStep(Operation):
     scalars: tuple[float, ...] = ()
     part: VectorPart | None = None
 
+    def half(self, processor: Processor) -> Half:
+        """The packer can drive the vector unit too, on the half that it has taken."""
+        return self.registers.pack_half if processor.role == "pack" else self.registers.math_half
+
     def run(self, processor: Processor) -> None:
         processor.now += self.cycles
-        half, output = self.registers.math_half, 1 << self.output
+        half, output = self.half(processor), 1 << self.output
         if any(half.skipped >> tile & 1 for tile in self.inputs) or (self.part and half.skipped & output):
             half.skipped |= output
             return

@@ -9,7 +9,7 @@ from tilesim.engine.compute.registers import Registers
 from tilesim.engine.compute.stage import Handover
 from tilesim.engine.memory import ALL_SKIPPED, Promise, Skipped
 from tilesim.engine.time import DST, Operation, Processor
-from tilesim.numerics import TILE
+from tilesim.numerics import TILE, PackFilter
 
 
 @dataclass(slots=True)
@@ -30,11 +30,12 @@ class TakeDst(Handover):
 @dataclass(slots=True)
 class ReleaseDst(Operation):
     registers: Registers
+    halves: int = 1
 
     def run(self, processor: Processor) -> None:
         registers = self.registers
         processor.now += registers.timing.pack_handover_cycles
-        registers.empty_halves.append(processor.now)
+        registers.empty_halves += (processor.now,) * self.halves
         registers.math.runnable = True
 
 
@@ -56,6 +57,7 @@ class Packing(Operation):
     dst: int
     buffer: CircularBuffer
     accumulate: bool = False  # it adds to what is there
+    filter: PackFilter | None = None
     tile_cycles: int = field(init=False)
     address: int = field(init=False)
 
@@ -95,16 +97,19 @@ class Pack(Packing):
             held = processor.core.promise(address, size, time) if self.accumulate else None
             if not isinstance(held, Skipped):
                 workers = self.registers.workers
-                payload = half.values.pack_later(workers, self.dst, buffer.format, self.tiles, onto=held)
+                payload = half.values.pack_later(
+                    workers, self.dst, buffer.format, self.tiles, onto=held, filter=self.filter
+                )
         processor.core.store(address, size, payload, time, processor.timeline.now)
 
 
 @dataclass(slots=True, kw_only=True)
 class PackRows(Packing):
-    """As one `column` of 32 row-major rows that are each `block` tiles wide."""
+    """As one `column` of 32 row-major rows that are each `block` tiles wide, from `page` on."""
 
     column: int
     block: int
+    page: int = 0
 
     @property
     def width(self) -> int:
@@ -120,10 +125,14 @@ class PackRows(Packing):
         if buffer.format is not self.registers.pack_format:
             self._set_up(processor)
         processor.now += self.tile_cycles
-        self.address = buffer.back + self.column * width
+        self.address = buffer.back + self.page * buffer.page_bytes + self.column * width
         extent = self.rows[-1] + width - self.address
         require_inside_l1(processor, buffer, self.address, extent)
-        data = None if half.skipped >> self.dst & 1 else half.values.pack_rows(self.dst, buffer.format)
+        data = (
+            None
+            if half.skipped >> self.dst & 1
+            else half.values.pack_rows(self.dst, buffer.format, filter=self.filter)
+        )
         with processor.core.storing(self.address, extent, processor.now, processor.timeline.now) as contents:
             for row, address in enumerate(self.rows):
                 contents.write(address, width, data[row * width : (row + 1) * width] if data else ALL_SKIPPED)

@@ -22,6 +22,7 @@ from tilesim.program import SEMAPHORES, Program
 WORD_STRIDE = 16
 PROGRAM_WORDS = 64
 WORDS_BYTES = PROGRAM_WORDS * WORD_STRIDE
+ZEROS = range(WORDS_BYTES // 2, WORDS_BYTES)  # the firmware keeps these bytes zero, for kernels to copy
 
 
 @dataclass(eq=False)
@@ -98,3 +99,6 @@ class Job:
     unit: Mover | Pipeline
     site: Site  # of the kernel as a whole
     kernel: Callable[[Job], Generator[Operation, None, None]]
+    cuts_corners: bool = (
+        False  # the checker allows it the harmless shortcuts that Metalium's own kernels take
+    )

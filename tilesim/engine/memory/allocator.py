@@ -35,15 +35,19 @@ class Allocator:
         self.used -= block.size
 
 
-def find_room(allocators: Iterable[Allocator], size: int, alignment: int, *, from_top: bool) -> int | None:
-    """The lowest (or highest) aligned address at which `size` bytes are free in all the allocators."""
+def find_room(
+    allocators: Iterable[Allocator], size: int, alignment: int, *, from_top: bool, at: int | None = None
+) -> int | None:
+    """The lowest (or highest) aligned address, or else `at`, where `size` bytes are free in them all."""
     allocators = list(allocators)
     taken = sorted({(block.address, block.address + block.size) for a in allocators for block in a.blocks})
     floor, ceiling = allocators[0].start, allocators[0].end
     found = None
     for start, end in [*taken, (ceiling, ceiling)]:
         lowest = -(-floor // alignment) * alignment
-        if lowest + size <= start:
+        if at is not None and floor <= at <= start - size:
+            return at
+        if at is None and lowest + size <= start:
             if not from_top:
                 return lowest
             found = (start - size) // alignment * alignment

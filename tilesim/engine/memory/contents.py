@@ -105,6 +105,11 @@ class Contents:
         """The elements of `size` bytes at these addresses, none of them skipped."""
         return self._elements(size)[addresses].tobytes()
 
+    def view(self) -> NDArray[np.uint8]:
+        """Every byte, to look at until the next change. Those that are skipped mean nothing."""
+        self._settle(0, self.size)
+        return np.frombuffer(self._data, np.uint8)
+
     def copy(self, sources: Addresses, targets: Addresses, size: int) -> None:
         """Read an element at every source, then write each to its target."""
         if self._edges:

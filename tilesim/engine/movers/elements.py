@@ -20,11 +20,15 @@ class Load(Operation):
     addresses: Addresses | None = None
     data: bytes = field(init=False)
     note: Any = None  # for the checker
+    passed_on: bool = False  # the kernel does not act on the bytes, so a timing-only session may lack them
 
     def run(self, processor: Processor) -> bool:
         if self.port.catch_up():
             return True
-        if self.addresses is None:
+        if self.passed_on:
+            data = processor.core.read(self.start, self.size, processor.now)
+            self.data = bytes(self.size if isinstance(data, Skipped) else data)
+        elif self.addresses is None:
             self.data = bytes(known_bytes(processor, self.start, self.size))
         else:
             with processor.core.as_of(processor.now, *span(self.addresses, self.size)) as contents:

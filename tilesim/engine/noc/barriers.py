@@ -38,10 +38,17 @@ class WriteBarrier(Barrier):
 
 
 class Flush(Barrier):
-    """Until writes and multicasts have left L1."""
+    """Until writes and multicasts have left L1, and a multicast's copy to this core has landed."""
 
-    __slots__ = ()
+    __slots__ = ("is_held",)
     order, waits_for = int(Order.FLUSH), WRITES
+
+    def run(self, processor: Processor) -> bool:
+        self.is_held = self.port.own_copies > 0
+        if self.is_held or Barrier.run(self, processor):
+            return True
+        processor.stall(self.port.own_copy_at, WRITES)
+        return False
 
 
 class AtomicBarrier(Barrier):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tilesim.engine.memory import Node, Promise, Skipped
+from tilesim.engine.noc.barriers import Flush
 from tilesim.engine.noc.network.protocol import Order
 from tilesim.engine.noc.port import Port
 from tilesim.engine.time import Operation, Processor
@@ -25,7 +26,7 @@ class Transfer(Operation):
     remote: int
     local: int
     size: int
-    trid: int = 0  # a read's transaction id
+    trid: int = 0  # its transaction id
     uses_state: bool = False  # its peer is the one that `SetState` left
     number: int = field(init=False)  # among the chip's transfers
 
@@ -50,6 +51,7 @@ class Read(Transfer):
 class Send(Transfer):
     """A transfer that changes other nodes' memory."""
 
+    posted: bool = False  # the kernel has asked for no acknowledgement
     note: Any = field(init=False)  # for the checker
 
     def _delivered(self, node: Node, time: int) -> None:
@@ -68,12 +70,15 @@ class Delivery(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Write(Send):
+    inline: bytes = b""  # bytes that the call itself holds, so that `local` means nothing
     payload: Promise = field(init=False)
 
     def run(self, processor: Processor) -> None:
         port, peer = self.port, self.peer
-        self.number = port.issue(self, _WRITE, self.cycles, self.noc, peer.index, self.size, self.remote, 0)
-        self.payload = processor.core.promise(self.local, self.size, processor.now)
+        self.number = port.issue(
+            self, _WRITE, self.cycles, self.noc, peer.index, self.size, self.remote, self.trid
+        )
+        self.payload = self.inline or processor.core.promise(self.local, self.size, processor.now)
         if peer.is_bank:
             port.dram_bytes += self.size
 
@@ -96,12 +101,21 @@ class Multicast(Write):
         self.number = self.port.issue(
             self, _MULTICAST, self.cycles, self.noc, self.group, self.size, self.remote, self.linked
         )
-        self.payload = processor.core.promise(self.local, self.size, processor.now)
+        self.payload = self.inline or processor.core.promise(self.local, self.size, processor.now)
         self._unreached = len(self.targets)
+        self.port.own_copies += processor.core.index in self.targets
 
     def land(self, node: Node, time: int) -> bool:
         Write.land(self, node, time)
         self._unreached -= 1
+        if node is (processor := self.port.processor).core:
+            self.port.own_copies, self.port.own_copy_at = self.port.own_copies - 1, time
+            if (
+                isinstance(flush := processor.blocked_on, Flush)
+                and flush.is_held
+                and not self.port.own_copies
+            ):
+                processor.wake(time)
         return not self._unreached
 
 

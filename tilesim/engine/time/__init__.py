@@ -17,7 +17,7 @@ from tilesim.engine.time.processor import (
     Processor,
     Stall,
 )
-from tilesim.engine.time.scalar import EnterZone, LeaveZone, Print, Spend
+from tilesim.engine.time.scalar import EnterZone, LeaveZone, Misuse, Print, Spend
 from tilesim.engine.time.sites import NOWHERE, Place, Site, locate
 from tilesim.engine.time.timeline import NEVER, Alarm, Timeline
 
@@ -38,6 +38,7 @@ __all__ = [
     "Alarm",
     "EnterZone",
     "LeaveZone",
+    "Misuse",
     "Observers",
     "Operation",
     "Place",

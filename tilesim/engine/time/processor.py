@@ -144,4 +144,4 @@ class Processor:
 
     def whereabouts(self) -> str:
         place = locate(*self.site)
-        return f"  {place}, {self.kernel} on {self.core.name}, cycle {self.now:,}\n    {place.text}".rstrip()
+        return f"  {place}, {self.kernel} on {self.core.name}, cycle {self.now:,}\n{place.quoted}".rstrip()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tilesim.engine.time.processor import Operation, Processor
+from tilesim.engine.time.sites import Site
 from tilesim.text import printable
 
 
@@ -30,6 +31,20 @@ class Print(Operation):
         self.processors -= 1
         if not self.processors:
             print(f"[{processor.now} {processor.core.name} {processor.kernel}] {printable(self.text)}")
+
+
+@dataclass(slots=True)
+class Misuse(Operation):
+    """A mistake that only a front end can see, such as a missing init call. The checker reports it."""
+
+    code: str
+    problem: str
+    fix: str
+    is_certain: bool  # the card always gets it wrong
+    related: tuple[str, Site] | None = None  # another line to show, and how to introduce it
+
+    def run(self, processor: Processor) -> None:
+        pass
 
 
 @dataclass(slots=True)

@@ -16,10 +16,15 @@ class Place(NamedTuple):
     function: str = ""
     first_line: int = 0  # of the function
     last_line: int = 0
+    called_from: str = ""  # the lines whose calls were inlined to give this one
 
     @property
     def text(self) -> str:
         return linecache.getline(self.file, self.line).strip()
+
+    @property
+    def quoted(self) -> str:
+        return f"    {self.text}" + (f"\n    (called from {self.called_from})" if self.called_from else "")
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"

@@ -24,7 +24,7 @@ _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 
 def _special(name: str) -> Callable[..., Any]:
     """SciPy's function, which is slow to import."""
-    return lambda x: getattr(import_module("scipy.special"), name)(x)
+    return lambda *tiles: getattr(import_module("scipy.special"), name)(*tiles)
 
 
 def _sigmoid(x: Any) -> Any:
@@ -146,8 +146,85 @@ def _routines() -> Iterator[VectorFunction]:
     yield _close("hardsigmoid_tile", lambda x: np.clip(x / 6 + 0.5, 0, 1), "clamp", rounding="none")
 
 
+def _rarer_routines() -> Iterator[VectorFunction]:
+    of_one: dict[str, dict[str, Any]] = {  # by cost
+        "sin": {"tan": np.tan, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan},
+        "exp": {"sinh": np.sinh, "cosh": np.cosh, "cbrt": np.cbrt, "i0": np.i0, "i1": _special("i1")},
+        "power": {"asinh": np.arcsinh, "acosh": np.arccosh, "atanh": np.arctanh, "digamma": _special("psi")},
+        "erf": {"erfc": _special("erfc"), "erfinv": _special("erfinv")},
+        "tanh": {"tanhshrink": lambda x: x - np.tanh(x), "tanh_derivative": lambda x: np.cosh(x) ** -2},
+        "gelu": {
+            "gelu_derivative": lambda x: _special("ndtr")(x) + x * np.exp(-x * x / 2) / np.sqrt(2 * np.pi)
+        },
+        "silu": {"mish": lambda x: x * np.tanh(np.logaddexp(0, x))},
+        "recip": {"softsign": lambda x: x / (1 + abs(x))},
+    }
+    for cost, functions in of_one.items():
+        yield from (_close(f"{name}_tile", compute, cost) for name, compute in functions.items())
+    of_two: dict[str, Any] = {
+        "atan2": np.arctan2,
+        "xlogy": _special("xlogy"),
+        "logaddexp": np.logaddexp,
+        "logaddexp2": np.logaddexp2,
+    }
+    yield from (_close(f"{name}_binary_tile", compute, "power", tiles=2) for name, compute in of_two.items())
+    yield _close("logsigmoid_tile", lambda x, _: -np.logaddexp(0, -x), "softplus", tiles=2)
+    yield _close("log_with_base_tile", lambda x, scale: np.log(x) * scale, "log", scalars=("scale",))
+    yield _close("rpow_tile", lambda x, base: base**x, "power", scalars=("base",))
+    yield _close("rdiv_tile", lambda x, scalar: scalar / x, "recip", scalars=("scalar",))
+    yield _close("addcdiv_tile", lambda a, b, c, by: a + by * b / c, "recip", tiles=3, scalars=("by",))
+    yield _close(
+        "celu_tile",
+        lambda x, a, _: np.where(x < 0, a * np.expm1(x / a), x),
+        "exp",
+        scalars=("alpha", "recip"),
+    )
+    yield _close(
+        "selu_tile",
+        lambda x, s, a: s * np.where(x < 0, a * np.expm1(x), x),
+        "exp",
+        scalars=("scale", "alpha"),
+    )
+    yield _close("softcap_tile", lambda x, cap, _: cap * np.tanh(x / cap), "tanh", scalars=("cap", "recip"))
+
+
+def _rarer_arithmetic() -> Iterator[VectorFunction]:
+    choice, rounded = partial(_with_scalar, cost="maximum"), partial(_exact, cost="maximum", rounding="even")
+    for name in ("isfinite", "isposinf", "isneginf"):
+        yield _exact(f"{name}_tile", getattr(np, name), "maximum")
+    yield _exact("identity_tile", lambda x: x, "simple", takes=ANY)
+    yield _exact("signbit_tile", np.signbit, "simple", takes=ANY)
+    yield choice("heaviside_tile", np.heaviside)
+    yield choice("hardshrink_tile", lambda x, limit: np.where(abs(x) > limit, x, 0))
+    yield choice("softshrink_tile", lambda x, limit: x - np.clip(x, -limit, limit))
+    yield _exact(
+        "threshold_tile",
+        lambda x, low, value: np.where(x > low, x, value),
+        "maximum",
+        scalars=("low", "value"),
+    )
+    yield rounded("hardmish_tile", lambda x: x * np.clip(x / 2 + 1, 0, 1))
+    yield rounded("lerp_tile", lambda a, b, weight: a + weight * (b - a), tiles=3)
+    yield rounded("mac_tile", lambda a, b, c: a * b + c, tiles=3)
+    yield rounded("addcmul_tile", lambda a, b, c, by: a + by * b * c, tiles=3, scalars=("by",))
+    for name, remainder in {"fmod": np.fmod, "remainder": np.remainder}.items():
+        yield _with_scalar(f"{name}_tile", remainder, cost="recip")
+        yield _of_two(f"{name}_binary_tile", remainder, "recip")
+        yield _of_two(f"{name}_int32_tile", remainder, "power", takes="int32")
+    yield _of_two("div_int32_floor_tile", np.floor_divide, "power", takes="int32")
+    yield _of_two("div_int32_trunc_tile", lambda a, b: np.trunc(a / b), "power", takes="int32")
+    yield _of_two("div_int32_tile", np.divide, "recip", takes="int32", gives="float")
+    yield _of_two("gcd_tile", np.gcd, "power", takes="int32")
+    yield _of_two("lcm_tile", np.lcm, "power", takes="int32")
+    yield _of_two("rsub_int_tile", lambda a, b: b - a, "binary", takes=INTEGER)
+    yield _with_scalar("rsub_unary_int32_tile", lambda x, scalar: scalar - x, takes="int32")
+    yield _of_two("isclose_binary_tile", np.isclose, "rounding", scalars=("rtol", "atol"))
+
+
 FUNCTIONS = {
     function.name: function
     for family in (_arithmetic, _choices, _integers, _routines)
     for function in family()
 }
+# C++ kernels call these by name. A Python kernel can pass them to `apply_function`.
+RARER_FUNCTIONS = {function.name: function for function in (*_rarer_routines(), *_rarer_arithmetic())}
