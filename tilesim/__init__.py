@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tilesim.host.result import CoreResult, Result
     from tilesim.host.run import Handle, Run
     from tilesim.host.session import Session
+    from tilesim.metalium.kernel import CppKernel
     from tilesim.numerics import VectorFunction
     from tilesim.predict import predict_profile
     from tilesim.program import Arrival, Buffer, Group, PerCore, Program, Rect, Tensor, reduce_route
@@ -32,6 +33,7 @@ _NAMES_BY_MODULE = {
     "host.result": ("CoreResult", "Result"),
     "host.run": ("Handle", "Run"),
     "host.session": ("Session",),
+    "metalium.kernel": ("CppKernel",),
     "numerics": ("VectorFunction",),
     "predict": ("predict_profile",),
     "program": ("Arrival", "Buffer", "Group", "PerCore", "Program", "Rect", "Tensor", "reduce_route"),
@@ -51,6 +53,7 @@ __all__ = [
     "Buffer",
     "Compute",
     "CoreResult",
+    "CppKernel",
     "Dataflow",
     "DenseOperand",
     "DeviceSpec",

@@ -12,7 +12,7 @@ def codes_raised():
     for path in (ROOT / "tilesim").rglob("*.py"):
         for call in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             makes_one = isinstance(call, ast.Call) and re.search(
-                r"(fault|Finding|KernelError)$", ast.unparse(call.func)
+                r"(fault|Finding|Misuse|KernelError)$", ast.unparse(call.func)
             )
             first = (
                 call.args[0] if makes_one and "default" not in ast.unparse(call.func) and call.args else None

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tilesim.cli import inspect, listing, new, place, plot, predict, replay, run, sweep, traces
+from tilesim.cli import capture, inspect, listing, new, place, plot, predict, replay, run, sweep, traces
 
 app = typer.Typer(
     add_completion=False,
@@ -43,3 +43,4 @@ app.command("plot")(plot.plot)
 app.command("replay")(replay.replay)
 app.command("predict")(predict.predict)
 app.command("inspect")(inspect.inspect)
+app.command("capture")(capture.capture)

@@ -1,15 +1,21 @@
 """`tilesim run`."""
 
+import os
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tilesim.cli.output import JsonOption, print_json, print_report
 from tilesim.errors import InputError, TilesimError
+from tilesim.limits import YAML_BYTES
 from tilesim.workload.failures import error_json
 
-FileArgument = Annotated[Path, typer.Argument(help="A workload's YAML file.", show_default=False)]
+FileArgument = Annotated[
+    Path, typer.Argument(help="A workload's YAML file, or a captured program's JSON.", show_default=False)
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the file, such as params.dense=512."),
@@ -25,7 +31,8 @@ def run(
     settings: SetOption = None,
     as_json: JsonOption = False,
     save: Annotated[
-        Path | None, typer.Option(metavar="OUT.npz", help="Store the output as the array `result`.")
+        Path | None,
+        typer.Option(metavar="OUT.npz", help="Store the output as `result`, or a program's tensors by name."),
     ] = None,
     trace: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Record the run for view, explain, diff and export.")
@@ -47,14 +54,26 @@ def run(
     if trace_values and (timing_only or not trace):
         raise InputError("usage", "--trace-values needs --trace, and cannot go with --timing-only.")
     save, trace = (path and path.expanduser() for path in (save, trace))
-    document = read_workload_file(file, settings or ())
-    with opened_job(document, save, trace) as job, progress_bar() as show, watching(show):
-        report, result = run_job(
-            job, values=not timing_only, checks=not no_checks, trace=trace, trace_values=trace_values
-        )
+    options = {
+        "values": not timing_only,
+        "checks": not no_checks,
+        "trace": trace,
+        "trace_values": trace_values,
+    }
+    if _is_captured(file):
+        from tilesim.metalium.captured.running import run_program, save_tensors
+
+        with progress_bar() as show, watching(show):
+            report, result = run_program(file, seed=_seed(settings or []), outputs=[save], **options)
+        store: Callable[[Any, Path], None] = save_tensors
+    else:
+        document = read_workload_file(file, settings or ())
+        with opened_job(document, save, trace) as job, progress_bar() as show, watching(show):
+            report, result = run_job(job, **options)
+        store = save_result
     try:
         if save:
-            save_result(result, save)
+            store(result, save)
     except InputError as error:
         # The figures may have taken minutes, so they are shown all the same.
         report.setdefault("error", error_json(error))
@@ -63,3 +82,17 @@ def run(
         (print_json if as_json else print_report)(report)
     if "error" in report:
         raise TilesimError(**report["error"])
+
+
+def _is_captured(file: Path) -> bool:
+    """JSON is YAML too, so a workload may also be in a .json file."""
+    if file.suffix.lower() != ".json" or not os.path.isfile(file) or not os.access(file, os.R_OK):
+        return False
+    with file.open("rb") as opened:
+        return not re.search(rb"\bworkload[\"']?\s*:", opened.read(YAML_BYTES.most))
+
+
+def _seed(settings: list[str]) -> int:
+    if not all(re.fullmatch(r"seed *= *[0-9]{1,30}", setting) for setting in settings):
+        raise InputError("usage", "--set can change only the seed of a captured program, as in --set seed=1.")
+    return int(settings[-1].partition("=")[2]) if settings else 0

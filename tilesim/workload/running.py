@@ -54,7 +54,7 @@ def run_workload(
 
 def report(session: Session, outcome: Outcome | None = None, *, name: str = "session") -> Report:
     """The report that `tilesim run` gives, on all that a session has run, with a verdict on `outcome`."""
-    return _report(session, _findings(session, outcome, {"workload": name, "seed": None, "params": {}})[0])
+    return finished(session, findings(session, outcome, {"workload": name, "seed": None, "params": {}})[0])
 
 
 @contextmanager
@@ -74,24 +74,24 @@ def opened_job(document: Document, *outputs: Path | None) -> Iterator[Job]:
 def run_job(job: Job, **options: Any) -> tuple[Report, Any]:
     """The report, and the result unless the run is timing only. The options are a session's."""
     shown_in_report = warnings.catch_warnings(action="ignore", category=KernelWarning)
-    with shown_in_report, Session(job.device, progress=_simulating, **options) as session:
+    with shown_in_report, Session(job.device, progress=simulating, **options) as session:
         outcome = job.workload.run(session, job.params, np.random.default_rng(job.seed))
         if not isinstance(outcome, Outcome):
             message = f"run() must return a tilesim.Outcome, not {type(outcome).__name__}."
             raise InputError("bad_workload", f"{job.workload.source.path}: {message}")
         params = job.params.model_dump(mode="json", by_alias=True, fallback=str)
         about = {"workload": job.workload.source.name, "seed": job.seed, "params": params}
-        fields, result = _findings(session, outcome, about)
-    return _report(session, fields), result
+        fields, result = findings(session, outcome, about)
+    return finished(session, fields), result
 
 
-def _report(session: Session, fields: dict[str, Any]) -> Report:
+def finished(session: Session, fields: dict[str, Any]) -> Report:
     """Some warnings come only when the session closes."""
     found = [{name: getattr(warning, name) for name in _OF_A_WARNING} for warning in session.warnings]
     return Report(fields | {"warnings": found}, draw)
 
 
-def _findings(session: Session, outcome: Outcome | None, about: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+def findings(session: Session, outcome: Outcome | None, about: dict[str, Any]) -> tuple[dict[str, Any], Any]:
     device, summary = session.device, session.summary()
     result, verdict = judge(outcome) if outcome and session.values else (None, None)
     fields = about | {
@@ -123,5 +123,5 @@ def save_result(result: Any, path: Path) -> None:
         np.savez(file, result=narrow if is_exact else result)
 
 
-def _simulating(cycle: int, kernels_finished: int, kernels_submitted: int) -> None:
+def simulating(cycle: int, kernels_finished: int, kernels_submitted: int) -> None:
     show_progress(f"Cycle {cycle:,}, kernels finished", kernels_finished, kernels_submitted)

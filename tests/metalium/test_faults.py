@@ -1,0 +1,126 @@
+"""A C++ kernel's mistake is reported at its line, and its harmless shortcuts are not."""
+
+import pytest
+
+import tilesim as ts
+from tests.metalium.cases import COMPUTE, MOVER, case, computed, line_of, operands, run, writer
+from tilesim.metalium import execution
+
+X, Y = operands()
+TENSOR = object()
+
+
+def move(name, *args, cores=1):
+    with ts.Session("wormhole") as session:
+        tensor = session.tensor(X[0])
+        session.tensor(X[0])  # so that there is memory after the first
+        run(session, cores, reader=case(MOVER, name, *(tensor if arg is TENSOR else arg for arg in args)))
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "code", "line"),
+    [
+        ("no_barrier", [TENSOR], "missing_read_barrier", "push"),
+        ("load_too_soon", [TENSOR], "missing_read_barrier", "early load"),
+        ("store_too_soon", [TENSOR], "source_in_use", "early store"),
+        ("write_all", [TENSOR, 1], "deadlock", "wait"),
+        ("store_at", [0x4000_0000], "wild_pointer", "store at"),
+        ("store_at", [0x10_0001], "misaligned", "store at"),
+        ("store_at", [0x10_0000], "out_of_bounds", "store at"),
+        ("jump_to", [0x1234], "wild_pointer", "jump"),
+        ("recurse", [1], "wild_pointer", "recurse"),
+        ("loop", [5], "endless_loop", "loop"),
+        ("trap", [], "failed_assertion", "trap"),
+        ("read_a_margin", [TENSOR, 512], "out_of_bounds", "margin"),
+    ],
+)
+def test_a_movers_fault_is_at_its_line(name, args, code, line):
+    with pytest.raises(ts.KernelError) as caught:
+        move(name, *args)
+    error = caught.value
+    assert (error.code, error.file, error.line) == (code, *line_of(MOVER, line))
+    assert f"// {line}" in error.message
+
+
+def test_a_race_shows_both_lines():
+    with pytest.raises(ts.KernelError, match=rf"mover.cpp:{line_of(MOVER, 'read')[1]},"):
+        move("no_barrier", TENSOR)
+
+
+def test_a_poll_that_nothing_will_end_is_stopped():
+    with pytest.raises(ts.KernelError) as caught:
+        move("poll", 0, cores=2)
+    assert (caught.value.code, caught.value.line) == ("endless_poll", line_of(MOVER, "poll")[1])
+
+
+def test_a_loop_that_never_repeats_itself_is_stopped_too(monkeypatch):
+    monkeypatch.setattr(execution, "MOST_IDLE", 2**22)
+    with pytest.raises(ts.KernelError, match="has not pushed or popped"):
+        move("count_down", 2**32 - 1)
+
+
+def test_an_argument_past_the_last_is_warned_of():
+    with pytest.warns(ts.KernelWarning, match="it has 1 here") as caught:
+        move("missing_argument")
+    assert caught[0].message.line == line_of(MOVER, "missing argument")[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "words"),
+    [
+        ("no_startup", "missing_init", "compute_kernel_hw_startup"),
+        ("no_init", "missing_init", "has had no init call"),
+        ("another_init", "missing_init", "is set up for mul"),
+        ("no_vector_init", "missing_init", "Call exp_tile_init first"),
+        ("no_reconfig", "missing_reconfig", "is set for float32"),
+        ("unmodelled", "not_modelled", "llk_of_the_future"),
+        ("another_overload", "not_modelled", "this overload of llk_pack_reduce_mask_clear"),
+    ],
+)
+def test_a_compute_fault_is_at_its_line(name, code, words):
+    with pytest.raises(ts.KernelError, match=words) as caught:
+        computed(name, X, Y)
+    assert (caught.value.code, caught.value.file, caught.value.line) == (code, *line_of(COMPUTE, name))
+
+
+def test_a_packer_left_set_up_for_a_reduce_gives_zeros_and_a_warning():
+    with pytest.warns(ts.KernelWarning, match="reduce_uninit"):
+        result, _ = computed("no_uninit", X, Y)
+    assert (result[:, 0] == (X + Y)[:, 0]).all() and not result[:, 1:].any()
+
+
+def test_a_tile_needs_its_wait_if_nothing_shows_that_it_was_pushed():
+    with pytest.raises(ts.KernelError) as caught, ts.Session("wormhole") as session:
+        reader, compute = (
+            case(MOVER, "push_a_constant_late", session.tensor(X)),
+            case(COMPUTE, "scale_with_no_wait", 1),
+        )
+        run(session, reader=reader, compute=compute, writer=writer(session.empty(X.shape), 1))
+    assert (caught.value.code, caught.value.line) == ("tile_index", line_of(COMPUTE, "no wait")[1])
+
+
+def test_a_read_may_be_rounded_up_past_its_tensor_if_the_margin_is_not_used(capsys):
+    move("read_a_margin", TENSOR, 511)
+    assert capsys.readouterr().out
+
+
+def test_multicasts_may_race_on_a_core_until_it_uses_the_bytes():
+    move("multicast_to_a_bystander", False, cores=3)
+    with pytest.raises(ts.KernelError) as caught:
+        move("multicast_to_a_bystander", True, cores=3)
+    assert caught.value.code == "data_race"
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "line"),
+    [([1000, False], "source_in_use", "second value"), ([0, True, TENSOR], "missed_value", "exact wait")],
+)
+def test_a_semaphore_is_not_changed_straight_after_its_multicast(args, code, line):
+    with pytest.raises(ts.KernelError) as caught:
+        move("signal_twice", *args, cores=2)
+    assert (caught.value.code, caught.value.line) == (code, line_of(MOVER, line)[1])
+
+
+def test_a_value_that_lasts_long_but_has_no_reply_is_only_warned_of():
+    with pytest.warns(ts.KernelWarning, match="can change it again"):
+        move("signal_twice", 1000, True, TENSOR, cores=2)

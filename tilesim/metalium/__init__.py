@@ -1,0 +1,1 @@
+"""Runs C++ kernels written for TT-Metalium. Start reading at kernel.py."""
