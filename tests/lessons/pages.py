@@ -2,7 +2,7 @@
 
     <!-- code: reader writer -->     those functions or classes of the script
     <!-- lines: FIRST ... LAST -->   from the line that starts with FIRST to the next that starts with LAST
-    <!-- file: NAME -->              a YAML file beside it
+    <!-- file: NAME -->              a YAML or C++ file beside it
     <!-- output -->                  what the script prints; `output: -3:` slices its lines
     <!-- fails: CODE -->             the error that it ends in, which must have that code
     <!-- explain: WORD -->           what `tilesim explain` says of its trace, up to that word
@@ -19,7 +19,7 @@ from tests.lessons.running import edited, explained, run
 _BLOCK = re.compile(
     r"^```diff\n(?P<diff>.*?)^```\n"
     r"|^(?P<comment><!-- (?P<kind>code|lines|file|output|fails|explain)(?:: (?P<argument>[^\n]*))? -->\n)"
-    r"(?:```(?:python|yaml|text)\n.*?^```\n)?",
+    r"(?:```(?:python|yaml|cpp|text)\n.*?^```\n)?",
     re.DOTALL | re.MULTILINE,
 )
 
@@ -43,7 +43,7 @@ def current_page(script):
         elif kind == "lines":
             language, text = "python", _lines(source, *argument.split(" ... "))
         elif kind == "file":
-            language, text = "yaml", script.with_name(argument).read_text(encoding="utf-8")
+            language, text = argument.split(".")[-1], (script.parent / argument).read_text(encoding="utf-8")
         elif kind == "explain":
             language, text = "text", explained(script, source).partition(argument)[0]
         else:

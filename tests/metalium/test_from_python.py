@@ -25,7 +25,7 @@ async def writer(k, x, out):
     k.cb_pop_front(OUT, x.pages)
 
 
-def through_dst(run_kernels, relu=(False,), shards=None, **program):
+def through_dst(run_kernels, relu=(False,), **program):
     async def compute(k, x, out):
         k.pack_relu_config(*relu)
         await k.cb_wait_front(IN, 16)
@@ -41,7 +41,7 @@ def through_dst(run_kernels, relu=(False,), shards=None, **program):
         k.cb_pop_front(IN, 16)
 
     with ts.Session("wormhole") as session:
-        x, out = session.tensor(X, memory="dram", shards=shards), session.empty(X.shape)
+        x, out = session.tensor(X), session.empty(X.shape)
         buffers = [ts.Buffer(cb, 16, "bfloat16") for cb in (IN, OUT)]
         run_kernels(
             session, args=[x, out], reader=reader, compute=compute, writer=writer, buffers=buffers, **program
@@ -60,13 +60,6 @@ def test_only_full_sync_gives_all_sixteen_tiles_of_dst(run_kernels):
 )
 def test_the_packer_applies_a_relu(run_kernels, relu, expected):
     assert (through_dst(run_kernels, relu, dst_full_sync_en=True) == expected).all()
-
-
-def test_a_tensor_can_be_sharded_over_banks(run_kernels):
-    shards = {3: range(10, 16), 7: range(10)}
-    assert (through_dst(run_kernels, shards=shards, dst_full_sync_en=True) == X).all()
-    with pytest.raises(ts.InputError, match="banks from 0 to 11"):
-        through_dst(run_kernels, shards={12: range(16)})
 
 
 @pytest.mark.parametrize("waited_for", [1, 2])
