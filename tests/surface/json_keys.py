@@ -23,6 +23,7 @@ NOT_OPENED = {
 SPARSE = {"pattern": "uniform", "shape": [64, 64], "density": 0.5}
 # Parameters with which each workload reports all its facts and tables.
 REPORTING = {
+    "attention": [{"sequence": 8}],
     "eltwise": [{"a": {"shape": [8, 8]}}],
     "expression": [{"expr": "a @ a @ a", "inputs": {"a": [8, 8]}, "show": [*PASSES, "schedule"]}],
     "layer_norm": [{"shape": [8, 8]}],

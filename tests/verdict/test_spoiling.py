@@ -44,6 +44,8 @@ RUNS = [
     ("rms_norm", {"shape": (2, 4096), "fp32_dest_acc_en": False}),
     ("softmax", {"shape": (3, 40), "numeric_stable": False}),
     ("softmax", {"shape": (2, 16384), "numeric_stable": False, "math_approx_mode": True}),
+    ("attention", {"heads": 1, "sequence": 64, "causal": False}),
+    ("attention", {"heads": 1, "sequence": 8192, "mode": "decode"}),
     ("stencil", {"shape": (32, 32), "steps": 2}),
     ("stencil", {"shape": (32, 32), "steps": 200}),
 ]
