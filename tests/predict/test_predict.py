@@ -161,11 +161,28 @@ def test_a_decoders_operations_become_the_right_workloads(saved):
         assert {name: op["params"][name] for name in wanted} == wanted
 
 
+def test_attention_needs_the_position_only_to_decode(saved):
+    config = "'program_config': 'SDPAProgramConfig(q_chunk_size=64;k_chunk_size=64;exp_approx_mode=0)'"
+    queries, keys, cache = tensor(4, 128, 64), tensor(2, 128, 64), tensor(100, 2, 32, 64)
+    step, positions = tensor(1, 2, 4, 64), tensor(1, 2, format="INT32", layout="ROW_MAJOR")
+    path = saved(
+        row("ScaledDotProductAttention", [queries, keys, keys], [queries], f"'is_causal': 'true'; {config}"),
+        row("SdpaDecodeDeviceOperation", [step, cache, cache, positions], [step], "'paged_attention': 'true'"),
+    )
+    prefill, decode = predict(path).ops
+    assert prefill["predicted_ns"] and prefill["params"].items() >= {"kv_heads": 2, "q_chunk": 64}.items()
+    assert decode["predicted_ns"] is None and "--context" in decode["reason"]
+    decode = predict(path, context=100).ops[1]
+    assert decode["params"].items() >= {"batch": 2, "heads": 4, "sequence": 100}.items()
+
+
 @pytest.mark.parametrize(
     ("cells", "cause"),
     [
         ({"INPUT_0_DATATYPE": "FP8_E4M3"}, "fp8_e4m3"),
         ({"INPUT_1_Y_PAD[LOGICAL]": ""}, "shape of input 1"),
+        ({"INPUT_0_LAYOUT": "INVALID"}, "layout of input 0"),
+        ({"ATTRIBUTES": ""}, "no ATTRIBUTES"),
         ({"INPUT_0_MEMORY": "HOST"}, "memory of input 0"),
         ({"ATTRIBUTES": "{'binary_op_type': 'BinaryOpType::GCD'}"}, "gcd"),
     ],

@@ -23,6 +23,7 @@ def predict(
         str | None, typer.Option(help="Give each product's weights this format.")
     ] = None,
     math_fidelity: Annotated[str | None, typer.Option(help="Multiply at this fidelity.")] = None,
+    context: Annotated[int | None, typer.Option(help="How many tokens a decoder's attention sees.")] = None,
     workers: Annotated[int | None, typer.Option(help="Processes to use. [default: one a processor]")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -38,6 +39,7 @@ def predict(
             format=format,
             weight_format=weight_format,
             math_fidelity=math_fidelity,
+            context=context,
             workers=workers,
             progress=show,
         )

@@ -42,6 +42,7 @@ class Changes(NamedTuple):
     format: str | None = None
     weight_format: str | None = None
     math_fidelity: str | None = None
+    context: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Call:
 
     @property
     def attributes(self) -> Attributes:
+        if "ATTRIBUTES" not in self.row.cells:
+            raise UnsupportedError("The row has no ATTRIBUTES.")
         return self.row.attributes
 
     @cached_property

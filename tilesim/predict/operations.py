@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from tilesim.predict import elementwise, layouts, products, rowwise
+from tilesim.predict import attention, elementwise, layouts, products, rowwise
 from tilesim.predict.attributes import UnsupportedError
 from tilesim.predict.calls import Call, Job
 
@@ -28,6 +28,8 @@ _TRANSLATIONS: dict[str, Callable[[Call], Job]] = {
     "nlpconcatheadsdecode": layouts.concat_decode_heads,
     "layernorm|rmsnorm": rowwise.norm,
     "softmax": rowwise.softmax,
+    "sdpa|scaleddotproductattention": attention.prefill,
+    "sdpadecode|scaleddotproductattentiondecode": attention.decode,
 }
 
 

@@ -28,6 +28,7 @@ def predict_profile(
     format: str | None = None,
     weight_format: str | None = None,
     math_fidelity: str | None = None,
+    context: int | None = None,
     workers: int | None = None,
     progress: Watcher | None = None,
 ) -> Report:
@@ -35,10 +36,11 @@ def predict_profile(
 
     `device` is the card that recorded it by default, and `overrides` changes its keys. `format` replaces
     every floating-point format, `weight_format` that of each product's weights, and `math_fidelity` every
-    fidelity. `workers` processes share the work, and `progress(label, done, total)` is told how it goes.
+    fidelity. `context` is how many tokens a decoder attends to, if the profile does not say.
+    `workers` processes share the work, and `progress(label, done, total)` is told how it goes.
     """
     changes = Changes(
-        _floating(format), _floating(weight_format), math_fidelity and fidelity_named(math_fidelity)
+        _floating(format), _floating(weight_format), math_fidelity and fidelity_named(math_fidelity), None if context is None else whole_number(context, "context")
     )
     workers = cpu_count() if workers is None else whole_number(workers, "workers")
     rows = read_profile(Path(file).expanduser())

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from tilesim import limits
 from tilesim.errors import InputError
@@ -15,6 +16,7 @@ from tilesim.predict.attributes import Attributes, UnsupportedError
 
 _MOST_TITLE_LINES = 20
 _TIME = "DEVICE KERNEL DURATION"
+_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\u2013", "''\"\"-")
 _NANOSECONDS = {"NS": 1, "US": 1e3, "MS": 1e6}
 
 
@@ -65,6 +67,8 @@ class Row:
         layout, format, memory = (
             self.cells.get(f"{name} {part}", "").lower() for part in ("LAYOUT", "DATATYPE", "MEMORY")
         )
+        if not re.search("tile|row.?major", layout):
+            raise UnsupportedError(f"The layout of {name.lower()}, {layout!r}, is not simulated.")
         layout, shape = "tile" if "tile" in layout else "row_major", []
         for axis in "WZYX":
             sizes = [
@@ -121,9 +125,10 @@ def _rows(path: Path, lines: Iterator[str]) -> Iterator[Row]:
         raise InputError("bad_profile", f"{path} has two columns named {twice[0]}.")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     for record in reader:
-        cells = {name: text for name, cell in zip(header, record, strict=False) if (text := cell.strip())}
+        cells = {name: text for name, cell in zip(header, record, strict=False) if (text := _plain(cell))}
         place = f"{path}:{skipped + reader.line_num}"
-        if not cells or _column(cells.get("OP CODE", "")) == "OP CODE":  # as where reports were joined
+        is_operation = "OP CODE" in cells or re.search(r"\d", cells.get("INPUT 0 X", ""))
+        if not is_operation or _column(cells.get("OP CODE", "")) == "OP CODE":  # as where reports were joined
             continue
         if any(map(str.strip, record[len(header) :])):
             raise InputError(
@@ -140,9 +145,13 @@ def _rows(path: Path, lines: Iterator[str]) -> Iterator[Row]:
         yield Row(cells.get("OP CODE", ""), time, kept)
 
 
+def _plain(cell: str) -> str:
+    return cell.strip() if cell.isascii() else normalize("NFKC", cell).translate(_QUOTES).strip()
+
+
 def _column(name: str) -> str:
     """A column's name without what differs between releases and between spreadsheets."""
-    return " ".join(re.findall(r"[A-Z0-9]+", name.upper())).removesuffix(" PAD LOGICAL")
+    return " ".join(re.findall(r"[A-Z0-9]+", _plain(name).upper())).removesuffix(" PAD LOGICAL")
 
 
 def _time(text: str, place: str, scale: float) -> float | None:

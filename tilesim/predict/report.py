@@ -1,5 +1,6 @@
 """A prediction as JSON, and for people."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from statistics import fmean
@@ -79,11 +80,11 @@ def _grouped(ops: Sequence[Fields], key: Callable[[Fields], Hashable]) -> list[l
 
 
 def _draw(report: Report) -> RenderableType:
-    heading = "calls", "predicted µs", "measured µs", "difference", "limit"
+    heading = "calls", "predicted", "measured", "off by", "limit"
     parts = [(f"Prediction for {report.device}", pairs(_summary(report)))]
     if report.total["simulated"]:
         kinds = [(_name(kind), *_figures(kind)) for kind in report.kinds if kind["simulated"]]
-        parts.append(("Totals by kind", columns("wrrrrl", [("operation", *heading), *kinds])))
+        parts.append(("Totals by kind, in µs", columns("wrrrrl", [("operation", *heading), *kinds])))
         alike = _grouped(
             [op for op in report.ops if op["predicted_ns"]], lambda op: (op["op"], repr(op["params"]))
         )
@@ -96,7 +97,7 @@ def _draw(report: Report) -> RenderableType:
             if len(alike) > _MOST_LISTED
             else ""
         )
-        parts.append((f"Time of one call{some}", columns("rwrrrrl", [("row", "operation", *heading), *each])))
+        parts.append((f"Time of one call, in µs{some}", columns("rwrrrrl", [("row", "operation", *heading), *each])))
     names = {kind["op"] for kind in report.kinds}
     missed = [op for op in report.ops if op["reason"] and op["op"] in names]
     if missed:
@@ -122,7 +123,7 @@ def _summary(report: Report) -> Iterator[tuple[str, str]]:
 
 
 def _name(op: Fields) -> str:
-    return " ".join(op["op"].split()).removesuffix("Operation").removesuffix("Device")
+    return re.sub(r"^.*::|(Device)?(Operation|Op)$", "", " ".join(op["op"].split()))
 
 
 def _figures(total: Fields, calls: int = 1) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from tilesim.predict.calls import Job, Settings
 from tilesim.workload.loader import find_workload, opened
 
 _BUSY = 0.55  # of the time, from which a resource is called the limit
-_WAITS = {"reads": "waiting for reads", "writes": "waiting for writes", "port": "NoC"}
+_WAITS = {"reads": "read latency", "writes": "write latency", "port": "NoC"}
 
 
 class Simulated(NamedTuple):
@@ -56,9 +56,9 @@ def _limit(result: Result, device: DeviceSpec, cycles: int) -> str:
     busy = {
         "DRAM": Rates(device).peak_memory_cycles(result.dram_bytes),
         "math": most("work", "math"),
-        "unpacking": most("work", "unpack"),
-        "packing": most("work", "pack"),
-        "issuing transfers": most("work", "reader", "writer"),
+        "unpacker": most("work", "unpack"),
+        "packer": most("work", "pack"),
+        "scalar work": most("work", "reader", "writer"),
     }
     if max(busy.values()) < _BUSY * cycles:
         busy |= {name: most(part, "reader", "writer") for part, name in _WAITS.items()}

@@ -1,0 +1,60 @@
+"""Scaled dot-product attention."""
+
+from tilesim.predict.attributes import UnsupportedError
+from tilesim.predict.calls import Call, Job, Settings
+
+
+def prefill(call: Call) -> Job:
+    queries, keys, _ = call.first(3)
+    if len(call.inputs) > 3:
+        raise UnsupportedError("Attention with a mask, a page table or a sink is not simulated.")
+    config = call.attributes["program_config"]
+    params = _shared(call) | {
+        "batch": queries.shape[0],
+        "heads": queries.shape[1],
+        "queries": queries.shape[2],
+        "sequence": keys.shape[2],
+        "causal": call.attributes["is_causal"].flag(default=True),
+        "q_chunk": config.whole("q_chunk_size", 32),
+        "k_chunk": config.whole("k_chunk_size", 32),
+    }
+    return Job("attention", params, ("q_chunk", "k_chunk"))
+
+
+def decode(call: Call) -> Job:
+    (queries, keys, _), attributes = call.first(3), call.attributes
+    config, sequence = attributes["program_config"], call.changes.context
+    if not attributes["is_causal"].flag(default=True) and not attributes["paged_attention"].flag():
+        sequence = keys.shape[2]
+    positions = attributes["cur_pos"].integers
+    if not sequence and not (positions and 0 <= max(positions) < 2**24):
+        raise UnsupportedError("Its position is in a tensor, which a profile does not hold. Give --context.")
+    params = _shared(call) | {
+        "mode": "decode",
+        "batch": queries.shape[1],
+        "heads": queries.shape[2],
+        "sequence": sequence or max(positions) + 1,
+        "k_chunk": next(filter(None, config["k_chunk_size"].integers), None),  # 0 leaves it to the kernel
+        "cores_per_head": config.whole("max_cores_per_head_batch", 16),
+    }
+    return Job("attention", params, ("k_chunk",))
+
+
+def _shared(call: Call) -> Settings:
+    (queries, keys, values), attributes = call.first(3), call.attributes
+    if values.shape[-1] != queries.shape[-1] or any(attributes["sliding_window_size"].integers):
+        raise UnsupportedError("Latent attention and sliding windows are not simulated.")
+    config = attributes["program_config"]
+    grid = config["compute_with_storage_grid_size"].integers
+    return {
+        "kv_heads": keys.shape[1],
+        "head_size": queries.shape[-1],
+        "format": queries.format,
+        "kv_format": keys.format,
+        "memory": queries.memory,
+        "kv_memory": keys.memory,
+        "grid": list(map(min, grid, call.device.grid)) or None,
+        "math_fidelity": call.math_fidelity,
+        "fp32_dest_acc_en": call.fp32_dest_acc_en,
+        "score_exp": "fast" if config["exp_approx_mode"].flag(default=True) else "accurate",
+    }
