@@ -8,16 +8,14 @@ import tilesim as ts
 from tilesim import bounds, paged
 
 from .kernels import OUT, PREPARED_A, PREPARED_B, B, Job, compute, reader, writer
-from .params import INTEGERS, ON_MATRIX_UNIT, WIDE, Params, scalar_format
+from .params import INTEGERS, ON_MATRIX_UNIT, WIDE, Params, prepared_format, scalar_format
 from .reference import bounded
 
 
 def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
     device, arrays = session.device, [params.a, *([params.b] if params.b else [])]
     shape, storage = np.broadcast_shapes(*(each.shape for each in arrays)), params.out or params.a
-    functions = *params.functions, *params.a_functions, *params.b_functions
-    is_positive = any(each.needs_positive for each in functions) or params.op in ("div", "power")
-    between = (0.5, 2) if is_positive else (0, 11) if storage.format in INTEGERS else None
+    between = (0.5, 2) if params.needs_positive else (0, 11) if storage.format in INTEGERS else None
     values = [paged.random_values(rng, each, between) for each in arrays]
     tensors = [each.make(session, own, name) for each, own, name in zip(arrays, values, "ab", strict=False)]
     out, grid = storage.make(session, shape, "out"), paged.page_grid(shape)
@@ -57,7 +55,9 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
     own = [(B, 1, 1)] * (params.scalar is not None) + [(PREPARED_A, 0, batch)] * bool(params.a_functions)
     for cb, side, count in own + [(PREPARED_B, 1, batch)] * bool(params.b_functions):
         buffers.append(
-            ts.Buffer(cb, count, formats[side], cores=list(work), unpack_to_dest=whole_words[side])
+            ts.Buffer(
+                cb, count, prepared_format(formats[side]), cores=list(work), unpack_to_dest=whole_words[side]
+            )
         )
     program = ts.Program(
         "eltwise", reader=reader, compute=compute, writer=writer, buffers=buffers, fp32_dest_acc_en=wide

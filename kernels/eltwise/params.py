@@ -68,12 +68,27 @@ class Params(ts.Params):
             and not (self.scalar.is_integer() and 0 <= self.scalar < 2**16)
         ):
             raise ValueError("beside integers, `scalar` must be a whole number from 0 to 65,535.")
-        np.broadcast_shapes(self.a.shape, (self.b or self.a).shape)
+        width = np.broadcast_shapes(self.a.shape, (self.b or self.a).shape)[-1]
+        if width % 16 and self.needs_positive and (self.out or self.a).format.endswith("_b"):
+            raise ValueError(
+                "the padding would become infinite, and wipe out the values that share its exponent. "
+                "Make the width a multiple of 16, or the result bfloat16."
+            )
         return self
+
+    @property
+    def needs_positive(self) -> bool:
+        functions = *self.functions, *self.a_functions, *self.b_functions
+        return self.op in ("div", "power") or any(each.needs_positive for each in functions)
 
     @property
     def is_binary(self) -> bool:
         return bool(self.b) or self.scalar is not None
+
+
+def prepared_format(format: str) -> str:
+    """That of an operand after its own functions."""
+    return "bfloat16" if format.endswith("_b") else format
 
 
 def scalar_format(params: Params) -> str:

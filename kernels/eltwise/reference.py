@@ -7,7 +7,7 @@ import numpy as np
 from tilesim import bounds, paged
 
 from .kernels import Job
-from .params import INTEGERS, ON_MATRIX_UNIT, OPERATORS
+from .params import INTEGERS, ON_MATRIX_UNIT, OPERATORS, prepared_format
 
 
 @np.errstate(all="ignore")
@@ -26,7 +26,7 @@ def bounded(job: Job, given: list[Any], formats: list[str], wide: bool) -> bound
         )
         for function in functions:
             values, held = function.exact(values), function.bound(held, wide)
-        sides.append((values, bounds.packed(held, formats[number]) if functions else held))
+        sides.append((values, bounds.packed(held, prepared_format(formats[number])) if functions else held))
 
     exact, held = sides[0]
     scale = None

@@ -159,5 +159,5 @@ class Params(ts.Params):
                 is_whole = before[-2] == after[-2] or not (before[-2] % height or after[-2] % height)
                 return before[-1] == after[-1] and is_whole
             case "split_heads" | "concat_heads":
-                return not min(before[-1], after[-1]) % width
+                return is_tiled and not min(before[-1], after[-1]) % width
         return True

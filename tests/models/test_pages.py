@@ -76,6 +76,7 @@ ROWS = {"layout": "row_major"}
         },
         {"op": "split_heads", "input": {"shape": (40, 96)}, "heads": 3},
         {"op": "concat_heads", "input": {"shape": (3, 40, 32)}},
+        {"op": "concat_heads", "input": {"shape": (1, 3, 64), **ROWS}},
         {"op": "tilize", "input": X, "out": {"format": "bfloat8_b"}},
         {"op": "tilize", "input": {"shape": (3, 1100), "format": "int32"}},
         {"op": "untilize", "input": X | {"format": "bfloat8_b"}},
@@ -99,6 +100,7 @@ def test_changes_of_layout_give_numpys_result(verified, params):
         (eltwise, {"functions": ["gleu"]}, "Did you mean 'gelu'"),
         (eltwise, {"b": {"shape": (3, 3)}}, "broadcast"),
         (layout, {"op": "reshape", "shape": (3, 3)}, "131,072 elements"),
+        (eltwise, {"a": X | {"format": "bfloat8_b"}, "functions": ["log"]}, "multiple of 16"),
         (layout, {"op": "slice"}, "needs `stop`"),
     ],
 )

@@ -35,6 +35,8 @@ def test_every_program_gives_numpys_product(verified, strategy, extras):
             "n": 32,
             "activation": {"name": "gelu", "approx": True},
         },
+        {"bias": "float32", "activation": "silu", "format": "float32", "in1_format": "bfloat8_b", **RAGGED},
+        {"bias": "float32", **RAGGED},
         {"strategy": "1d_in0", "m": 32, "k": 512, "n": 128, "in0": "l1", "in0_block_w": 1},
         {"strategy": "dram_sharded", "m": 32, "k": 384, "n": 96, "in0": "l1", "in0_block_w": 1},
         {"in1": "dram_sharded", "format": "bfloat8_b", "bias": "bfloat16", "packer_l1_acc": False, **RAGGED},

@@ -167,7 +167,9 @@ def test_attention_needs_the_position_only_to_decode(saved):
     step, positions = tensor(1, 2, 4, 64), tensor(1, 2, format="INT32", layout="ROW_MAJOR")
     path = saved(
         row("ScaledDotProductAttention", [queries, keys, keys], [queries], f"'is_causal': 'true'; {config}"),
-        row("SdpaDecodeDeviceOperation", [step, cache, cache, positions], [step], "'paged_attention': 'true'"),
+        row(
+            "SdpaDecodeDeviceOperation", [step, cache, cache, positions], [step], "'paged_attention': 'true'"
+        ),
     )
     prefill, decode = predict(path).ops
     assert prefill["predicted_ns"] and prefill["params"].items() >= {"kv_heads": 2, "q_chunk": 64}.items()

@@ -20,6 +20,7 @@ _BY_NAME = {
 }
 _USUAL_SCALARS = {"exp": (1.0,), "softplus": (1.0, 20.0), "elu": (1.0,)}
 _NEED_POSITIVE = {"recip", "sqrt", "rsqrt", "log", "log1p", "power"}
+_TURNS_AT = {"gelu": -0.7517915247, "gelu_tanh": -0.7524614221, "silu": -1.2784645428}
 _PACKERS_RELU = replace(FUNCTIONS["relu_tile"], name="the packer's relu", cost=0)
 
 
@@ -68,7 +69,9 @@ class Function(Params):
     def bound(self, x: bounds.Interval, fp32_dest_acc_en: bool) -> bounds.Interval:
         """What Dst can hold after it, from an interval as narrow as rounding leaves."""
         scalars = [float(np.float32(scalar)) for scalar in self.scalars]
-        values = bounds.function(lambda end: self._form.compute(end, *scalars), x, turns_at=0)
+        values = bounds.function(
+            lambda end: self._form.compute(end, *scalars), x, _TURNS_AT.get(self.name, 0)
+        )
         return in_dst(values, fp32_dest_acc_en)
 
     @property

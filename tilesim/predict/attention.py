@@ -56,5 +56,4 @@ def _shared(call: Call) -> Settings:
         "grid": list(map(min, grid, call.device.grid)) or None,
         "math_fidelity": call.math_fidelity,
         "fp32_dest_acc_en": call.fp32_dest_acc_en,
-        "score_exp": "fast" if config["exp_approx_mode"].flag(default=True) else "accurate",
     }

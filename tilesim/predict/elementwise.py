@@ -25,7 +25,7 @@ def unary(call: Call) -> Job:
 
 
 def typecast(call: Call) -> Job:
-    params = {"a": call.array(call.inputs[0]), "out": call.storage(call.outputs[0])}
+    params = {"a": _operand(call, call.inputs[0]), "out": call.storage(call.outputs[0])}
     return Job("eltwise", params | {"fp32_dest_acc_en": call.fp32_dest_acc_en})
 
 
@@ -36,7 +36,7 @@ def binary(call: Call) -> Job:
     is_vector = attributes["is_sfpu"].flag() or call.ran("sfpu")
     params: Settings = {
         "op": op,
-        "a": _broadcast(call, call.inputs[0]),
+        "a": _operand(call, call.inputs[0]),
         "out": call.storage(out),
         "unit": "vector" if is_vector else "matrix",
         "a_functions": functions(attributes["lhs_activations|input_tensor_a_activation"]),
@@ -50,11 +50,11 @@ def binary(call: Call) -> Job:
     params["reader_broadcasts"] = call.ran("binary_ng") and not call.ran(
         r"binary(_sfpu)?_(row|col|scalar)\w*_bcast"
     )
-    return Job("eltwise", params | {"b": _broadcast(call, call.inputs[1])})
+    return Job("eltwise", params | {"b": _operand(call, call.inputs[1])})
 
 
-def _broadcast(call: Call, tensor: Operand) -> Settings:
-    """Older profiles give only padded sizes, in which a single row or column shows as a whole tile."""
+def _operand(call: Call, tensor: Operand) -> Settings:
+    """In whole tiles, but for an axis that is broadcast. Older profiles show that as a whole tile."""
     sizes = zip(tensor.shape[-2:], call.outputs[0].shape[-2:], strict=True)
-    sides = (1 if own == TILE < whole else own for own, whole in sizes)
-    return call.array(tensor._replace(shape=(*tensor.shape[:-2], *sides)))
+    sides = (1 if own in (1, TILE) and own < whole else own + -own % TILE for own, whole in sizes)
+    return call.array(tensor) | {"shape": (*tensor.shape[:-2], *sides)}

@@ -40,7 +40,10 @@ def predict_profile(
     `workers` processes share the work, and `progress(label, done, total)` is told how it goes.
     """
     changes = Changes(
-        _floating(format), _floating(weight_format), math_fidelity and fidelity_named(math_fidelity), None if context is None else whole_number(context, "context")
+        _floating(format),
+        _floating(weight_format),
+        math_fidelity and fidelity_named(math_fidelity),
+        None if context is None else whole_number(context, "context"),
     )
     workers = cpu_count() if workers is None else whole_number(workers, "workers")
     rows = read_profile(Path(file).expanduser())

@@ -97,7 +97,9 @@ def _draw(report: Report) -> RenderableType:
             if len(alike) > _MOST_LISTED
             else ""
         )
-        parts.append((f"Time of one call, in µs{some}", columns("rwrrrrl", [("row", "operation", *heading), *each])))
+        parts.append(
+            (f"Time of one call, in µs{some}", columns("rwrrrrl", [("row", "operation", *heading), *each]))
+        )
     names = {kind["op"] for kind in report.kinds}
     missed = [op for op in report.ops if op["reason"] and op["op"] in names]
     if missed:
