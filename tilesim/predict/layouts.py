@@ -1,7 +1,7 @@
 """Changes of layout and of memory."""
 
 from collections.abc import Callable
-from math import prod
+from math import gcd, prod
 from typing import Any
 
 from tilesim.predict.attributes import UnsupportedError
@@ -17,6 +17,14 @@ def copy(call: Call) -> Job:
     source, out = call.inputs[0], call.outputs[0]
     if source.format != out.format:
         return typecast(call)
+    if source.layout != "tile" and source.sharding == out.sharding == "height":
+        rows = gcd(call.shard_shape(source)[0], call.shard_shape(out)[0])  # which stay together, as one page
+        shape = -(-prod(source.shape[:-1]) // rows), rows * source.shape[-1]
+        held, wanted = (
+            call.storage(each) | {"shard_shape": (call.shard_shape(each)[0] // rows, shape[1])}
+            for each in (source, out)
+        )
+        return Job("layout", {"op": "copy", "input": held | {"shape": shape}, "out": wanted})
     return _job(call, "copy", source, out)
 
 
