@@ -1,4 +1,7 @@
-"""Operations from the profiles of two real models, as `tilesim predict` simulates them."""
+"""Operations from the profiles of two real models, as `tilesim predict` simulates them.
+
+The fit does not use them, but `launch.start_cycles` and the kernels' scalar work were set with them in view.
+"""
 
 import re
 from collections.abc import Iterator
