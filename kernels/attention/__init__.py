@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 import tilesim as ts
 from tilesim import bounds
@@ -18,15 +19,15 @@ __all__ = ["Params", "run"]
 def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Outcome:
     plan = Plan(params, session.device)
     out = session.empty(plan.q_shape, params.format, memory=params.memory, name="out")
-    given = [
-        np.broadcast_to(rng.standard_normal(shape if session.values else (), np.float32), shape)
-        for shape in (plan.q_shape, plan.kv_shape, plan.kv_shape)
-    ]
-    q = session.tensor(given[0], params.format, memory=params.memory, name="q")
-    k, v = (
-        session.tensor(values, params.kv_format or params.format, memory=params.kv_memory, name=name)
-        for values, name in zip(given[1:], "kv", strict=True)
-    )
+    given: list[NDArray[np.float32]] = []
+
+    def draw(name: str, shape: tuple[int, ...], format: str, memory: str) -> ts.Tensor:
+        session.empty(shape, format, memory=memory, name=name).free()  # refuses one that is too large to draw
+        given.append(np.broadcast_to(rng.standard_normal(shape if session.values else (), np.float32), shape))
+        return session.tensor(given[-1], format, memory=memory, name=name)
+
+    q = draw("q", plan.q_shape, params.format, params.memory)
+    k, v = (draw(name, plan.kv_shape, params.kv_format or params.format, params.kv_memory) for name in "kv")
     tensors = Tensors(q, k, v, out)
     program = ts.Program(
         "attention",

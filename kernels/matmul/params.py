@@ -72,7 +72,9 @@ class Params(ts.Params):
         given = [name for name in (*extras, "grid", "per_core", "fp32_dest_acc_en") if getattr(self, name)]
         if self.strategy == "naive" and (given := given + ["batch"] * (self.batch > 1)):
             raise ValueError(f"the naive strategy has no blocks, so leave out {' and '.join(given)}.")
-        if "float16" in self.formats and (len(set(self.formats)) > 1 or self.bias or self.activation):
+        if "float16" in (*self.formats, self.bias) and (
+            len(set(self.formats)) > 1 or self.bias or self.activation
+        ):
             raise ValueError("float16 cannot be mixed with another format, a bias or an activation.")
         if self.strategy == "dram_sharded" and self.batch > 1 and not self.bcast_batch:
             raise ValueError("the strategy dram_sharded takes one B, so set bcast_batch.")

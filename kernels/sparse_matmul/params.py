@@ -101,6 +101,14 @@ class Params(ts.Params):
             raise ValueError(f"dense_right is for mode sampled; {self.mode} has one dense operand, `dense`.")
         return self
 
+    @model_validator(mode="after")
+    def _has_one_kind_of_exponent(self) -> Self:
+        formats = {self.format, self.partial_format, self.result_format} - {"float32"}
+        if "float16" in formats and len(formats) > 1:
+            fix = "Change format, partial_format or output_format."
+            raise ValueError(f"the card cannot mix float16 with {min(formats)}. {fix}")
+        return self
+
     @property
     def method(self) -> str | Path:
         """The schedule, if there is one, and otherwise the placement."""

@@ -122,3 +122,9 @@ def test_results_and_tensors_are_inputs(session, tiled):
     first.tensor.free()
     with pytest.raises(ts.InputError, match="freed"):
         expr.evaluate(session, second)
+
+
+@pytest.mark.parametrize(("stored", "format"), [("float16", "bfloat16"), ("bfloat8_b", "float16")])
+def test_float16_beside_a_longer_exponent_is_refused(session, stored, format):
+    with pytest.raises(ts.InputError, match="cannot mix float16"):
+        expr.evaluate(session, expr.matrix(session.tensor(np.ones((4, 4)), stored)) + 1, format=format)

@@ -107,3 +107,9 @@ def test_a_trace_of_fused_kernels_can_be_explained(run, capfd):
     assert run("--trace", "run.trace", expr="softmax(a @ a)", inputs={"a": [70, 70]})[0] == 0
     assert main(["explain", "run.trace"]) == 0
     assert "chain.py" in capfd.readouterr().out  # the line that ran the fused chain
+
+
+def test_a_sum_of_tilized_inputs_is_bounded_as_the_matrix_unit_rounds_it(run):
+    lines = {"shape": [150, 100], "layout": "row_major"}
+    status, report = run(expr="(a + b) @ c", inputs={"a": lines, "b": lines, "c": [100, 4]}, compare=False)
+    assert (status, report["verified"]) == (0, True)

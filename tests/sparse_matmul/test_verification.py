@@ -131,7 +131,7 @@ def test_the_result_is_near_numpys_and_the_report_says_how_near(run, random_prod
 def test_bands_of_a_large_product_are_in_the_users_order(run, random_product, monkeypatch, mode, reorder):
     rng = np.random.default_rng(0)
     params, expected = random_product(rng, mode, 300, 290, 270, 0.2)
-    found = run(**params, reorder=reorder, output_format="float32", partial_format="float16")
+    found = run(**params, reorder=reorder, format="float16", partial_format="float16")
     np.testing.assert_array_equal(found.result, expected)
     np.testing.assert_array_equal(found.outcome.reference(), expected)
 

@@ -75,6 +75,13 @@ class Compiled:
             raise InputError(
                 "bad_expression", f"An expression needs a floating-point format, not {chosen.name}."
             )
+        names = {chosen.name, *(tensor.format for tensor in tensors)} - {"float32"}
+        if "float16" in names and len(names) > 1:
+            raise InputError(
+                "bad_expression",
+                f"The card cannot mix float16 with {min(names)} in one kernel, as the format and the input "
+                "tensors would. Give them all one of the two, or float32.",
+            )
         return chosen.name
 
 

@@ -43,6 +43,7 @@ def enclose(
         reads = Counter(use.node for node in kernel.nodes for use in node.uses)
         repeated = {use.node for node in kernel.nodes for use in node.uses if node.broadcasts(use)}
         buffers = {node: target.stored_format(node) for node in reads if node in kept}
+        buffers |= {n: target.stored_format(n.uses[0].node) for n in kernel.nodes if n.op == "tilize"}
         buffers |= dict.fromkeys(kernel.packed, target.plain_format)
         float16 = "float16" in (target.format, *buffers.values())  # one such buffer narrows every register
         registers = "float16" if float16 else target.format
