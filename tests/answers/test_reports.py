@@ -41,7 +41,8 @@ def test_each_object_is_its_commands_json_and_prints_as_its_report(printed):
         shown = html.unescape(re.sub("<[^>]*>", "", report._repr_html_()))
         assert shown.split() == str(report).split()
     assert "&lt;b&gt;[red]chip" in reports["explain a"]._repr_html_()
-    assert reports["diff a b"].speedup == reports["explain a"].cycles / ts.explain("b").cycles > 1
+    speedup = reports["explain a"].cycles / ts.explain("b").cycles
+    assert reports["diff a b"].speedup == pytest.approx(speedup) and speedup > 1
 
 
 def test_a_session_has_a_report_with_or_without_a_verdict():

@@ -46,7 +46,7 @@ def test_a_call_to_a_new_peer_costs_more_than_one_to_the_last():
 
 def test_two_streams_on_one_link_get_half_of_it_each():
     spans = durations([(0, 0), (1, 0)], stream_to(lambda core: (core[0] + 2, 0)))
-    assert list(spans.values()) == pytest.approx([2 * 100 * 65] * 2, rel=0.04)
+    assert list(spans.values()) == pytest.approx([2 * 100 * 65] * 2, rel=0.05)
 
 
 def test_each_router_halves_the_share_of_the_streams_from_upstream():

@@ -17,6 +17,11 @@ DEVICES = [
     {"preset": "wormhole"},
     {"preset": "blackhole", "grid": (3, 2), "dram_banks": 20},
     {"preset": "wormhole", "grid": (12, 2), "noc": {"hop_cycles": 0, "port_cycles": 0}},
+    {
+        "preset": "blackhole",
+        "grid": (4, 4),
+        "noc": {"reserved_flits": 1, "shared_flits": 0, "pending_l1_reads": 1},
+    },
     {"preset": "wormhole", "grid": (2, 2), "noc": {"hop_cycles": 2000}, "dram": {"read_cycles": 0}},
 ]
 

@@ -56,7 +56,7 @@ class NocTiming(Section):
     packet_flits: Count  # the most data in a packet; a header flit comes on top
     hop_cycles: Cycles
     port_cycles: Cycles  # what the two ports add to a journey, each way
-    packet_gap_cycles: Cycles  # a virtual channel is idle this long after a packet with data
+    packet_gap_cycles: Cycles  # a virtual channel is idle this long after a packet that fills its buffer
     buffer_flits: Count  # the most that a router holds for one channel; it should cover a hop and back
     reserved_flits: Count  # how many of those are the channel's own
     shared_flits: Cycles  # the pool from which a link's channels borrow the rest

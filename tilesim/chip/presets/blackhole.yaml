@@ -23,14 +23,14 @@ die:  # from Metalium's SoC descriptor
 noc:
   packet_flits: {value: 256, basis: documented, source: tt-isa-documentation}
   hop_cycles: {value: 9, basis: documented, source: tt-isa-documentation}
-  port_cycles: {value: 19, basis: fitted, source: tt-low-level-documentation}
-  packet_gap_cycles: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  port_cycles: {value: 18, basis: fitted, source: tt-low-level-documentation}
+  packet_gap_cycles: {value: 2, basis: fitted, source: tt-low-level-documentation}
   buffer_flits: {value: 16, basis: measured, source: tt-sim's cores that share a bank}
   reserved_flits: {value: 2, basis: fitted, source: tt-low-level-documentation}
   shared_flits: {value: 34, basis: fitted, source: tt-low-level-documentation}
-  switching_loss: {value: 0.06, basis: guessed, source: as on Wormhole}
+  switching_loss: {value: 0.02, basis: fitted, source: tt-low-level-documentation}
   l1_streams: {value: 1.9, basis: guessed, source: as on Wormhole}
-  l1_read_cycles: {value: 34, basis: fitted, source: tt-low-level-documentation}
+  l1_read_cycles: {value: 31, basis: fitted, source: tt-low-level-documentation}
   request_cycles: {value: 12, basis: measured, source: tt-low-level-documentation}
   pending_l1_reads: {value: 7, basis: fitted, source: tt-low-level-documentation}
   read_efficiency: {value: 0.975, basis: measured, source: tt-low-level-documentation}
@@ -38,15 +38,15 @@ noc:
   atomic_cycles: {value: 12, basis: measured, source: Komorebi's message costs}
   multicast_setup_cycles: {value: 5, basis: measured, source: tt-low-level-documentation}
   multicast_hop_cycles: {value: 16, basis: measured, source: tt-low-level-documentation}
-  multicast_backoff_cycles: {value: 128, basis: fitted, source: tt-low-level-documentation}
+  multicast_backoff_cycles: {value: 256, basis: fitted, source: tt-low-level-documentation}
   multicast_backoff_doublings: {value: 7, basis: fitted, source: tt-low-level-documentation}
 
 dram:
   bytes_per_cycle: {value: 46.9, basis: measured, source: tt-low-level-documentation}
   access_cycles: {value: 0, basis: fitted, source: tt-low-level-documentation}
-  read_cycles: {value: 128, basis: fitted, source: tt-low-level-documentation}
+  read_cycles: {value: 134, basis: fitted, source: tt-low-level-documentation}
   write_cycles: {value: 15, basis: fitted, source: tt-low-level-documentation}
-  queue_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
+  queue_cycles: {value: 20, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
   pending_reads: {value: 32, basis: fitted, source: tt-sim's cores that share a bank}
   burst_bytes: {value: 256, basis: guessed, source: pages of 576 bytes in tt-metal issue 55898}
@@ -56,13 +56,13 @@ dram:
   partial_write_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
 
 dataflow:
-  read_cycles: {value: 20, basis: fitted, source: tt-low-level-documentation}
+  read_cycles: {value: 19, basis: fitted, source: tt-low-level-documentation}
   write_cycles: {value: 24, basis: fitted, source: tt-low-level-documentation}
   read_with_state_cycles: {value: 17, basis: guessed, source: as on Wormhole}
   write_with_state_cycles: {value: 20, basis: measured, source: tt-low-level-documentation}
   multicast_cycles: {value: 23, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 23, basis: fitted, source: tt-low-level-documentation}
-  new_peer_cycles: {value: 13, basis: fitted, source: tt-low-level-documentation}
+  new_peer_cycles: {value: 14, basis: fitted, source: tt-low-level-documentation}
   page_lookup_cycles: {value: 3, basis: fitted, source: tt-low-level-documentation}
   barrier_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
   buffer_cycles: {value: 29, basis: measured, source: Komorebi's page turns}

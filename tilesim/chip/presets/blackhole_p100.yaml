@@ -5,4 +5,4 @@ name: blackhole_p100
 grid: [11, 10]
 dram_banks: {value: 7, basis: documented, source: tt-isa-documentation}
 die:
-  fused_columns: [10, 11]  # as on the card of tt-low-level-documentation, going by its multicasts
+  fused_columns: [7, 10]  # as on the card of tt-low-level-documentation, going by its multicasts

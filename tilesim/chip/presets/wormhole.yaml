@@ -24,12 +24,12 @@ die:  # from Metalium's SoC descriptor
 noc:
   packet_flits: {value: 256, basis: documented, source: tt-isa-documentation}
   hop_cycles: {value: 9, basis: documented, source: tt-isa-documentation}
-  port_cycles: {value: 18, basis: fitted, source: tt-low-level-documentation}
-  packet_gap_cycles: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  port_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
+  packet_gap_cycles: {value: 2, basis: fitted, source: tt-low-level-documentation}
   buffer_flits: {value: 16, basis: measured, source: tt-sim's cores that share a bank}
   reserved_flits: {value: 2, basis: fitted, source: tt-low-level-documentation}
   shared_flits: {value: 34, basis: fitted, source: tt-low-level-documentation}
-  switching_loss: {value: 0.06, basis: fitted, source: tt-npe's traces}
+  switching_loss: {value: 0.05, basis: fitted, source: tt-npe's traces}
   l1_streams: {value: 1.9, basis: fitted, source: tt-npe's traces}
   l1_read_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
   request_cycles: {value: 12, basis: measured, source: tt-low-level-documentation}
@@ -43,7 +43,7 @@ noc:
   atomic_cycles: {value: 12, basis: guessed, source: as on Blackhole}
   multicast_setup_cycles: {value: 5, basis: measured, source: tt-low-level-documentation}
   multicast_hop_cycles: {value: 16, basis: measured, source: tt-low-level-documentation}
-  multicast_backoff_cycles: {value: 128, basis: fitted, source: tt-low-level-documentation}
+  multicast_backoff_cycles: {value: 192, basis: fitted, source: tt-low-level-documentation}
   multicast_backoff_doublings: {value: 7, basis: fitted, source: tt-low-level-documentation}
 
 dram:
@@ -67,7 +67,7 @@ dataflow:
   write_with_state_cycles: {value: 20, basis: measured, source: tt-low-level-documentation}
   multicast_cycles: {value: 22, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 22, basis: fitted, source: tt-low-level-documentation}
-  new_peer_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
+  new_peer_cycles: {value: 13, basis: fitted, source: tt-low-level-documentation}
   page_lookup_cycles: {value: 3, basis: fitted, source: tt-low-level-documentation}
   barrier_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}
   buffer_cycles: {value: 12, basis: fitted, source: tt-low-level-documentation}

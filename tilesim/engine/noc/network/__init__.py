@@ -6,10 +6,11 @@ The network moves no bytes and has its own queue of events. Read the files in th
 |---|---|
 | `protocol` | the orders that go in, and the notices that come out |
 | `network` | the Python object, which owns the tables |
-| `state` | the tables' records |
+| `state`, `wiring` | the tables' records, and a device's torus in them |
 | `loop` | takes each event to the part that handles it |
-| `issuers` | a processor's orders and barriers |
-| `nodes` | what a core or a bank does with a packet |
-| `routers` | how a packet crosses the torus |
-| `multicasts`, `banks`, `routes`, `events` | what those rest on |
+| `issuers`, `tallies` | a processor's orders and barriers |
+| `sources`, `targets`, `memories` | what a core or a bank does with a packet, and how long that takes |
+| `routers`, `links`, `routes` | how a packet crosses the torus |
+| `multicasts`, `trees` | how a multicast does |
+| `events`, `rows`, `compiling` | the queue of events, and the tools for tables |
 """

@@ -1,6 +1,6 @@
 """A processor's orders. Its ports take them one at a time, and a wait holds them up."""
 
-from tilesim.engine.noc.network import multicasts, nodes, routes, tallies
+from tilesim.engine.noc.network import multicasts, routes, sources, tallies
 from tilesim.engine.noc.network.compiling import compiled
 from tilesim.engine.noc.network.events import notify, wake_issuer
 from tilesim.engine.noc.network.protocol import ORDER_FIELDS, Notice, Order
@@ -28,30 +28,32 @@ def accept(net: State, number: int) -> None:
 
 @compiled
 def attend(net: State, number: int) -> None:
-    """Take the issuer's orders for as long as they are due and nothing holds them up."""
-    issuer, now = net.issuers[number], net.progress[0].now
-    while issuer.commands.first:
-        command = net.commands[issuer.commands.first]
-        which = tallies.awaited_by(command)
-        awaited = tallies.tally(net, command, which)
-        met = max(command.time, awaited.settled)
-        due = max(met, issuer.taken + command.cost)
-        if due > now:
-            wake_issuer(net, number, due)
-            return
-        if awaited.open:
-            issuer.awaits = which
-            return
-        if command.kind > Order.MULTICAST:
-            notify(net, Notice.PASSED, command.token, met, True)
-            give_back(net.commands, net.progress[0].commands, pop(net.commands, issuer.commands))
-            continue
+    """Take the issuer's first order, or its next packet, if that is due and nothing holds it up."""
+    issuer, progress = net.issuers[number], net.progress[0]
+    row = issuer.commands.first
+    command = net.commands[row]
+    which = tallies.awaited_by(command)
+    awaited = tallies.tally(net, command, which)
+    met = max(command.time, awaited.settled)
+    if max(met, issuer.taken + command.cost) > progress.now:
+        wake_issuer(net, number, max(met, issuer.taken + command.cost))
+        return
+    if awaited.open:
+        issuer.awaits = which
+        return
+    if command.kind > Order.MULTICAST:
+        notify(net, Notice.PASSED, command.token, met, True)
+        give_back(net.commands, progress.commands, pop(net.commands, issuer.commands))
+    else:
         if not command.sent:
             _start(net, command)
-        issuer.taken, awaited.open = now, 1
-        nodes.send_next(net, issuer.commands.first)
-        if command.sent == command.size:  # a call gives the port one packet at a time
+        issuer.taken, awaited.open = progress.now, 1
+        sources.send_next(net, row)
+        if command.sent == command.size:
             pop(net.commands, issuer.commands)
+    if issuer.commands.first:
+        following = net.commands[issuer.commands.first]
+        wake_issuer(net, number, max(progress.now, following.time, issuer.taken + following.cost))
 
 
 @compiled
@@ -66,4 +68,4 @@ def _start(net: State, command: Command) -> None:
         if progress.itemised:
             command.alone = multicasts.cycles_alone(net, command, packets)
     elif progress.itemised:
-        command.alone = nodes.cycles_alone(net, command, command.peer, packets)
+        command.alone = sources.cycles_alone(net, command, command.peer, packets)

@@ -23,10 +23,10 @@ def send(net: State, packet: Packet, index: int, flits: int, is_first: bool) -> 
     link, channel = net.links[index >> CHANNEL_BITS], net.channels[index]
     start, cycles = max(now, channel.clear), flits
     if link.flits > channel.flits and link.way <= Way.ACROSS:
-        # A full buffer just covers the wait for credits to come back, so a smaller one leaves the link idle.
-        buffer = buffer_of(net, index)
-        if buffer < timing.buffer_flits:
-            cycles = flits * timing.buffer_flits // buffer
+        # A buffer too small to cover the wait for its credits to come back leaves the link idle.
+        buffer, credit_cycles = buffer_of(net, index), min(timing.buffer_flits, 2 * timing.hop_cycles)
+        if buffer < credit_cycles:
+            cycles = flits * credit_cycles // buffer
         # The far router takes one flit a cycle from this link, and some find their way out taken.
         if link.free > start and link.bound_for != packet.target:
             link.free += int(flits * timing.switching_loss + 0.5)

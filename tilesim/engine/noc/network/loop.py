@@ -8,7 +8,7 @@ from typing import cast
 
 import numba
 
-from tilesim.engine.noc.network import issuers, multicasts, nodes, routers
+from tilesim.engine.noc.network import issuers, multicasts, routers, sources, targets
 from tilesim.engine.noc.network.compiling import OPTIONS, compiled, type_of
 from tilesim.engine.noc.network.events import ISSUER, next_time, pop_alarm, schedule, slot_of
 from tilesim.engine.noc.network.protocol import ITEM_FIELDS, NEVER, NOTICE_FIELDS
@@ -60,11 +60,11 @@ def _move(net: State, row: int) -> None:
         if _can_advance(net, row):
             left_source = routers.follow(net, packet)
             if packet.passed:
-                nodes.drain_later(net, row)
+                targets.drain_later(net, row)
             if left_source:
-                nodes.sent(net, packet, left_source)
+                sources.sent(net, packet, left_source)
     elif packet.stage == Stage.LAND:
-        nodes.land(net, row)
+        targets.land(net, row)
     elif packet.stage == Stage.RESERVE:
         multicasts.reserve(net, row)
     else:
@@ -77,11 +77,11 @@ def _can_advance(net: State, row: int) -> bool:
     packet = net.packets[row]
     stage = packet.stage
     if stage >= Stage.ARRIVE:
-        return (stage == Stage.DRAIN or nodes.arrive(net, row)) and nodes.drain(net, row)
+        return (stage == Stage.DRAIN or targets.arrive(net, row)) and targets.drain(net, row)
     if stage == Stage.ROUTE and not routers.claim(net, row):
         return False
     if stage != Stage.CROSS and not packet.head:
-        loaded = nodes.load(net, packet)
+        loaded = sources.load(net, packet)
         if loaded > net.progress[0].now:
             schedule(net, row, Stage.CROSS, loaded)
             return False

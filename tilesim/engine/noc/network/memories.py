@@ -22,6 +22,11 @@ def stream(timing: Timing, l1: Memory, start: int, cycles: int) -> int:
 
 
 @compiled
+def _at_full_rate(timing: Timing, size: int) -> int:
+    return timing.access_cycles + max(1, round(size / timing.bytes_per_cycle))
+
+
+@compiled
 def access(timing: Timing, bank: Memory, packet: Packet, service: Service, time: int) -> int:
     """Have a bank fetch or store the packet's data, from `time` on, and return when it starts to.
 
@@ -41,6 +46,7 @@ def access(timing: Timing, bank: Memory, packet: Packet, service: Service, time:
     start = max(bank.free, time)
     service.end = bank.free = start + cycles
     service.pace = cycles / packet.pieces
+    service.lead = int(timing.queue_cycles * cycles / _at_full_rate(timing, packet.size))
     bank.worked += cycles
     bank.last_end = end
     return start

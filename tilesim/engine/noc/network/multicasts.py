@@ -4,7 +4,7 @@ A sender that finds part of its tree taken backs off, for twice as long each tim
 So one that has a tree tends to keep it, and the tree is idle for a while when it changes hands.
 """
 
-from tilesim.engine.noc.network import links, nodes, routers, routes, trees
+from tilesim.engine.noc.network import links, routers, routes, sources, trees
 from tilesim.engine.noc.network.compiling import compiled
 from tilesim.engine.noc.network.events import schedule
 from tilesim.engine.noc.network.rows import give_back, take
@@ -43,7 +43,7 @@ def spread(net: State, row: int) -> None:
     packet, now = net.packets[row], net.progress[0].now
     command, port = net.commands[packet.command], net.ports[packet.source]
     if not packet.passed:
-        nodes.load(net, packet)
+        sources.load(net, packet)
     flits = packet.piece_flits if packet.passed else packet.first_flits
     across, link = routers.served(packet, packet.supply, packet.passed), port.tree
     while link:
@@ -51,13 +51,13 @@ def spread(net: State, row: int) -> None:
         link = net.claims[link].next
     packet.passed += 1
     if packet.passed < packet.pieces:
-        schedule(net, row, Stage.SPREAD, across)
+        schedule(net, row, Stage.SPREAD, across - flits)
         return
     # A linked tree is kept for the next packet, but not for long, so a kernel that sends none stops nobody.
     port.linked_group = command.peer if command.detail else NONE
     trees.release(net, command, across + (_reserving_cycles(net, command) if command.detail else 0))
     _deliver(net, packet, across)
-    nodes.sent(net, packet, across)
+    sources.sent(net, packet, across)
     give_back(net.packets, net.progress[0].packets, row)
 
 
@@ -79,8 +79,7 @@ def cycles_alone(net: State, command: Command, packets: int) -> int:
     longest = 0
     for number in range(net.groups[command.peer].size):
         node = net.ports[trees.receiver(net, command, number)].node
-        longest = max(longest, nodes.cycles_alone(net, command, node, packets))
-    reservations = (net.ports[command.port].linked_group != command.peer) + (not command.detail) * (
-        packets - 1
-    )
+        longest = max(longest, sources.cycles_alone(net, command, node, packets))
+    is_kept = net.ports[command.port].linked_group == command.peer
+    reservations = (1 if command.detail else packets) - is_kept
     return longest + reservations * _reserving_cycles(net, command)

@@ -35,6 +35,12 @@ def flits_of(packet: Packet) -> int:
 
 
 @compiled
+def gap_after(timing: Timing, packet: Packet) -> int:
+    """A packet that fills a buffer uses up its credits, and the next must wait for one."""
+    return timing.packet_gap_cycles * (flits_of(packet) >= timing.buffer_flits)
+
+
+@compiled
 def served(packet: Packet, service: Service, piece: int) -> int:
     """When a memory is through with one of its pieces."""
     return service.end - int((packet.pieces - 1 - piece) * service.pace)
@@ -131,7 +137,7 @@ def follow(net: State, packet: Packet) -> int:
 @compiled
 def _release(net: State, packet: Packet, index: int) -> None:
     channel = net.channels[index]
-    channel.clear += net.timing[0].packet_gap_cycles if packet.piece_flits else 0
+    channel.clear += gap_after(net.timing[0], packet)
     channel.holder = NONE
     if channel.waiting.first:
         channel.holder = pop(net.packets, channel.waiting)

@@ -91,6 +91,7 @@ class Service:
 
     end: int
     pace: float  # cycles a piece
+    lead: int  # how long before that work the data can be in a bank's buffer
 
 
 class Packet:

@@ -54,12 +54,12 @@ def _timing(spec: DeviceSpec) -> Any:
 
 
 def _wire(spec: DeviceSpec, topology: Topology, noc: int, ports: Any, links: Any) -> None:
-    """Fill in one NoC's ports and links. NoC 1 is NoC 0 mirrored, with its axes swapped."""
-    (x, y), width, height = np.array(topology.positions[noc]).T, topology.width, topology.height
-    along, across, shape = (
-        (height - 1 - y, width - 1 - x, (height, width)) if noc else (x, y, (width, height))
-    )
-    routers = way_in(len(ports)) + 2 * (noc * width * height + np.arange(width * height).reshape(shape))
+    """Fill in one NoC's ports and links."""
+    shape, (along, across) = (topology.width, topology.height), np.array(topology.positions[noc]).T
+    if noc:  # it is NoC 0 mirrored, with its axes swapped
+        shape, along, across = shape[::-1], shape[1] - 1 - across, shape[0] - 1 - along
+    numbers = np.arange(shape[0] * shape[1]).reshape(shape)
+    routers = way_in(len(ports)) + 2 * (noc * numbers.size + numbers)  # each as its ALONG link
     rows: Any
     for way in (Way.ALONG, Way.ACROSS):
         rows = routers + way
@@ -67,17 +67,11 @@ def _wire(spec: DeviceSpec, topology: Topology, noc: int, ports: Any, links: Any
         links["onward"][rows], links["back"][rows] = np.roll(routers, -1, way), np.roll(rows, 1, way)
         links["is_dateline"][rows.take(-1, way)] = True
 
-    nodes: Any = np.arange(len(x))
+    nodes: Any = np.arange(len(along))
     rows = port_of(nodes, noc)
     links["way"][way_in(rows)], links["way"][way_out(rows)] = Way.IN, Way.OUT
     links["onward"][way_in(rows)] = routers[along, across]
-    fields = {
-        "node": nodes,
-        "along": along,
-        "across": across,
-        "along_size": shape[0],
-        "across_size": shape[1],
-    }
-    fields |= {name: getattr(spec.noc, name)[noc] for name in ("read_efficiency", "write_efficiency")}
-    for name, values in fields.items():
-        ports[name][rows] = values
+    ports["node"][rows], ports["along"][rows], ports["across"][rows] = nodes, along, across
+    ports["along_size"][rows], ports["across_size"][rows] = shape
+    ports["read_efficiency"][rows] = spec.noc.read_efficiency[noc]
+    ports["write_efficiency"][rows] = spec.noc.write_efficiency[noc]

@@ -1,68 +1,15 @@
-"""What cores and banks do with packets: send them, take them in, and answer them.
+"""How a core or a bank takes a packet in, and answers it.
 
 A response never waits for anything but its way, so requests always drain in the end.
 """
 
-from tilesim.engine.noc.network import memories, routers, routes, tallies
+from tilesim.engine.noc.network import memories, routers, tallies
 from tilesim.engine.noc.network.compiling import compiled
 from tilesim.engine.noc.network.events import notify, schedule
-from tilesim.engine.noc.network.protocol import WAKING_READ_BYTES, Notice, Order
+from tilesim.engine.noc.network.protocol import WAKING_READ_BYTES, Notice
 from tilesim.engine.noc.network.routes import RESPONSES, TWIN
-from tilesim.engine.noc.network.rows import give_back, pop, push, take
-from tilesim.engine.noc.network.state import Cargo, Command, Packet, Stage, State
-
-
-@compiled
-def send_next(net: State, command_row: int) -> None:
-    """Make a transfer's next packet."""
-    timing, command = net.timing[0], net.commands[command_row]
-    row = take(net.packets, net.progress[0].packets)
-    packet = net.packets[row]
-    packet.cargo, packet.command, packet.retries = command.kind, command_row, 0
-    packet.lane = 0
-    packet.source, packet.target = command.port, routes.port_of(command.peer, command.noc)
-    packet.address, packet.asked = command.address + command.sent, net.progress[0].now
-    packet.size = min(command.size - command.sent, timing.packet_bytes)
-    command.sent += packet.size
-    is_multicast = command.kind == Order.MULTICAST
-    routers.pack(timing, packet, packet.size if is_multicast or command.kind == Order.WRITE else 0)
-    schedule(net, row, Stage.RESERVE if is_multicast else Stage.ROUTE, net.progress[0].now)
-
-
-@compiled
-def load(net: State, packet: Packet) -> int:
-    """Have memory supply a packet that has its way in. Returns when the header can leave."""
-    timing, port, now = net.timing[0], net.ports[packet.source], net.progress[0].now
-    flits, is_reply = routers.flits_of(packet), packet.cargo == Cargo.REPLY
-    if flits == 1:
-        return now
-    if port.node < timing.cores:
-        start, cycles = max(port.l1_free, now), memories.supply_cycles(port, flits, is_reply)
-        end = memories.stream(timing, net.memories[port.node], start, cycles)
-        packet.supply.end, packet.supply.pace = end, (end - start) / packet.pieces
-        port.l1_free = max(end, start + timing.request_cycles * is_reply)
-        return start
-    # The bank has been fetching ahead, as far as its buffer lets it.
-    bank, command = net.memories[port.node], net.commands[packet.command]
-    start = memories.access(timing, bank, packet, packet.supply, max(packet.asked, now - timing.queue_cycles))
-    at_bank = min(bank.worked - packet.bank_work, bank.free - packet.asked)
-    command.dram_cycles = max(command.dram_cycles, timing.read_cycles + max(0, at_bank - flits))
-    return start
-
-
-@compiled
-def sent(net: State, packet: Packet, time: int) -> None:
-    """A packet's tail will have left its source at `time`."""
-    command, port = net.commands[packet.command], net.ports[packet.source]
-    if packet.cargo == Cargo.REPLY:
-        port.pending_reads -= 1
-        if port.stalled.first:
-            schedule(net, pop(net.packets, port.stalled), Stage.ARRIVE, time)
-    elif packet.cargo != Cargo.ACKNOWLEDGEMENT:
-        command.flushed = time
-        if packet.cargo == Cargo.REQUEST and command.peer < net.timing[0].cores:
-            time = max(time, packet.asked + net.timing[0].l1_read_cycles)
-        tallies.settle(net, command, tallies.awaited_by(command), time)
+from tilesim.engine.noc.network.rows import give_back, push
+from tilesim.engine.noc.network.state import Cargo, Packet, Stage, State
 
 
 @compiled
@@ -78,7 +25,7 @@ def arrive(net: State, row: int) -> bool:
         port.pending_reads += 1
     elif is_bank:
         memories.access(timing, memory, packet, packet.storage, now)
-        start = _room_for_next_piece(net, packet)
+        start = _room_for_next_piece(packet)
         command = net.commands[packet.command]
         at_bank = max(0, packet.storage.end - now - routers.flits_of(packet))
         command.dram_cycles = max(command.dram_cycles, timing.write_cycles) + at_bank
@@ -93,11 +40,11 @@ def arrive(net: State, row: int) -> bool:
 
 
 @compiled
-def _room_for_next_piece(net: State, packet: Packet) -> int:
+def _room_for_next_piece(packet: Packet) -> int:
     """A bank takes data only as far ahead of storing it as its buffer lasts. An L1 takes it at once."""
     if not packet.storage.end:
         return 0
-    return routers.served(packet, packet.storage, packet.passed) - net.timing[0].queue_cycles
+    return routers.served(packet, packet.storage, packet.passed) - packet.storage.lead
 
 
 @compiled
@@ -123,7 +70,7 @@ def drain_later(net: State, row: int) -> None:
     """The next piece has just been sent to the target. The last one is taken as it comes."""
     packet = net.packets[row]
     across = net.channels[packet.head].clear if packet.passed + 1 < packet.pieces else 0
-    schedule(net, row, Stage.DRAIN, max(across, _room_for_next_piece(net, packet)))
+    schedule(net, row, Stage.DRAIN, max(across, _room_for_next_piece(packet)))
 
 
 @compiled
@@ -153,14 +100,3 @@ def land(net: State, row: int) -> None:
     packet.asked, packet.bank_work = now, net.memories[node].worked
     routers.pack(timing, packet, packet.size * is_request)
     schedule(net, row, Stage.ROUTE, now if is_request or in_l1 else now + timing.write_cycles)
-
-
-@compiled
-def cycles_alone(net: State, command: Command, node: int, packets: int) -> int:
-    """How long a transfer would take on an idle chip whose banks were as quick as L1."""
-    timing = net.timing[0]
-    here, there = net.ports[command.port], net.ports[routes.port_of(node, command.noc)]
-    flits = (command.size + timing.link_bytes - 1) // timing.link_bytes
-    sending = packets + memories.supply_cycles(here, 1 + flits, command.kind == Order.READ)
-    hops = routes.hops(here, there) + routes.hops(there, here)
-    return sending + 2 * timing.port_cycles + hops * timing.hop_cycles
