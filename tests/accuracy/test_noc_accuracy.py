@@ -8,6 +8,9 @@ import tilesim as ts
 from benchmarks.accuracy import fit, report
 from benchmarks.accuracy.cases import Case, Comparison, Target, compare
 from benchmarks.accuracy.datasets import load_cases
+from benchmarks.accuracy.datasets.dram_interleaved import Copy, Pages, Stream
+from benchmarks.accuracy.datasets.dram_sharing import Sharing
+from benchmarks.accuracy.datasets.noc_bidirectional import BothWays
 from benchmarks.accuracy.datasets.noc_dram import DramTransfers
 from benchmarks.accuracy.datasets.noc_l1 import Multicasts, Unicasts
 
@@ -33,8 +36,8 @@ CORNER, DIAGONAL, COLUMN = (0, 0, 1, 1), (1, 1, 1, 1), (0, 0, 1, 8)
         (BLACKHOLE, Multicasts((8, 0, 1, 1), (0, 0, 8, 8), 65536, 1), 2951, 0.05),
         (WORMHOLE, Multicasts(COLUMN, COLUMN, 65536, 1, loopback=True), 21824, 0.2),
         (WORMHOLE, Unicasts(COLUMN, COLUMN, 2048, 1), 2789, 0.08),
-        (WORMHOLE, Unicasts((0, 0, 8, 8), (0, 0, 8, 8), 2048, 1), 39043, 0.25),
-        (WORMHOLE, Unicasts((0, 0, 3, 3), (0, 0, 3, 3), 8192, 16), 143911, 0.3),
+        (WORMHOLE, Unicasts((0, 0, 8, 8), (0, 0, 8, 8), 2048, 1), 39043, 0.12),
+        (WORMHOLE, Unicasts((0, 0, 3, 3), (0, 0, 3, 3), 8192, 16), 143911, 0.15),
         (WORMHOLE, Unicasts(COLUMN, COLUMN, 8192, 16), 167647, 0.05),
         (WORMHOLE, DramTransfers(64, 2048, 64, 0, read=True), 45058, 0.15),
         (WORMHOLE, DramTransfers(64, 2048, 64, 1, read=True), 126533, 0.1),
@@ -42,6 +45,15 @@ CORNER, DIAGONAL, COLUMN = (0, 0, 1, 1), (1, 1, 1, 1), (0, 0, 1, 8)
         (WORMHOLE, DramTransfers(64, 2048, 64, 1, read=False), 58568, 0.15),
         (BLACKHOLE, DramTransfers(110, 2048, 64, 0, read=True), 55346, 0.1),
         (BLACKHOLE, DramTransfers(110, 2048, 64, 1, read=False), 71073, 0.1),
+        (WORMHOLE, Unicasts((0, 0, 4, 4), CORNER, 2048, 16, noc=1, read=True), 13762, 0.08),
+        (WORMHOLE, BothWays(1, 4096, 64), 8937, 0.1),
+        (BLACKHOLE, BothWays(2, 8192, 16), 2560, 0.1),
+        (WORMHOLE, Stream(Pages(8, 8, 1024, 64), read=True, noc=0), 21846, 0.1),
+        (WORMHOLE, Copy(Pages(2, 2, 2048, 64)), 34622, 0.1),
+        # These are from Nick Brown's tt-sim (BSD 3-Clause).
+        (WORMHOLE, Sharing(min, 8, 8, 4096, 256, read=True, spread=False), 122105, 0.05),
+        (WORMHOLE, Sharing(min, 8, 8, 4096, 256, read=False, spread=False), 97012, 0.05),
+        (WORMHOLE, Sharing(max, 8, 8, 4096, 256, read=True, spread=True), 89851, 0.12),
     ],
 )
 def test_quoted_measurements(preset, work, measured, tolerance):
@@ -51,8 +63,8 @@ def test_quoted_measurements(preset, work, measured, tolerance):
 def test_traces_meet_their_target(shared_data):
     rows = compare(load_cases(shared_data / "silicon", ["noc_traces"]))
     errors, target = [abs(row.error) for row in rows], rows[0].case.target
-    assert round(fmean(errors), 1) <= target.mean
-    assert round(max(errors)) <= target.worst
+    assert fmean(errors) <= target.mean
+    assert max(errors) <= target.worst
 
 
 def test_a_sample_of_the_tables_meets_the_targets_for_the_mean(shared_data):

@@ -18,12 +18,14 @@ _LONG_CYCLES = 1000
 # A write and its barrier take 207 cycles by Tenstorrent's profiler, and 186 in Komorebi's own loop.
 _PROFILER_CYCLES = 21
 
-# With fewer transfers a core, a figure for many cores is mostly the stagger of the benchmark's start barrier.
-SATURATING_COUNT = 64
-
 # The measured Blackhole has 11x10 cores and seven banks.
 PRESET_OF = {"wormhole_b0": "wormhole", "blackhole": "blackhole_p100"}
 PACKET_BYTES = {"wormhole": 8192, "blackhole_p100": 16384}
+
+# Rows in which many cores make fewer transfers than this were kept out of the model's design.
+SATURATING_COUNT = 64
+
+SEMAPHORES = [0] * 4  # for `meet`
 
 Core = tuple[int, int]
 Span = tuple[int, int]  # the cycles at which a kernel began and ended
@@ -52,18 +54,36 @@ def packets_in(size: int, preset: str) -> int:
     return -(-size // PACKET_BYTES[preset])
 
 
+async def meet(k: ts.Dataflow, word: int = 0, noc: int = 0) -> None:
+    """The DRAM benchmarks' start barrier. Each core leaves when it reads that all have come."""
+    if k.group.size > 1:
+        count, seen = k.get_noc_addr(0, 0, k.get_semaphore(word)), k.get_semaphore(2 + word)
+        k.noc_semaphore_inc(count, 1, noc=noc)
+        await k.noc_async_atomic_barrier(noc=noc)
+        while await k.load(seen) < k.group.size:
+            k.noc_async_read(count, seen, 4, noc=noc)
+            await k.noc_async_read_barrier(noc=noc)
+
+
 def time_kernels(
-    device: ts.DeviceSpec, cores: Sequence[Core], size: int, *bodies: Body, pages: int = 0
+    device: ts.DeviceSpec,
+    cores: Sequence[Core],
+    size: int,
+    *bodies: Body,
+    pages: int = 0,
+    meet_on: int | None = None,
 ) -> list[Span]:
     """Run one or two kernels on each core, with areas and DRAM pages of `size` bytes.
 
-    There is a page in each bank, unless `pages` says how many.
+    There is a page in each bank, unless `pages` says how many. The cores first `meet`, if given a NoC for it.
     """
     spans = []
 
     def timed(body: Body) -> Callable[[ts.Dataflow, ts.Tensor], Awaitable[None]]:
         async def kernel(k: ts.Dataflow, dram: ts.Tensor) -> None:
             memory = Memory(k.get_write_ptr(0), k.get_write_ptr(1), dram)
+            if meet_on is not None:
+                await meet(k, noc=meet_on)
             began = k.now
             await body(k, memory)
             spans.append((began, k.now + _PROFILER_CYCLES))
@@ -74,7 +94,7 @@ def time_kernels(
     with ts.Session(device, values=False, checks=False) as session:
         dram = session.empty((pages or device.dram_banks, size // 4), "float32", "row_major")
         buffers = [ts.Buffer(index, 1, "float32", page_bytes=-(-size // 64) * 64) for index in (0, 1)]
-        run = session.load(ts.Program("measure", **kernels, buffers=buffers))
+        run = session.load(ts.Program("measure", **kernels, buffers=buffers, semaphores=SEMAPHORES))
         run.wait(run.submit("measure", group=list(cores), args=[dram]))
     return spans
 

@@ -47,8 +47,8 @@ class Stream:
     noc: int
 
     def __call__(self, device: ts.DeviceSpec) -> float:
-        cores, size = self.pages.cores, self.pages.size
-        return duration(time_kernels(device, cores, size, self._kernel, pages=len(cores) * self.pages.each))
+        cores, size, pages = self.pages.cores, self.pages.size, len(self.pages.cores) * self.pages.each
+        return duration(time_kernels(device, cores, size, self._kernel, pages=pages, meet_on=self.noc))
 
     async def _kernel(self, k: ts.Dataflow, memory: Memory) -> None:
         call = k.noc_async_read_page if self.read else k.noc_async_write_page
@@ -67,6 +67,7 @@ class Copy:
         pages, spans = self.pages, []
 
         async def reader(k: ts.Dataflow, source: ts.Tensor, target: ts.Tensor) -> None:
+            await _noc.meet(k)
             for page in pages.of(k):
                 await k.cb_reserve_back(_BUFFER, 1)
                 k.noc_async_read_page(page, source, k.get_write_ptr(_BUFFER))
@@ -74,6 +75,7 @@ class Copy:
                 k.cb_push_back(_BUFFER, 1)
 
         async def writer(k: ts.Dataflow, source: ts.Tensor, target: ts.Tensor) -> None:
+            await _noc.meet(k, word=1, noc=1)
             began = k.now
             for page in pages.of(k):
                 await k.cb_wait_front(_BUFFER, 1)
@@ -86,7 +88,8 @@ class Copy:
             shape = len(pages.cores) * pages.each, pages.size // 4
             tensors = [session.empty(shape, "float32", "row_major") for _ in range(2)]
             buffers = [ts.Buffer(_BUFFER, pages.each, "float32", page_bytes=pages.size)]
-            run = session.load(ts.Program("copy", reader=reader, writer=writer, buffers=buffers))
+            kernels = {"reader": reader, "writer": writer}
+            run = session.load(ts.Program("copy", **kernels, buffers=buffers, semaphores=_noc.SEMAPHORES))
             run.wait(run.submit("copy", group=pages.cores, args=tensors))
         return duration(spans)
 
@@ -94,15 +97,16 @@ class Copy:
 def cases(folder: Path) -> Iterator[Case]:
     for row in read_table(folder / "dram_interleaved.csv"):
         pages = Pages(*(int(row[key]) for key in ("grid_w", "grid_h", "bytes", "n_per_core")))
-        if len(pages.cores) == 1 or pages.count >= _noc.SATURATING_COUNT:
-            cycles, is_copy = float(row["writer_cycles"] or row["reader_cycles"]), row["op"] == "copy"
-            noc = int(row["read_noc"] or row["write_noc"])
-            yield Case(
-                line_for(INTERLEAVED, cycles),
-                f"interleaved {row['op']} by {pages.width}x{pages.height} ({row['table']})",
-                f"{pages.count} x {pages.size} B",
-                PRESET_OF[row["arch"]],
-                cycles,
-                Copy(pages) if is_copy else Stream(pages, row["op"] == "read", noc),
-                packets=len(pages.cores) * pages.count * (1 + is_copy),
-            )
+        cycles, is_copy = float(row["writer_cycles"] or row["reader_cycles"]), row["op"] == "copy"
+        noc = int(row["read_noc"] or row["write_noc"])
+        yield Case(
+            line_for(INTERLEAVED, cycles),
+            f"interleaved {row['op']} by {pages.width}x{pages.height} ({row['table']})",
+            f"{pages.count} x {pages.size} B",
+            PRESET_OF[row["arch"]],
+            cycles,
+            Copy(pages) if is_copy else Stream(pages, row["op"] == "read", noc),
+            sampled=pages.count < _noc.SATURATING_COUNT,
+            packets=len(pages.cores) * pages.count * (1 + is_copy),
+            checks_only=len(pages.cores) > 1 and pages.count < _noc.SATURATING_COUNT,
+        )

@@ -11,9 +11,8 @@ import tilesim as ts
 from benchmarks.accuracy.cases import Case, Target, read_table
 from tilesim.kernels import reduce
 
-LESSONS = Target(
-    70, "Komorebi's lessons 19, 22, 26 and 27", 10, 20, ("launch.core_cycles", "dram.read_cycles")
-)
+_CONSTANTS = ("launch.core_cycles", "dram.read_cycles")
+LESSONS = Target(70, "Komorebi's lessons 19, 22, 26 and 27", 10, 20, _CONSTANTS)
 
 IN0, IN1, OUT = 0, 1, 16
 

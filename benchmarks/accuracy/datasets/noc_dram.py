@@ -25,7 +25,8 @@ class DramTransfers:
     interleaved: bool = True
 
     def __call__(self, device: ts.DeviceSpec) -> float:
-        return duration(time_kernels(device, device.cores[: self.cores], self.size, self._kernel))
+        cores = device.cores[: self.cores]
+        return duration(time_kernels(device, cores, self.size, self._kernel, meet_on=self.noc))
 
     async def _kernel(self, k: ts.Dataflow, memory: Memory) -> None:
         for call in range(self.count):
@@ -41,14 +42,14 @@ class DramTransfers:
 def cases(folder: Path) -> Iterator[Case]:
     for row in read_table(folder / "noc_dram.csv"):
         cores, size, count, noc = (int(row[key]) for key in ("n_cores", "bytes", "n_per_core", "noc"))
-        if cores == 1 or count >= _noc.SATURATING_COUNT:
-            yield Case(
-                line_for(DRAM, float(row["cycles"])),
-                f"DRAM {row['op']}s, {row['layout']}, NoC {noc}, {'one core' if cores == 1 else 'all cores'}",
-                f"{count} x {size} B",
-                PRESET_OF[row["arch"]],
-                float(row["cycles"]),
-                DramTransfers(cores, size, count, noc, row["op"] == "read", row["layout"] == "interleaved"),
-                sampled=cores == 1,
-                packets=cores * count,
-            )
+        yield Case(
+            line_for(DRAM, float(row["cycles"])),
+            f"DRAM {row['op']}s, {row['layout']}, NoC {noc}, {'one core' if cores == 1 else 'all cores'}",
+            f"{count} x {size} B",
+            PRESET_OF[row["arch"]],
+            float(row["cycles"]),
+            DramTransfers(cores, size, count, noc, row["op"] == "read", row["layout"] == "interleaved"),
+            sampled=cores == 1 or count < _noc.SATURATING_COUNT,
+            packets=cores * count,
+            checks_only=cores > 1 and count < _noc.SATURATING_COUNT,
+        )

@@ -10,7 +10,7 @@ from benchmarks.accuracy.cases import Case, Target
 from benchmarks.accuracy.datasets._noc import L1, ROUTERS
 from tilesim.host.replay import replay_trace
 
-TRACES = Target(10, "NoC traces", 3, 12, (*ROUTERS, *L1, "dram.queue_cycles", "dram.pending_reads"))
+TRACES = Target(10, "NoC traces", 2.5, 10, (*ROUTERS, *L1, "dram.queue_cycles", "dram.pending_reads"))
 
 
 def cases(folder: Path) -> Iterator[Case]:
