@@ -19,7 +19,7 @@ from .problem import Ints, Matrix, Problem
 Values = NDArray[Any]
 Sides = tuple[int, int]
 
-_MOST_DENSE_VALUES = 2**26  # in a result that is mostly rows of zeros
+_MOST_DENSE_ROWS = 2**17  # in a result that is mostly rows of zeros
 
 
 def stacked(
@@ -98,7 +98,9 @@ class Stack:
         if problem.mode == "sampled":
             return lambda: self._sampled(problem)
         rows, columns = (order.rows, None) if problem.mode == "sparse_x_dense" else (None, order.columns)
-        if length * width > max(_MOST_DENSE_VALUES, 4 * math.prod(self.tensor.shape)) and rows is not None:
+        if rows is not None and length > max(
+            _MOST_DENSE_ROWS, 4 * len(self._strips[0]) * self.tensor.shape[1]
+        ):
             return lambda: self._few_rows(problem).T if problem.is_transposed else self._few_rows(problem)
         is_scattered = problem.is_transposed or (order.method != "none" and rows is not None)
         row_at, column_at = (

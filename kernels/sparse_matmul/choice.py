@@ -1,5 +1,6 @@
 """Makes the plan that was named or, for `auto`, chooses one by the planners' estimates."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ from .plan import Plan
 from .problem import Ints, Problem, mask_of
 from .schedules import SchedulePlan
 
+_MOST_FOR_A_RIVAL = 2**15  # tile products; with more, there is plenty to share
+_CLEARLY_FASTER = 0.8  # since multicast's estimate errs on the slow side
 _GRAINS = 32, 16, 8, 4, 2
 _FULL = 0.75  # of the elements of blocks that count as the matrix's own
 
@@ -37,7 +40,13 @@ class Row(NamedTuple):
 
 def choose_plan(given: Problem) -> tuple[Plan, list[Row]]:
     """The plan to run, and a row for each other one that was considered or that the user asked for."""
-    params = given.params
+    params, device = given.params, given.device
+    if not device.dram_banks and given.least_share_bytes > device.l1_free_bytes:
+        raise ts.InputError(
+            "l1_overflow",
+            f"The matrices need at least {given.least_share_bytes:,} bytes of each core, which has "
+            f"{device.l1_free_bytes:,}, and {device.name} has no DRAM.",
+        )
     plan, rows = _best(given) if params.method == "auto" else (_named(given, params.method), [])
     for method in dict.fromkeys(params.compare):
         if method != params.method and (method != plan.name or plan.problem.order.method != "none"):
@@ -50,7 +59,7 @@ def choose_plan(given: Problem) -> tuple[Plan, list[Row]]:
     return plan, rows
 
 
-def row_of(plan: Plan, cycles: int, outcome: str) -> Row:
+def row_of(plan: Plan, cycles: int | None, outcome: str) -> Row:
     variant = ", ".join(filter(None, [plan.variant, plan.problem.order.method.removesuffix("none")]))
     return Row(plan.name, variant, plan.reduce, plan.passes, plan.estimated_cycles, cycles, outcome)
 
@@ -96,24 +105,24 @@ def _best(given: Problem) -> tuple[Plan, list[Row]]:
     if not problem.order.matrix.nnz:
         return _Nothing(problem, "multicast"), [baseline]
     # As a rival, block-group has the same order as multicast, and blocks of one tile.
+    is_baseline = problem is as_named and placed_block(given.params) == (TILE, TILE)
     rival = replace(problem, params=problem.params.model_copy(update={"block": (TILE, TILE)}))
+    pattern = problem.pattern(TILE, TILE)
+    is_small = max(len(pattern.rows), *pattern.grid) * problem.dense_tiles <= _MOST_FOR_A_RIVAL
     try:
-        plan: Plan = plan_multicast(problem)
+        plan = plan_multicast(problem)
     except ts.InputError:
+        if not is_small:
+            raise
         return plan_by_method(rival, "block_group"), [Row("multicast", outcome="l1 overflow")]
-    if (
-        len(problem.pattern(TILE, TILE).rows) * problem.dense_tiles < 2**17
-    ):  # a larger one has plenty to share
-        is_baseline = problem is as_named and placed_block(given.params) == (TILE, TILE)
+
+    if is_small:
         estimate = (baseline if is_baseline else _block_group_row(rival)).estimated_cycles
-        if estimate and plan.estimated_cycles and estimate < plan.estimated_cycles:
-            try:
-                placed = plan_by_method(rival, "block_group")
-            except ts.InputError:
-                return plan, [baseline]
-            placed.estimated_cycles = estimate
-            loser = row_of(plan, 0, "not run")._replace(cycles=None)
-            return placed, [loser] if is_baseline else [baseline, loser]
+        if estimate and estimate < _CLEARLY_FASTER * (plan.estimated_cycles or 0):
+            with suppress(ts.InputError):  # it may not fit
+                winner = plan_by_method(rival, "block_group")
+                winner.estimated_cycles = estimate
+                return winner, [*[baseline] * (not is_baseline), row_of(plan, None, "not run")]
     return plan, [baseline]
 
 

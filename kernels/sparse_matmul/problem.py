@@ -74,6 +74,16 @@ class Problem:
         is_even = (params.format, params.math_fidelity) == ("bfloat16", "HiFi4")
         return self.is_transposed and (not is_even or params.result_format in BLOCK_FLOATS)
 
+    @property
+    def least_share_bytes(self) -> int:
+        """The fewest bytes of the matrices that a core holds, if they are in L1."""
+        pattern, params = self.pattern(TILE, TILE), self.params
+        tiles = (len(np.unique(pattern.rows)) + len(np.unique(pattern.columns))) * self.dense_tiles
+        tiles += self.order.matrix.nnz // TILE**2
+        return int(
+            tiles * min(map(tile_bytes, (params.format, params.result_format))) // self.device.core_count
+        )
+
     @cached_property
     def left(self) -> Matrix:
         if self.mode == "sparse_x_dense":

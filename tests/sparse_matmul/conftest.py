@@ -22,6 +22,7 @@ def simulate(*, device="wormhole", grid=(3, 2), free_l1=None, values=True, timin
             result, verdict = judge(outcome)
             result, found.problem = as_numbers(result, "result"), verdict.problem
             found.result = result.toarray() if scipy.sparse.issparse(result) else result
+    assert not session.warnings, session.warnings[0]
     return found
 
 

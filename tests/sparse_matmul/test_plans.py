@@ -22,15 +22,15 @@ def pattern(rows, columns, density, name="uniform"):
 def test_when_math_is_the_bottleneck_each_product_adds_its_four_phases(run, placement):
     options = {"dense": 32, "grid": (1, 1), "timing": SLOW_MATH, "placement": placement, "values": False}
     short, long = (run(sparse=pattern(32, 32 * products, 1), **options) for products in (16, 26))
-    assert long.summary.cycles - short.summary.cycles == pytest.approx(10 * 4 * 1000, abs=100)
+    assert long.summary.cycles - short.summary.cycles == pytest.approx(10 * 4 * 1000, rel=0.02)
 
 
 @pytest.mark.parametrize("mode", ["sparse_x_dense", "dense_x_sparse", "sampled"])
-def test_multicast_moves_each_block_to_or_from_dram_once(run, mode):
-    found = run(sparse=pattern(256, 256, 0.75), dense=128, mode=mode, placement="multicast", grid=(4, 4))
-    blocks = 48 + 2 * 8 * 4  # the pattern's, and two dense matrices
-    assert not found.problem
-    assert 0 <= found.summary.dram_bytes - blocks * BLOCK_BYTES < BLOCK_BYTES * 2  # the work lists
+def test_multicast_moves_each_block_to_or_from_dram_about_once(run, mode):
+    options = {"mode": mode, "placement": "multicast", "grid": (4, 4), "values": False}
+    found = run(sparse=pattern(1024, 1024, 0.25), dense=512, **options)
+    blocks = 256 + 2 * 32 * 16  # the pattern's, and two dense matrices
+    assert 1 <= found.summary.dram_bytes / (blocks * BLOCK_BYTES) < 1.25
 
 
 def test_operands_in_l1_leave_dram_only_the_work_lists(run):

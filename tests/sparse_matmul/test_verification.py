@@ -111,9 +111,9 @@ def test_a_faint_block_is_missed_among_values_of_many_sizes(run, files, drop_a_p
     matrix[1:, 96:] = 0  # the last block has only the row that is 10**30 times fainter than the strongest,
     matrix[0, 96:] *= 1e-3  # and is faint even there
     params, _ = files("sparse_x_dense", matrix, rng.standard_normal((128, 32)))
-    assert not run(**params, grid=(1, 1)).problem
+    assert not run(**params, placement="block_group", grid=(1, 1)).problem
     drop_a_product()
-    assert "values are wrong" in run(**params, grid=(1, 1)).problem
+    assert "values are wrong" in run(**params, placement="block_group", grid=(1, 1)).problem
 
 
 @pytest.mark.parametrize(("format", "most"), [("bfloat16", 4e-3), ("float32", 2e-3), ("bfloat8_b", 2e-2)])

@@ -30,19 +30,21 @@ def row_bands(left: Any, right: Any, sampled: Any, in_use: Array | None = None) 
     return [slice(top, min(top + height, length)) for top in tops]
 
 
-def patches(left: Any, right: Any, sampled: Any, rows: slice, also: Array) -> Iterator[Patch]:
+def patches(left: Any, right: Any, sampled: Any, rows: slice, also: Array | None) -> Iterator[Patch]:
     """Of one band. A sparse `left` or `sampled` is CSR, and a sparse `right` is CSC.
 
-    A sampled band covers the columns `also`, though nothing there may be wanted.
+    `also` lists the columns in which a sparse result holds anything. They are covered even if nothing there
+    is wanted, and other columns that must be zero are then left out.
     """
     width = right.shape[1]
     band, inner = _gathered(left[rows]) if is_sparse(left) else (dense_band(left, rows), slice(None))
     if sampled is not None:
-        wanted, columns = _gathered(sampled[rows], also, marks=True)
+        wanted, columns = _gathered(sampled[rows], () if also is None else also, marks=True)
         if len(columns):
             yield Patch(columns, band, right[inner][:, columns], wanted)
     elif is_sparse(right):
-        for start in range(0, width, TILE):
+        filled = np.arange(width) if also is None else np.append(np.flatnonzero(np.diff(right.indptr)), also)
+        for start in (np.unique(filled // TILE) * TILE).tolist():
             strip, used = _gathered(right[:, start : start + TILE].T)
             yield Patch(np.arange(start, start + len(strip)), band[:, used], strip.T)
     else:

@@ -128,10 +128,10 @@ class Product(Expectation):
             (np.diff(pattern.indptr) > 0) | (is_held if self._rows is None else is_held[self._rows])
         )
 
-    def _holding(self, band: Any) -> Array:
-        """The columns of the product in which a band of a sampled result holds anything."""
-        if band is None or self._sampled is None:
-            return np.zeros(0, int)
+    def _holding(self, band: Any) -> Array | None:
+        """The columns of the product in which a band of a sampled or a sparse result holds anything."""
+        if band is None or (self._sampled is None and not is_sparse(band)):
+            return None
         columns = band.nonzero()[1]
         return np.asarray(columns if self._columns is None else self._column_at[columns])
 

@@ -9,7 +9,7 @@ from tilesim.cli.output import JsonOption, print_json, print_report
 
 
 def inspect(
-    matrix: Annotated[Path, typer.Argument(help="A Matrix Market, .smtx, .npz or .npy file.")],
+    matrix: Annotated[Path, typer.Argument(help="A Matrix Market, .smtx, NumPy or .safetensors file.")],
     storage: Annotated[
         list[str] | None,
         typer.Option(
@@ -19,6 +19,7 @@ def inspect(
     device: Annotated[str, typer.Option(help="A preset or a device file.")] = "blackhole",
     format: Annotated[str, typer.Option(help="bfloat16, float16 or float32.")] = "bfloat16",
     block: Annotated[int, typer.Option(min=1, max=2**16, help="The side of the blocks to count.")] = 32,
+    tensor: Annotated[str | None, typer.Option(help="The weight to take from a .safetensors file.")] = None,
     simulate: Annotated[
         bool | None,
         typer.Option(
@@ -42,6 +43,6 @@ def inspect(
     comparison = Comparison(storage, load_device(device), format, simulate)
     with progress_bar() as show:
         show(f"Reading {matrix.name}", 0, None)
-        loaded = read_matrix(matrix)
+        loaded = read_matrix(matrix, tensor=tensor)
         report: dict[str, Any] = structure_of(loaded, block) | comparison.of(loaded, show, graph=graph)
     print_json(report) if as_json else print_report(inspection(matrix.name, loaded, report))

@@ -7,14 +7,12 @@ launch of three kernels then runs it (stream, dataflow, compute). Start reading 
 
 from typing import Any
 
-import numpy as np
-
 import tilesim as ts
 
 from ..blocks import Stack, shards, stacked
 from ..params import TILE
 from ..plan import Plan
-from ..problem import Problem, tile_bytes
+from ..problem import Problem
 from .compute import compute
 from .dataflow import reader, writer
 from .division import divide
@@ -29,7 +27,7 @@ def plan_multicast(problem: Problem) -> "MulticastPlan":
     problem, device = problem.with_sparse_left(), problem.device
     layouts = Layouts(problem)
     for is_in_l1 in [True] * problem.is_in_l1 + [False] * bool(device.dram_banks):
-        room = device.l1_free_bytes - ALIGNMENT_SLACK - is_in_l1 * _least_share(problem)
+        room = device.l1_free_bytes - ALIGNMENT_SLACK - is_in_l1 * problem.least_share_bytes
         while layout := layouts.fastest_within(room):
             plan = MulticastPlan(problem, layout, is_in_l1)
             if (spare := plan.spare_bytes) >= 0:
@@ -39,14 +37,6 @@ def plan_multicast(problem: Problem) -> "MulticastPlan":
     raise ts.InputError(
         "l1_overflow", f"No multicast plan fits the {device.l1_free_bytes:,} free bytes of a core's L1{held}."
     )
-
-
-def _least_share(problem: Problem) -> int:
-    """The fewest bytes of the matrices that a core holds, if they are in L1."""
-    pattern = problem.pattern(TILE, TILE)
-    tiles = (len(np.unique(pattern.rows)) + len(np.unique(pattern.columns))) * problem.dense_tiles
-    tiles += problem.order.matrix.nnz // TILE**2
-    return int(tiles * tile_bytes(problem.params.format) // problem.device.core_count)
 
 
 class MulticastPlan(Plan):

@@ -3,7 +3,8 @@
 The last window takes that sum back into Dst, adds its own products, and hands the result to the writer.
 """
 
-from collections.abc import Iterable
+from itertools import product
+from typing import NamedTuple
 
 import tilesim as ts
 
@@ -24,9 +25,20 @@ from .protocol import (
     Sizes,
     Tensors,
     Work,
-    chunk_blocks,
     subblock,
 )
+
+Pair = tuple[int, int]  # of a left and a right block, or tile
+
+
+class _Subblock(NamedTuple):
+    """The part of an output block that is in Dst at a time."""
+
+    row: int
+    column: int
+    height: int
+    width: int
+    places: list[int]  # of its tiles in the block
 
 
 async def compute(k: ts.Compute, tensors: Tensors, sizes: Sizes, work: Work) -> None:
@@ -39,18 +51,18 @@ async def compute(k: ts.Compute, tensors: Tensors, sizes: Sizes, work: Work) -> 
 class _Window:
     """An operand's blocks at the front of a buffer. They are waited for a chunk at a time, as needed."""
 
-    def __init__(self, k: ts.Compute, cb: int, blocks: int, tiles: int) -> None:
+    def __init__(self, k: ts.Compute, sizes: Sizes, cb: int, blocks: int, tiles: int) -> None:
         self._k, self.cb, self._blocks, self._tiles = k, cb, blocks, tiles
-        self._chunk = chunk_blocks(tiles * k.get_tile_size(cb))
+        self._chunk = sizes.chunk(tiles * k.get_tile_size(cb))
         self.waited = 0
 
     async def wait_for(self, block: int) -> None:
-        self.waited = min((block // self._chunk + 1) * self._chunk, self._blocks)
-        await self._k.cb_wait_front(self.cb, self.waited * self._tiles)
+        if block >= self.waited:
+            self.waited = min((block // self._chunk + 1) * self._chunk, self._blocks)
+            await self._k.cb_wait_front(self.cb, self.waited * self._tiles)
 
     async def drop(self) -> None:
-        if self.waited < self._blocks:
-            await self.wait_for(self._blocks - 1)
+        await self.wait_for(self._blocks - 1)
         self._k.cb_pop_front(self.cb, self._blocks * self._tiles)
         self.waited = 0
 
@@ -58,18 +70,19 @@ class _Window:
 class _Unit:
     def __init__(self, k: ts.Compute, sizes: Sizes) -> None:
         self._k, self._sizes = k, sizes
-        self._left = _Window(k, LEFT, sizes.windows[LEFT], sizes.tiles(LEFT))
+        self._left = _Window(k, sizes, LEFT, sizes.windows[LEFT], sizes.tiles(LEFT))
         self._right = (
-            _Window(k, TILIZED if sizes.is_tilized else GATHERED, sizes.windows[LEFT], sizes.n)
+            _Window(k, sizes, TILIZED if sizes.is_tilized else GATHERED, sizes.windows[LEFT], sizes.n)
             if sizes.is_packed
-            else _Window(k, RIGHT, sizes.windows[RIGHT], sizes.tiles(RIGHT))
+            else _Window(k, sizes, RIGHT, sizes.windows[RIGHT], sizes.tiles(RIGHT))
         )
         height, width = subblock(sizes.m, sizes.n)
-        self._subblocks = [
-            (row, column, min(height, sizes.m - row), min(width, sizes.n - column))
-            for row in range(0, sizes.m, height)
-            for column in range(0, sizes.n, width)
-        ]
+        self._subblocks = []
+        for row, column in product(range(0, sizes.m, height), range(0, sizes.n, width)):
+            columns = range(column, min(column + width, sizes.n))
+            places = [r * sizes.n + c for r in range(row, row + height) for c in columns]
+            self._subblocks.append(_Subblock(row, column, height, len(columns), places))
+        self._is_in_order = height == 1 or width == sizes.n
         self._sum_tiles = sizes.sums * sizes.m * sizes.n
         self._is_last = self._holds_dst = self._packer_adds = False
 
@@ -142,35 +155,41 @@ class _Unit:
         if windows > 1:
             self._k.cb_pop_front(SUMS, self._sum_tiles)
 
-    async def _sum(
-        self, products: Iterable[tuple[int, int]], slot: int, resumes: bool, continues: bool = False
-    ) -> None:
+    async def _sum(self, products: list[Pair], slot: int, resumes: bool, continues: bool = False) -> None:
         """Add up the products of those blocks of the two windows, for the output in that slot."""
         k, lefts, rights, (m, depth, n) = self._k, self._left, self._right, self._sizes[:3]
-        is_flipped = self._sizes.is_flipped
-        for row, column, height, width in self._subblocks:
-            places = [(row + r) * n + column + c for r in range(height) for c in range(width)]
+        steps = range(depth)
+        tiles = [
+            (left * m * depth + step, (right * depth + step) * n)
+            for left, right in products
+            for step in steps
+        ]
+        for part in self._subblocks:
             if not self._holds_dst:
                 await k.tile_regs_acquire()
-                for dst, place in enumerate(places if resumes and self._is_last else ()):
+                for dst, place in enumerate(part.places if resumes and self._is_last else ()):
                     k.copy_tile(SUMS, slot * m * n + place, dst)
-            for left, right in products:
-                if left >= lefts.waited:
-                    await lefts.wait_for(left)
-                if right >= rights.waited:
-                    await rights.wait_for(right)
-                a, b = (left * m + row) * depth, right * depth * n + column
-                for step in range(depth):
-                    if is_flipped:
-                        k.matmul_block(RIGHT, LEFT, b + step * n, a + step, 0, False, 1, width, 1)
-                    else:
-                        k.matmul_block(
-                            LEFT, rights.cb, a + step, b + step * n, 0, False, width, height, depth
-                        )
+            done = 0
+            # Blocks are used in the order of their coming, so the first products need not wait for the last.
+            while products and (products[-1][0] >= lefts.waited or products[-1][1] >= rights.waited):
+                await lefts.wait_for(products[done][0])
+                await rights.wait_for(products[done][1])
+                self._multiply(tiles[done * depth : (done + 1) * depth], part)
+                done += 1
+            self._multiply(tiles[done * depth :], part)
             self._holds_dst = continues
             if not continues:
                 k.tile_regs_commit()
-                await self._pack(places, slot, resumes)
+                await self._pack(part.places, slot, resumes)
+
+    def _multiply(self, tiles: list[Pair], part: _Subblock) -> None:
+        k, right, depth, (row, column, height, width, _) = self._k, self._right.cb, self._sizes.k, part
+        if self._sizes.is_flipped:
+            for a, b in tiles:
+                k.matmul_block(right, LEFT, b + column, a, 0, False, 1, width, 1)
+        else:
+            for a, b in tiles:
+                k.matmul_block(LEFT, right, a + row * depth, b + column, 0, False, width, height, depth)
 
     async def _pack(self, places: list[int], slot: int, resumes: bool) -> None:
         k, tiles = self._k, self._sizes.m * self._sizes.n
@@ -180,8 +199,11 @@ class _Unit:
             await k.cb_reserve_back(OUT, tiles)
         await k.tile_regs_wait()
         cb, first = (OUT, 0) if self._is_last else (SUMS, slot * tiles)
-        for dst, place in enumerate(places):
-            k.pack_tile(dst, cb, first + place)
+        if self._is_last and self._is_in_order:
+            k.pack_tile_block(0, OUT, len(places))
+        else:
+            for dst, place in enumerate(places):
+                k.pack_tile(dst, cb, first + place)
         k.tile_regs_release()
         if self._is_last and places[-1] == tiles - 1:
             k.cb_push_back(OUT, tiles)

@@ -37,9 +37,7 @@ class _Mover:
     ) -> None:
         self._k, self._tensors, self._sizes, self._passes = k, tensors, sizes, work.passes
         self._operand, self._is_writer = operand, is_writer
-        self._stream = Stream(
-            k, operand, tensors.operands[operand], work.lines[operand], sizes.windows[operand]
-        )
+        self._stream = Stream(k, operand, tensors.operands[operand], work.links[operand], sizes)
         self._results = (
             page + step * sizes.strides[2]
             for each in work.passes
@@ -78,6 +76,7 @@ class _Mover:
         while words.remaining:
             blocks, outputs, ends_window = LOAD.unpack(await words.next())
             await self._stream.open(range(page, page + blocks))
+            await self._stream.deliver()
             page += blocks
             if sizes.is_packed:
                 await k.cb_wait_front(RIGHT, sizes.windows[RIGHT] * sizes.n)
@@ -85,7 +84,6 @@ class _Mover:
                     await self._gather(await words.take(blocks * TILE // sizes.piece // 2))
                 if ends_window:
                     k.cb_pop_front(RIGHT, sizes.windows[RIGHT] * sizes.n)
-            await self._stream.deliver()
             await self._store(then_owe=outputs)
 
     async def _gather(self, words: list[int]) -> None:

@@ -77,7 +77,17 @@ def _divide_sampled(problem: Problem, layout: Layout) -> Division:
     passes = [each for piece in pieces for each in piece.values()]
     left, right, sums = (max(each.lists[n].length for each in passes) for n in range(3))
     strides = len(strips), len(strips.lines), 0
-    sizes = Sizes(strips.height, layout.length, strips.width, (left, right), sums, TILE, strides, True)
+    sizes = Sizes(
+        strips.height,
+        layout.length,
+        strips.width,
+        (left, right),
+        sums,
+        TILE,
+        layout.chunk_bytes,
+        strides,
+        True,
+    )
     order = np.concatenate(stored)
     places = (
         Places(*_grid(np.array(steps), strips.rows)[::-1]),
@@ -141,7 +151,16 @@ def _divide_sparse_x_dense(problem: Problem, layout: Layout) -> Division:
 
     sums, strides = max(len(row[-1]) for row in rows), (0, len(strips.lines), 1)
     sizes = Sizes(
-        m, k, n, (left_window, layout.window), sums, strips.piece, strides, False, problem.needs_roles_kept
+        m,
+        k,
+        n,
+        (left_window, layout.window),
+        sums,
+        strips.piece,
+        layout.chunk_bytes,
+        strides,
+        False,
+        problem.needs_roles_kept,
     )
     places = (
         Places(np.array(author.rows), np.array(author.columns).reshape(-1, strips.per_block)),

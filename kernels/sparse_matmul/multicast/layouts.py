@@ -24,8 +24,12 @@ _LENGTHS = 1, 2, 3, 4, 6, 8, 12, 16, 32  # of a block along the dense dimension,
 _WINDOWS = 2, 4, 8, 16, 32, 64, 128  # of dense blocks, where not all fit at once
 _PIECES = 16, 8, 4, 2, 1
 _WORTH_PACKING = 0.8  # the most tiles that packing may leave, of those that cover the pattern
-_LEFT_WINDOW_BYTES = 2**16
+_LEFT_WINDOW_BYTES = 2**17
+_CHUNK_BYTES = 2**12, 2**16
+_CROWDING = 1.25  # of a stream's time, for the replies and results that share its links
+_GATHERING_COST = 1.1  # as a core that gathers is late to pass on and to store
 _HANDSHAKE_CYCLES = 700  # from asking for a window until its first bytes come
+_STEP_CYCLES = 120  # for a core to notice a chunk and pass it on
 
 
 class Layout(NamedTuple):
@@ -46,6 +50,11 @@ class Layout(NamedTuple):
     slabs: int
     bands: int
     window: int
+
+    @property
+    def chunk_bytes(self) -> int:
+        """Small chunks start a short run sooner, and large ones take a long run fewer handshakes."""
+        return int(np.clip(self.cycles / 16, *_CHUNK_BYTES))
 
     @property
     def team_shape(self) -> tuple[int, int]:
@@ -74,10 +83,8 @@ class Layouts:
 
 def sum_format(problem: Problem) -> str:
     """The format of sums that wait in L1. The packer cannot add to a block float."""
-    params = problem.params
-    if params.partial_format not in BLOCK_FLOATS:
-        return params.partial_format
-    return "float32" if params.format == "float16" else "bfloat16"
+    format = problem.params.partial_format
+    return "bfloat16" if format in BLOCK_FLOATS else format
 
 
 def usual_left_window(problem: Problem, block_bytes: Any) -> Any:
@@ -192,7 +199,9 @@ class _Table:
         # Nothing starts until much of the first window has come, and results leave only in the last.
         filling = np.maximum(right, rates.peak_memory_cycles(1) * reads[1] / repeats) / windows
         filling *= 1 if is_packed else np.minimum(1, mean / lines) ** 0.25 / 2
+        filling += self._relaying(m * k * tile, k * n * tile)
         cycles = self._cycles(repeats, windows, computing, (left, right), reads, written, filling)
+        cycles *= _GATHERING_COST if is_packed else 1 + 0.005 / k  # of two that tie, take the shorter lists
 
         copies = np.where(repeats * windows > 1, 2, 1)
         size = (copies * self.window * n + 2 * left_window * m) * k * tile
@@ -224,7 +233,7 @@ class _Table:
         )
         reads = rows * self.bands * self.slabs * m * k * steps * tile, band.lines * n * k * steps * tile
         written = strips.blocks * m * n * tile_bytes(problem.params.result_format)
-        filling = np.maximum(left, right) / steps / 2
+        filling = np.maximum(left, right) / steps / 2 + self._relaying(m * k * tile, k * n * tile)
         cycles = self._cycles(self._passes, steps, computing, (left, right), reads, written, filling)
 
         size = np.where(self._passes * steps > 1, 2, 1) * (windows[0] * m + windows[1] * n) * k * tile
@@ -252,6 +261,14 @@ class _Table:
         packing = (reloads > 0) * vertices * m * n * rates.pack_cycles(sum_format(self.problem), adding=True)
         return np.maximum(math, packing)
 
+    def _relaying(self, left_bytes: Any, right_bytes: Any) -> Any:
+        """The time for the first chunks, of at least a block, to get from core to core."""
+        per_byte = Rates(self.problem.device).link_cycles(1)
+        left, right = (
+            per_byte * np.maximum(size, _CHUNK_BYTES[0]) + _STEP_CYCLES for size in (left_bytes, right_bytes)
+        )
+        return np.maximum((self.across - 1) * left, (self.down - 1) * right) / 2
+
     def _cycles(
         self,
         repeats: Column,
@@ -263,17 +280,26 @@ class _Table:
         filling: Column,
     ) -> Column:
         """A team does the same `repeats` times. `reads` and `written` are bytes, of all teams together."""
-        rates, (left, right) = Rates(self.problem.device), streams
-        on_noc1 = 0 if self.problem.is_in_l1 else np.minimum(reads[0] / self.down, reads[1] / self.across)
-        writing = rates.memory_cycles(0, written)
-        memory = np.maximum(
-            rates.memory_cycles(reads[0] + reads[1], written), rates.noc1_read_cycles(on_noc1) + writing
+        rates, read = Rates(self.problem.device), reads[0] + reads[1]
+        # Unless a team is as tall as the grid, one of its cores reads both operands, and so uses NoC 1.
+        is_short = 2 * np.where(self.is_turned, self.across, self.down) <= self.problem.device.grid[1]
+        reads_both = (is_short | (np.minimum(self.across, self.down) == 1)) & (not self.problem.is_in_l1)
+        on_noc1 = reads_both * rates.noc1_read_cycles(
+            np.minimum(reads[0] / self.down, reads[1] / self.across)
         )
-        links = np.maximum(left, right)
-        steady = rates.overlapped(repeats * computing, repeats * links, memory)
-        unhidden = np.maximum(0, writing - steady / windows) * (1 - 1 / windows)
+
+        def stretch(share: Column, written: Any) -> Any:
+            """That share of the windows."""
+            memory = np.maximum(
+                rates.memory_cycles(share * read, written), share * on_noc1 + rates.memory_cycles(0, written)
+            )
+            return rates.overlapped(
+                share * repeats * computing, share * repeats * _CROWDING * np.maximum(*streams), memory
+            )
+
+        steady = stretch(1 - 1 / windows, 0) + stretch(1 / windows, written)  # results leave in the last
         starting = rates.launch_cycles(0) + self.problem.device.launch.core_cycles * self._cores
-        return np.asarray(starting + 2 * _HANDSHAKE_CYCLES + filling + steady + unhidden)
+        return np.asarray(starting + 2 * _HANDSHAKE_CYCLES + filling + steady)
 
     @property
     def _passes(self) -> Column:

@@ -23,12 +23,11 @@ Core = tuple[int, int]
 LEFT, RIGHT, GATHERED, TILIZED, SUMS = range(5)
 LISTS = LEFT_LIST, RIGHT_LIST, COMPUTE_LIST = 5, 6, 7
 OUT = 16
-READY, ARRIVED, FETCHED = (0, 1), (2, 3), (4, 5)  # semaphores, for each operand
-SEMAPHORES = 6
+READY, ARRIVED = (0, 1), (2, 3)  # semaphores, for each operand
+SEMAPHORES = 4
 
 DST_TILES = 4  # with float32 accumulation
 FACE = 16  # rows of a tile that lie together in memory
-CHUNK_BYTES = 8192  # of one multicast
 
 LOAD = Word(blocks=11, outputs=11, ends_window=1)  # `ends_window` is of the right operand
 PIECES = Word(first=16, second=16)
@@ -57,12 +56,17 @@ class Sizes(NamedTuple):
     windows: tuple[int, int]  # the blocks in each operand's
     sums: int  # the blocks that SUMS holds
     piece: int  # the columns of the sparse matrix that are packed together, or a whole tile's
+    chunk_bytes: int  # about the most that is passed on at a time
     strides: tuple[int, int, int]  # between the pages of one step and the next, for each tensor
     is_sampled: bool
     is_flipped: bool = False  # the right operand's tiles go first in each tile product
 
     def tiles(self, operand: int) -> int:
         return self.k * (self.m if operand == LEFT else self.n)
+
+    def chunk(self, block_bytes: int) -> int:
+        """The blocks that are passed on at a time."""
+        return max(1, self.chunk_bytes // block_bytes)
 
     @property
     def is_packed(self) -> bool:
@@ -74,16 +78,16 @@ class Sizes(NamedTuple):
         return self.piece < FACE
 
 
-class Line(NamedTuple):
-    """The cores that share an operand. The `fetcher` reads it, and the `sender` multicasts it.
+class Link(NamedTuple):
+    """How an operand passes through one core. With no `source` it is read from memory.
 
-    The multicast reaches from `first` to `last`. If the two are different cores, the fetcher lies outside.
+    It goes on to the `receivers` cores that lie from `first` to `last`, not counting this one.
     """
 
-    fetcher: Core
-    sender: Core
-    first: Core
-    last: Core
+    source: Core | None
+    receivers: int = 0
+    first: Core = (0, 0)
+    last: Core = (0, 0)
 
 
 class Pass(NamedTuple):
@@ -96,7 +100,7 @@ class Pass(NamedTuple):
 class Work(NamedTuple):
     """One core's arguments. The reader brings one operand, and the writer the other."""
 
-    lines: tuple[Line, Line]
+    links: tuple[Link, Link]
     readers_operand: int
     passes: list[Pass]
 
@@ -105,7 +109,3 @@ def subblock(m: int, n: int) -> tuple[int, int]:
     """The piece of an m x n block that is in Dst at a time."""
     height = min(m, DST_TILES // min(n, 2))
     return height, min(n, DST_TILES // height)
-
-
-def chunk_blocks(block_bytes: int) -> int:
-    return max(1, CHUNK_BYTES // block_bytes)

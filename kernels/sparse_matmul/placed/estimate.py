@@ -1,6 +1,7 @@
 """About how long block-group would take, for a small part of the cost of simulating it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,11 +10,15 @@ import numpy as np
 from tilesim import sparse
 from tilesim.blocked import Rates
 
+from ..problem import Ints
 from .blocking import Blocking
 from .compute import subblock
 from .feeds import Vertex, feed_of
+from .passes import schedule
+from .regions import K, Region
 
 _MOST_PLACED = 2**16  # block products
+_LARGE_BLOCK = 16  # tile products in one
 _CORES_FED = 3
 _LATENCY_CYCLES = 700  # of one trip to memory or to another core
 
@@ -25,10 +30,32 @@ class Guess(NamedTuple):
 
 
 def guess_block_group(blocking: Blocking, split: str | None, parts: int | None) -> Guess:
+    """Large blocks can take many passes, so one pass is planned in full and stands for the rest."""
+    whole, device, region = blocking.product, blocking.problem.device, Region.all_of(blocking.product)
+    first = _guess_pass(blocking, whole, split, parts)
+    while (
+        math.prod(blocking.tiles) >= _LARGE_BLOCK
+        and 0 < region.part.product.product_count <= 2 * _MOST_PLACED
+    ):
+        placement = sparse.place(region.part.product, device.core_count, split=split, parts=parts)
+        axis = region.axis_to_cut()
+        if axis is None or schedule(blocking, device, region, placement, "tree").spare_bytes.min() >= 0:
+            break
+        region = max(region.cut(axis, 2), key=lambda half: half.part.product.product_count)
+    if region.is_whole:
+        return first
+    product, carried = region.part.product, 2 * (len(region.spans[K]) < whole.shape[K])
+    guess = _guess_pass(blocking, product, split, parts)
+    cycles = guess.cycles + carried * Rates(device).link_cycles(product.partial_bytes)
+    return first._replace(cycles=round(cycles * whole.product_count / product.product_count))
+
+
+def _guess_pass(
+    blocking: Blocking, whole: sparse.BlockProduct, split: str | None, parts: int | None
+) -> Guess:
     """A large product is judged by placing a part of it on as large a part of the cores."""
-    whole, device, params = blocking.product, blocking.problem.device, blocking.params
+    device, params, product = blocking.problem.device, blocking.params, whole
     cores = max(1, min(device.core_count, device.core_count * _MOST_PLACED // max(1, whole.product_count)))
-    product = whole
     if whole.product_count > _MOST_PLACED:
         split = split or sparse.estimate_memory(whole, device.core_count, parts=parts).split
         product = _part(whole, split, min(cores / device.core_count, 2 * _MOST_PLACED / whole.product_count))
@@ -46,7 +73,8 @@ def guess_block_group(blocking: Blocking, split: str | None, parts: int | None) 
     computing = each * busiest * m * k * n / (height * width) * call
     fetched = _fetched(placement, device.l1_free_bytes)
     memory = rates.memory_cycles(scale * fetched.sum(), len(whole.c) * whole.c_bytes)
-    steady = rates.overlapped(computing, rates.link_cycles(each * fetched.max()), memory)
+    moved = max(fetched.max(), _served(placement) if blocking.problem.is_in_l1 else 0)
+    steady = rates.overlapped(computing, rates.link_cycles(each * moved), memory)
 
     rounds = math.ceil(math.log2(np.bincount(placement.vertex_output).max(initial=1)))
     arriving = each * placement.inbound_bytes.max() / whole.partial_bytes
@@ -69,15 +97,29 @@ def _part(whole: sparse.BlockProduct, split: str, share: float) -> sparse.BlockP
     return replace(whole, pattern=sparse.Blocks(places[0], places[1], (grid[0], grid[1]), None))
 
 
+def _readers(placement: sparse.Placement) -> Iterator[tuple[Ints, Ints, int]]:
+    """For each operand: each block once for every core that reads it, that core, and a block's bytes."""
+    product, products = placement.product, placement.products
+    for blocks, size in ((products.a_block, product.a_bytes), (products.b_block, product.b_bytes)):
+        pairs = np.sort(blocks * placement.cores + placement.product_core)
+        yield *np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], placement.cores), size
+
+
+def _served(placement: sparse.Placement) -> int:
+    """The most bytes that are read from one home."""
+    operands = zip(_readers(placement), (placement.a_home, placement.b_home), strict=True)
+    served = [
+        size * np.bincount(homes[blocks], minlength=placement.cores) for (blocks, _, size), homes in operands
+    ]
+    return int((served[0] + served[1]).max())
+
+
 def _fetched(placement: sparse.Placement, l1_bytes: int) -> np.typing.NDArray[np.float64]:
     """The bytes that each core reads."""
-    product, products, core = placement.product, placement.products, placement.product_core
+    product, products = placement.product, placement.products
     sizes, fetched = (product.a_bytes, product.b_bytes), np.zeros(placement.cores)
-    for blocks, size in zip((products.a_block, products.b_block), sizes, strict=True):
-        pairs = np.sort(blocks * placement.cores + core)
-        fetched += size * np.bincount(
-            pairs[np.diff(pairs, prepend=-1) > 0] % placement.cores, minlength=len(fetched)
-        )
+    for _, cores, size in _readers(placement):
+        fetched += size * np.bincount(cores, minlength=placement.cores)
 
     # A core that cannot hold all its blocks reads some again. A few such cores stand for the rest.
     room = l1_bytes - 4 * product.partial_bytes - 2 * product.c_bytes

@@ -17,7 +17,7 @@ import tilesim as ts
 
 from ..blocks import Stack, flipped, stacked
 from ..lists import Lists, list_buffer
-from ..params import TILE
+from ..params import SCHEDULES, TILE
 from ..placed.blocking import placed_block
 from ..plan import Plan
 from ..problem import Matrix, Problem, tile_bytes
@@ -79,10 +79,12 @@ class SchedulePlan(Plan):
         )
 
         lists, cores, steps = Lists(), list(self._jobs), count if self._is_sampled else 1
+        # The source says how its sparse x dense uses the NoCs. Its sampled product reads at NoC 0's rate.
+        brought = ((LEFT, RIGHT), ()) if self._is_sampled else ((RIGHT,), (LEFT,))
+        forwarded = SCHEDULES.index(self.name)  # operands
         words = (
-            mover_lists(self._jobs, LEFT, is_forwarded=self.name != "direct"),
-            mover_lists(self._jobs, RIGHT, is_forwarded=self.name == "forward_both"),
-            ([steps * len(job.entries) for job in jobs] for jobs in self._jobs.values()),
+            *(mover_lists(self._jobs, each, forwarded, noc) for noc, each in enumerate(brought)),
+            ([steps * len(job.entries) for job in own] for own in self._jobs.values()),
         )
         listed = [[lists.add(each) for each in kernel] for kernel in words]
         mailboxes = session.tensor(
@@ -120,6 +122,7 @@ class SchedulePlan(Plan):
             lists.tensor(session, memory),
             mailboxes,
             operands,
+            brought,
             mask,
             Walk(out, m, n, pitch),
             self._subblock(),

@@ -2,22 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from tilesim import sparse
 
-from .kernels import LEFT, LINK, RIGHT
+from .kernels import LEFT, LINK
 
 Core = tuple[int, int]
+Turn = tuple[int, ...]
 
 
 class Job(NamedTuple):
     """A block of the result. Cores can share blocks only in jobs of the same `turn`."""
 
-    turn: tuple[int, ...]
+    turn: Turn
     result: int  # its first page
     entries: list[tuple[int, int]]  # the first page of a left block and of a right one
 
@@ -62,28 +63,35 @@ def sampled_jobs(
     return jobs
 
 
-def mover_lists(jobs: dict[Core, list[Job]], operand: int, is_forwarded: bool) -> Iterator[list[int]]:
-    """Each core's list for one operand.
-
-    If it is forwarded, the cores of a line that need one block at the same step form a chain. The first reads
-    it, and it travels the way that the operand's NoC runs: left along a row, or down a column.
-    """
-    cores, chains = list(jobs), defaultdict(list)
-    for rank, ((x, y), listed) in enumerate(jobs.items() if is_forwarded else ()):
-        for job in listed:
-            for step, entry in enumerate(job.entries):
-                chains[y if operand == LEFT else x, job.turn, step, entry[operand]].append(rank)
-    sources, targets = {}, {}
-    for (_, turn, step, _), ranks in chains.items():
-        first, *others = sorted(ranks, key=cores.__getitem__)
-        for source, target in pairwise([first, *(others if operand == RIGHT else others[::-1])]):
-            sources[target, turn, step], targets[source, turn, step] = source + 1, target + 1
-
+def mover_lists(
+    jobs: dict[Core, list[Job]], operands: tuple[int, ...], forwarded: int, noc: int
+) -> Iterator[list[int]]:
+    """Each core's list for the kernel that brings those operands. The first `forwarded` are passed on."""
+    links = {operand: _links(jobs, operand, noc) if operand < forwarded else {} for operand in operands}
     for rank, listed in enumerate(jobs.values()):
         words: list[int] = []
         for turn, result, entries in listed:
-            words += len(entries), result
-            for step, entry in enumerate(entries):
-                key = rank, turn, step
-                words += entry[operand], LINK.pack(sources.get(key, 0), targets.get(key, 0))
+            words += len(entries) if operands else 0, result
+            for (step, entry), operand in product(enumerate(entries), operands):
+                words += entry[operand], links[operand].get((rank, turn, step), 0)
         yield words
+
+
+def _links(jobs: dict[Core, list[Job]], operand: int, noc: int) -> dict[tuple[int, Turn, int], int]:
+    """The LINK of each rank, turn and step.
+
+    The cores of a line that need one block at the same step form a chain. The first reads the block, which
+    then travels the way that the NoC runs.
+    """
+    cores, chains = list(jobs), defaultdict(list)
+    for rank, ((x, y), listed) in enumerate(jobs.items()):
+        for job in listed:
+            for step, entry in enumerate(job.entries):
+                chains[y if operand == LEFT else x, job.turn, step, entry[operand]].append(rank)
+    links = {}
+    for (_, turn, step, _), ranks in chains.items():
+        first, *others = sorted(ranks, key=cores.__getitem__)
+        chain = [-1, first, *(others[::-1] if noc else others), -1]
+        for source, rank, target in zip(chain, chain[1:], chain[2:], strict=False):
+            links[rank, turn, step] = LINK.pack(source + 1, target + 1)
+    return links

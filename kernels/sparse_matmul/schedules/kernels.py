@@ -1,6 +1,7 @@
 """The kernels of the card's programs. A core makes one block of the result after another.
 
-The writer brings the left operand and stores results, on NoC 1, and the reader brings the right one on NoC 0.
+In sparse x dense, the reader brings the right operand on NoC 0, and the writer brings the left one and stores
+results on NoC 1. In a sampled product, the reader brings both.
 Every tensor is interleaved a tile at a time, and each input buffer holds two blocks.
 """
 
@@ -12,11 +13,11 @@ import tilesim as ts
 from ..lists import ComputeList, Listed, MoverList, Word, fetch_for_compute
 
 LEFT, RIGHT, MASK, PARTIALS, UNMASKED = range(5)
-LISTS = LEFT_LIST, RIGHT_LIST, COMPUTE_LIST = 5, 6, 7
+LISTS = READER_LIST, WRITER_LIST, COMPUTE_LIST = 5, 6, 7
 OUT = 16
 
 # A mover's list has a job for each block of the result: the number of its entries, its first page of the
-# result, and a page and a LINK for each entry. Compute's list has each job's number of steps.
+# result, and then each entry's page and LINK for each operand. Compute's list has each job's number of steps.
 LINK = Word(source=16, target=16)  # a rank plus one, or 0 for memory and for nobody
 
 
@@ -34,6 +35,7 @@ class Arguments(NamedTuple):
     lists: ts.Tensor
     mailboxes: ts.Tensor  # on each core and for each operand, a word for each rank
     operands: tuple[Walk, Walk]
+    brought: tuple[tuple[int, ...], tuple[int, ...]]  # the operands of the reader, and of the writer
     mask: Walk | None
     out: Walk
     subblock: tuple[int, int]
@@ -47,10 +49,10 @@ class Arguments(NamedTuple):
 
 
 async def reader(k: ts.Dataflow, args: Arguments, lists: tuple[Listed, ...]) -> None:
-    words = await MoverList.fetch(k, args.lists, lists[RIGHT], RIGHT_LIST)
+    words = await MoverList.fetch(k, args.lists, lists[0], READER_LIST)
     await fetch_for_compute(k, args.lists, lists[2], COMPUTE_LIST)
     while words.remaining:
-        page = await _bring_job(k, args, words, RIGHT)
+        page = await _bring_job(k, args, words, args.brought[0])
         if args.mask:
             await k.cb_reserve_back(MASK, args.mask.height * args.mask.width)
             await _read(k, args.mask, page, k.get_write_ptr(MASK))
@@ -60,10 +62,10 @@ async def reader(k: ts.Dataflow, args: Arguments, lists: tuple[Listed, ...]) -> 
 
 
 async def writer(k: ts.Dataflow, args: Arguments, lists: tuple[Listed, ...]) -> None:
-    words = await MoverList.fetch(k, args.lists, lists[LEFT], LEFT_LIST)
+    words = await MoverList.fetch(k, args.lists, lists[1], WRITER_LIST)
     out, (height, width) = args.out, args.subblock
     while words.remaining:
-        page = await _bring_job(k, args, words, LEFT)
+        page = await _bring_job(k, args, words, args.brought[1])
         for row, column in args.subblocks():
             await k.cb_wait_front(OUT, height * width)
             for tile, (r, c) in enumerate(product(range(row, row + height), range(column, column + width))):
@@ -74,36 +76,38 @@ async def writer(k: ts.Dataflow, args: Arguments, lists: tuple[Listed, ...]) -> 
     await k.noc_async_atomic_barrier()
 
 
-async def _bring_job(k: ts.Dataflow, args: Arguments, words: MoverList, cb: int) -> int:
-    """Bring each block that one job needs of an operand, and give the first page of its result."""
-    (entries, result), walk = await words.take(2), args.operands[cb]
-    tiles, arrived = walk.height * walk.width, k.get_semaphore(cb)
-    assert args.mailboxes.address
-    mailboxes = args.mailboxes.address + cb * 4 * k.group.size
+async def _bring_job(k: ts.Dataflow, args: Arguments, words: MoverList, operands: tuple[int, ...]) -> int:
+    """Bring each block that one job needs of those operands, and give the first page of its result."""
+    entries, result = await words.take(2)
     for _ in range(entries):
-        page, link = await words.take(2)
-        source, target = (rank - 1 for rank in LINK.unpack(link))
-        for step in range(args.steps):
-            await k.cb_reserve_back(cb, tiles)
-            address = k.get_write_ptr(cb)
-            if source < 0:
-                await _read(k, walk, page + step * walk.stride, address)
-            else:  # tell the neighbour where to put the block
-                k.noc_semaphore_set(arrived, 0)
-                k.noc_semaphore_inc(
-                    k.get_noc_addr(*k.group.core(source), mailboxes + 4 * k.group.rank), address
-                )
-                await k.noc_semaphore_wait(arrived, 1)
-            k.cb_push_back(cb, tiles)
-            if target >= 0:
-                mailbox, neighbour = mailboxes + 4 * target, k.group.core(target)
-                await k.noc_semaphore_wait_min(mailbox, 1)
-                room = k.get_noc_addr(*neighbour, await k.load(mailbox))
-                k.noc_semaphore_set(mailbox, 0)
-                k.noc_async_write(address, room, tiles * walk.tensor.page_bytes)
-                k.noc_semaphore_inc(k.get_noc_addr(*neighbour, arrived), 1)
-                await k.noc_async_writes_flushed()
+        places = [await words.take(2) for _ in operands]
+        for step, (cb, (page, link)) in product(range(args.steps), zip(operands, places, strict=True)):
+            await _bring(k, args, cb, page + step * args.operands[cb].stride, link)
     return result
+
+
+async def _bring(k: ts.Dataflow, args: Arguments, cb: int, page: int, link: int) -> None:
+    assert args.mailboxes.address
+    walk, (source, target) = args.operands[cb], (rank - 1 for rank in LINK.unpack(link))
+    arrived, mailboxes = k.get_semaphore(cb), args.mailboxes.address + cb * 4 * k.group.size
+    tiles = walk.height * walk.width
+    await k.cb_reserve_back(cb, tiles)
+    address = k.get_write_ptr(cb)
+    if source < 0:
+        await _read(k, walk, page, address)
+    else:  # tell the neighbour where to put the block
+        k.noc_semaphore_set(arrived, 0)
+        k.noc_semaphore_inc(k.get_noc_addr(*k.group.core(source), mailboxes + 4 * k.group.rank), address)
+        await k.noc_semaphore_wait(arrived, 1)
+    k.cb_push_back(cb, tiles)
+    if target >= 0:
+        mailbox, neighbour = mailboxes + 4 * target, k.group.core(target)
+        await k.noc_semaphore_wait_min(mailbox, 1)
+        room = k.get_noc_addr(*neighbour, await k.load(mailbox))
+        k.noc_semaphore_set(mailbox, 0)
+        k.noc_async_write(address, room, tiles * walk.tensor.page_bytes)
+        k.noc_semaphore_inc(k.get_noc_addr(*neighbour, arrived), 1)
+        await k.noc_async_writes_flushed()
 
 
 async def _read(k: ts.Dataflow, walk: Walk, first: int, address: int) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from tilesim import limits
 from tilesim.errors import InputError
@@ -23,7 +23,8 @@ from tilesim.sparse.reorder import Reordering, reorder_matrix
 
 FORMAT, VERSION = "tilesim-placement", 1
 
-_Index = Annotated[int, Field(strict=True, ge=0, le=limits.MATRIX_DIMENSION.most)]
+_NOT_A_SWITCH = BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)
+_Index = Annotated[int, Field(ge=0, le=limits.MATRIX_DIMENSION.most), _NOT_A_SWITCH]
 _Size = Annotated[_Index, Field(ge=1)]
 
 
@@ -136,7 +137,7 @@ class SavedPlacement:
             raise self._error(f"it is not JSON: {error}.") from None
         if not isinstance(data, dict) or data.pop("format", None) != FORMAT:
             raise self._error("it is not a placement that `tilesim place --save` wrote.")
-        if (version := data.pop("version", None)) != VERSION:
+        if (version := data.pop("version", None)) not in (VERSION, str(VERSION)):
             raise self._error(f"its version is {version}, and this tilesim reads version {VERSION}.")
         try:
             return _Contents.model_validate(data)
