@@ -5,7 +5,17 @@ from types import SimpleNamespace
 import numpy as np
 
 import tilesim as ts
-from tilesim.kernels import expression, layer_norm, matmul, reduce, sparse_matmul, spmv, stencil
+from tilesim.kernels import (
+    attention,
+    expression,
+    layer_norm,
+    matmul,
+    reduce,
+    softmax,
+    sparse_matmul,
+    spmv,
+    stencil,
+)
 
 
 def _collectives(session, params, rng):
@@ -87,6 +97,10 @@ CASES = [
     (matmul, {"m": 128, "k": 96, "n": 128, "strategy": "naive"}, {}),
     (collectives, {}, {}),
     (layer_norm, {"shape": [300, 70]}, {}),
+    (layer_norm, {"shape": [64, 128], "shard_shape": [64, 32], "gamma_layout": "row_major"}, {}),
+    (softmax, {"shape": [2, 150, 70], "mask": "causal"}, {}),
+    (attention, {"heads": 3, "head_size": 32, "sequence": 128, "q_chunk": 32, "k_chunk": 32}, {}),
+    (attention, {"mode": "decode", "kv_heads": 1, "head_size": 32, "sequence": 250, "k_chunk": 32}, {}),
     (stencil, {"shape": [100, 100], "steps": 3}, {}),
     (matmul, {"m": 96, "k": 128, "n": 96, "in0": "l1", "out": "l1", **_BLOCKS}, {}),
     (sparse_matmul, _sparse([128, 256], 0.5, dense=64, parts=4), {}),

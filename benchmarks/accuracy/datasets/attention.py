@@ -39,7 +39,6 @@ def cases(folder: Path) -> Iterator[Case]:
             _PRESET,
             microseconds * 1000 * ts.load_device(_PRESET).clock_ghz,
             partial(predict, params),
-            packets=4 * sequence**2 // chunk,
             checks_only=True,
         )
 
