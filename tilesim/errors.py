@@ -46,6 +46,7 @@ class KernelError(TilesimError):
         self.core = core
         self.kernel = kernel
         self.cycle = cycle
+        self.warnings: list[KernelWarning] = []  # that its session had found by then
 
 
 class KernelWarning(KernelError, UserWarning):  # noqa: N818

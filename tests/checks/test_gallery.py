@@ -19,9 +19,12 @@ TIMINGS = {
 }
 WARNINGS = {
     *("stale_data", "unacknowledged", "shared_noc", "multicast_to_self", "multicast_outside_group"),
-    *("write_past_page", "accumulation_left_on"),
+    *("write_past_page", "accumulation_left_on", "trid_left_set"),
 }
-WARNED = {"last_tile_never_popped", "page_sent_after_its_pop", "float16_buffer_beside_bfloat16_arithmetic"}
+WARNED = {
+    *("last_tile_never_popped", "page_sent_after_its_pop", "float16_buffer_beside_bfloat16_arithmetic"),
+    *("second_lap_fills_the_wrong_free_page", "another_core_writes_over_a_pushed_page"),
+}
 DEVICE = ts.load_device("wormhole", grid=[4, 1])
 
 

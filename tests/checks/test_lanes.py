@@ -142,3 +142,23 @@ def test_a_scaler_needs_its_value_in_the_first_row_of_each_face(rows, columns, d
         scaler,
     )
     assert warning.startswith("partial_scaler") == (result.item() != 32)
+
+
+@pytest.mark.parametrize("is_broadcast", [True, False])
+def test_a_maximum_is_subtracted_with_a_broadcast(is_broadcast):
+    def subtract(k):
+        k.sub_tiles_bcast(Y, BETWEEN, 0, 0, 0, dim="col") if is_broadcast else k.sub_tiles(
+            Y, BETWEEN, 0, 0, 0
+        )
+
+    y = 1.0 + np.arange(1024).reshape(32, 32) % 7
+    result, warning = run(lambda k: k.reduce_tile(Y, ONES, 0, 0, 0, op="max"), subtract, (32, 32), y=y)
+    assert (result == y - 7).all() == is_broadcast == ("blank_lanes" not in warning)
+
+
+@pytest.mark.parametrize("dim", ["row", "col"])
+def test_a_column_of_sums_comes_from_a_reduce_by_row(dim):
+    result, warning = run(
+        lambda k: k.copy_tile(Y, 0, 0), lambda k: k.reduce_tile(BETWEEN, ONES, 0, 0, 0, dim=dim), (32, 1)
+    )
+    assert (result == 20).all() == (dim == "row") == ("blank_lanes" not in warning)

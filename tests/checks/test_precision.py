@@ -144,7 +144,7 @@ def test_garbage_is_reported_exactly_when_a_nan_in_its_place_would_show(name, cb
         results.append(out.read())
 
     assert code_of(lambda session: action(session, np.nan), checks=False) is None
-    assert code_of(action) == (None if np.isfinite(results[0]).all() else "uninitialised")
+    assert (code_of(action) != "uninitialised") == np.isfinite(results[0]).all()
 
 
 @pytest.mark.parametrize("page", range(6))

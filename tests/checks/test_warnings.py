@@ -44,6 +44,22 @@ def test_json_has_the_warning_with_its_line(tmp_path, capsys):
     assert (warning["code"], warning["line"], warning["kernel"]) == ("unacknowledged", 9, "reader")
 
 
+def test_a_warning_is_shown_beside_a_later_error(tmp_path, capsys):
+    (tmp_path / "hasty.py").write_text(
+        WORKLOAD.format(comment="").replace("0), 3)", "0), 3); k.cb_pop_front(7, 1)")
+    )
+    (tmp_path / "job.yaml").write_text("device: wormhole\nworkload: hasty.py\n")
+    assert main(["run", str(tmp_path / "job.yaml"), "--json"]) == 1
+    fields = json.loads(capsys.readouterr().out)
+    assert (fields["error"]["code"], fields["warnings"][0]["code"]) == ("unknown_buffer", "unacknowledged")
+
+
+def test_a_sweep_shows_its_points_warnings_once(tmp_path, capsys):
+    run_workload(tmp_path, capsys)
+    assert main(["sweep", str(tmp_path / "job.yaml"), "--vary", "seed=1,2", "--workers", "1"]) == 0
+    assert capsys.readouterr().out.count("Warning: unacknowledged") == 1
+
+
 @pytest.mark.parametrize(("codes", "left"), [("data_race, unacknowledged", 0), ("data_race", 1)])
 def test_a_comment_switches_off_only_the_checks_that_it_names(tmp_path, capsys, codes, left):
     shown = run_workload(tmp_path, capsys, "--json", comment=f"  # tilesim: ignore[{codes}]")

@@ -4,6 +4,7 @@ import ast
 import inspect
 import random
 import textwrap
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -242,6 +243,11 @@ def test_a_store_is_refused_unless_its_type_holds_the_value(value, dtype, holds)
     ("use", "is_sound"),
     [
         *((use, True) for use in (lambda a: a[0], lambda a: a[:2].sum(), lambda a: next(iter(a)), len)),
+        *((use, True) for use in (lambda a: sum(a.tolist()[:2]), lambda a: a.copy().reshape(2, 2)[0].sum())),
+        *(
+            (use, False)
+            for use in (lambda a: max(a.tolist()), lambda a: np.dot(a, a), lambda a: a.astype(float)[3])
+        ),
         *((use, False) for use in (lambda a: a[2], sum, lambda a: a + 1, lambda a: a[1:].max(), np.sum)),
     ],
 )
@@ -253,9 +259,11 @@ def test_only_the_written_part_of_a_loaded_array_may_be_used(use, is_sound):
     assert (ending(reader=reader) != "uninitialised") == is_sound
 
 
-@pytest.mark.parametrize("style", ["for", "same items", "while", "clock"])
+@pytest.mark.parametrize("style", ["for", "same items", "while", "clock", "attribute"])
 def test_a_finite_loop_of_loads_is_not_an_endless_poll(style, monkeypatch):
     monkeypatch.setattr("tilesim.engine.control.watchdog.GIVE_UP_AFTER", 500)
+
+    tally = SimpleNamespace(loads=0)
 
     async def reader(k, src, dst):
         count, flag = 0, k.get_semaphore(0)
@@ -264,8 +272,31 @@ def test_a_finite_loop_of_loads_is_not_an_endless_poll(style, monkeypatch):
         while (style == "while" and count < 2000) or (style == "clock" and k.now < 20_000):
             count += style == "while"
             await k.load(flag)
+        while style == "attribute" and tally.loads < 2000:
+            tally.loads += 1
+            await k.load(flag)
 
     assert isinstance(ending(reader=reader), int)
+
+
+@pytest.mark.parametrize("delay", [0, 5000])
+@pytest.mark.parametrize(
+    "is_up", [bool, lambda v: int(v) == 1, lambda v: np.equal(v, 1), lambda v: v in {1, 2}]
+)
+def test_a_poll_is_sound_however_its_test_is_written(is_up, delay):
+    async def reader(k, src, dst):
+        await k.noc_semaphore_wait(k.get_semaphore(0), 1)
+        k.spend(delay)
+        while not is_up(await k.load(k.buffer_address(0))):
+            pass
+
+    async def writer(k, src, dst):
+        k.store(k.buffer_address(0), 0)
+        k.noc_semaphore_set(k.get_semaphore(0), 1)
+        k.spend(500)
+        k.store(k.buffer_address(0), 1)
+
+    assert isinstance(ending(reader=reader, writer=writer), int)
 
 
 def test_a_poll_that_counts_its_tries_is_stopped_at_the_limit(monkeypatch):

@@ -69,6 +69,7 @@ def test_a_barrier_with_a_tag_frees_only_the_source_of_writes_with_that_tag(run_
         for page in range(2):
             k.noc_async_write_set_trid(1 + page)
             k.noc_async_write_page(page, out, k.get_read_ptr(IN) + page * x.page_bytes)
+        k.noc_async_write_set_trid(0)
         await k.noc_async_write_barrier_with_trid(waited_for)
         k.cb_pop_front(IN, 1)
         await k.noc_async_write_barrier()

@@ -1,17 +1,16 @@
 """Runs a kernel's coroutine, and explains the slips of Python that can be made with one."""
 
-import gc
 import inspect
-import reprlib
+import re
 from collections.abc import Coroutine, Generator, Hashable, Iterator, Sequence
 from contextlib import suppress
-from operator import length_hint
-from types import CellType, FrameType, TracebackType
+from types import FrameType, TracebackType
 from typing import Any
 
 from tilesim.api.kernel import Halt, Kernel
 from tilesim.api.roles import Compute, Dataflow, explain_missing
 from tilesim.api.sites import is_simulator
+from tilesim.api.variables import summary
 from tilesim.engine.compute import Pipeline, ReadValue
 from tilesim.engine.control import Chip, Job
 from tilesim.engine.movers import Load
@@ -111,12 +110,7 @@ class PythonKernel:
             raise self._job.unit.fault(*endless_poll(self._job, look.start, look.data, repeats))
 
     def _state(self) -> Hashable:
-        """A summary of the kernel's variables and of its loops' iterators."""
-        held = (each for coroutine in self._suspended() for each in gc.get_referents(coroutine))
-        values = (gc.get_referents(each) if isinstance(each, CellType) else each for each in held)
-        return self.k._clock_reads, *(
-            length_hint(v) if isinstance(v, Iterator) else reprlib.repr(v) for v in values
-        )
+        return self.k._clock_reads, summary(self._suspended())
 
     def _suspended(self) -> Iterator[Any]:
         """The kernel's coroutine, and those of its author's that it is awaiting."""
@@ -151,7 +145,8 @@ class PythonKernel:
             return unit.fault(*explained)
         if isinstance(error, RuntimeError) and "event loop" in str(error):
             return self._foreign_await()
-        return unit.fault("kernel_exception", f"The kernel raised {type(error).__name__}: {error}")
+        text = re.sub(r"^(\w*Calls|Kernel|Compute|Dataflow)\.(?=\w+\(\))", "k.", str(error))
+        return unit.fault("kernel_exception", f"The kernel raised {type(error).__name__}: {text}")
 
 
 def _is_kernel(frame: FrameType) -> bool:

@@ -172,7 +172,7 @@ class LocalCalls(Kernel):
         return load.note(value) if load.note else value
 
     def _bytes_of(self, value: ArrayLike, element: np.dtype[Any]) -> bytes:
-        given = np.asarray(value.copy() if isinstance(value, np.ndarray) else value)  # it may be watched
+        given = np.asarray(np.copy(value) if isinstance(value, np.ndarray) else _touched(value))
         if given.dtype == element:
             return given.tobytes()
         if given.dtype.kind in "biufV":
@@ -214,3 +214,10 @@ class LocalCalls(Kernel):
                 "This argument is a local address, not a NoC address." if address >= 2**32 else "",
             )
         return address
+
+
+def _touched(value: Any) -> Any:
+    """The checker may be watching what becomes of a loaded number, and NumPy would read it unseen."""
+    if isinstance(value, list | tuple):
+        return [_touched(each) for each in value]
+    return +value if isinstance(value, int | float) else value

@@ -19,7 +19,7 @@ from tilesim.engine.noc import (
     Write,
     WriteBarrier,
 )
-from tilesim.engine.time import Spend
+from tilesim.engine.time import Misuse, Spend
 from tilesim.program import Group, Tensor
 
 _Unicast = TypeVar("_Unicast", Read, Write)
@@ -131,8 +131,12 @@ class NocCalls(AddressCalls):
         """Start an atomic addition to a word in some core's L1."""
         self._do(self._increment(noc_addr, by, noc))
 
-    def noc_inline_dw_write(self, noc_addr: int, value: int, noc: int | None = None) -> None:
-        """Start writing a word that the call itself holds to some core's L1."""
+    def noc_inline_dw_write(self, noc_addr: int, value: int, be: int = 0xF, noc: int | None = None) -> None:
+        """Start writing a word that the call itself holds to some core's L1. `be` must enable every byte."""
+        if be != 0xF:
+            raise self._fault(
+                "not_modelled", f"tilesim writes whole words only, so `be` must be 0xF, not {be!r}."
+            )
         write = self._unicast(Write, self._costs.write_cycles, noc_addr, 0, 4, noc)
         write.inline, write.trid = self._word(value).to_bytes(4, "little"), 0
         self._do(write)
@@ -146,6 +150,7 @@ class NocCalls(AddressCalls):
         """Tag the writes that follow likewise. Multicasts always have the tag 0."""
         self._trids[Write][self._noc(noc)] = self._trid(trid)
         self._do(Spend(self._costs.store_cycles))
+        self._tagged_at = self._caller.site
 
     def noc_async_read_barrier(self, noc: int | None = None) -> Awaitable[None]:
         """Wait until this kernel's reads on that NoC have landed."""
@@ -181,6 +186,13 @@ class NocCalls(AddressCalls):
         await self.noc_async_read_barrier(noc)
         await self.noc_async_write_barrier(noc)
         await self.noc_async_atomic_barrier(noc)
+
+    def _returned(self) -> None:
+        if any(self._trids[Write]):
+            self._caller.site = self._tagged_at
+            problem = "The kernel returns with this transaction id still set. A debug build stops there."
+            fix = "Call noc_async_write_set_trid(0) before returning."
+            self._do_everywhere(Misuse("trid_left_set", problem, fix, is_certain=False))
 
     def _barrier(self, kind: type[Barrier], noc: int | None, trid: int | None = None) -> Barrier:
         return kind(self._port, self._costs.barrier_cycles, self._noc(noc), trid)

@@ -20,11 +20,13 @@ def noc_address(node: int, address: int) -> int:
 
 
 class AddressCalls(LocalCalls):
-    def get_noc_addr(self, x: int, y: int, addr: int) -> int:
-        """The NoC address of `addr` in the L1 of core (x, y)."""
+    def get_noc_addr(self, x: int, y: int, addr: int, noc: int | None = None) -> int:
+        """The NoC address of `addr` in the L1 of core (x, y). It is the same on either `noc`."""
         return noc_address(self._core_at(x, y).index, self._in_l1(addr, 0))
 
-    def get_noc_multicast_addr(self, x0: int, y0: int, x1: int, y1: int, addr: int) -> int:
+    def get_noc_multicast_addr(
+        self, x0: int, y0: int, x1: int, y1: int, addr: int, noc: int | None = None
+    ) -> int:
         """The NoC address of `addr` in every core from the top left (x0, y0) to the bottom right (x1, y1)."""
         first, last = self._core_at(x0, y0), self._core_at(x1, y1)
         if x1 < x0 or y1 < y0:

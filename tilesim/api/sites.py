@@ -17,10 +17,13 @@ _BENEATH_KERNELS = tuple(
 
 @locate.register
 def _locate_in_python(code: CodeType, offset: int) -> Place:
-    spans = [(start, end, line) for start, end, line in code.co_lines() if line]
-    first = code.co_firstlineno
-    line = next((line for start, end, line in spans if start <= offset < end), first)
-    return Place(code.co_filename, line, code.co_name, first, max((line for *_, line in spans), default=line))
+    first, spans = (
+        code.co_firstlineno,
+        [(line, end or line) if line else None for line, end, *_ in code.co_positions()],
+    )
+    line, end = (spans[offset // 2] if 0 <= offset < 2 * len(spans) else None) or (first, first)
+    last = max((span[0] for span in spans if span), default=line)
+    return Place(code.co_filename, line, code.co_name, first, last, further_lines=end - line)
 
 
 def is_simulator(code: CodeType) -> bool:

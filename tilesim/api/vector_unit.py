@@ -30,7 +30,7 @@ def _named(method: _Method, name: str, meaning: str) -> _Method:
 
 
 def _unary(name: str, formula: str) -> Callable[..., None]:
-    def call(self: "VectorCalls", dst: int, *, vector_mode: str = "rc") -> None:
+    def call(self: "VectorCalls", dst: int, vector_mode: str = "rc") -> None:
         self._apply(self._enter(), FUNCTIONS[name], (dst,), dst, (), vector_mode)
 
     return _named(call, name, f"Replace each x of a Dst tile with {formula}.")
@@ -51,7 +51,7 @@ def _with_scalar(name: str, formula: str) -> Callable[..., None]:
 
 
 def _binary(name: str, formula: str) -> Callable[..., None]:
-    def call(self: "VectorCalls", dst0: int, dst1: int, out: int, *, vector_mode: str = "rc") -> None:
+    def call(self: "VectorCalls", dst0: int, dst1: int, out: int, vector_mode: str = "rc") -> None:
         self._apply(self._enter(), FUNCTIONS[name], (dst0, dst1), out, (), vector_mode)
 
     return _named(call, name, f"Put {formula} in `out`, for each x of `dst0` and y of `dst1`.")
@@ -77,7 +77,6 @@ class VectorCalls(MatrixCalls):
     floor_tile = _unary("floor_tile", "the whole number below")
     ceil_tile = _unary("ceil_tile", "the whole number above")
     trunc_tile = _unary("trunc_tile", "its whole part")
-    round_tile = _unary("round_tile", "the nearest whole number, ties to even")
     frac_tile = _unary("frac_tile", "x less its whole part")
     recip_tile = _unary("recip_tile", "1 / x")
     sqrt_tile = _with_fast_form("sqrt_tile", "its square root")
@@ -185,12 +184,20 @@ class VectorCalls(MatrixCalls):
     binary_right_shift_tile = _binary("binary_right_shift_tile", "x >> y")
     binary_logical_right_shift_tile = _binary("binary_logical_right_shift_tile", "x >> y, filled with zeros,")
 
-    def exp_tile(self, dst: int, *, approx: bool = False, scale: float = 1, vector_mode: str = "rc") -> None:
+    def exp_tile(self, dst: int, vector_mode: str = "rc", scale: float = 1, *, approx: bool = False) -> None:
         """Replace each x of a Dst tile with e ** (x * scale). `approx` is faster and rougher."""
         self._apply(self._enter(), _form("exp_tile", approx), (dst,), dst, (scale,), vector_mode)
 
-    def softplus_tile(self, dst: int, beta: float = 1, *, threshold: float = 20) -> None:
+    def round_tile(self, dst: int, decimals: int = 0, *, vector_mode: str = "rc") -> None:
+        """Round each element of a Dst tile to that many decimal places, ties to even."""
+        self._apply(self._enter(), FUNCTIONS["round_tile"], (dst,), dst, (decimals,), vector_mode)
+
+    def softplus_tile(
+        self, dst: int, beta: float = 1, beta_reciprocal: float | None = None, threshold: float = 20
+    ) -> None:
         """Replace each x with log(1 + e ** (x * beta)) / beta, unless x * beta is above the threshold."""
+        if beta_reciprocal is not None and abs(beta * beta_reciprocal - 1) > 0.01:
+            raise self._fault("bad_argument", f"{beta_reciprocal!r} is not the reciprocal of beta, {beta!r}.")
         self._apply(self._enter(), FUNCTIONS["softplus_tile"], (dst,), dst, (beta, threshold))
 
     def clamp_tile(self, dst: int, low: float, high: float) -> None:

@@ -36,10 +36,10 @@ def joined(blanks: Sequence[Blank | None], lanes: Lanes) -> Blank | None:
 
 
 def summed(first: Blank | None, second: Blank | None) -> Blank | None:
-    """Those of a sum of two tiles. Adding such a zero to a lane does not take away its meaning."""
+    """Those of a sum of two tiles. Adding a zero of padding to a lane does not take away its meaning."""
     lanes = lanes_of(first) & lanes_of(second)
-    for blank in (first, second):
-        if blank and blank.changed:
+    for blank, other in ((first, second), (second, first)):
+        if blank and (blank.changed or (blank.reduce and not (other and other.reduce))):
             lanes |= blank.lanes
     return joined((first, second), lanes)
 

@@ -30,11 +30,13 @@ class BufferChecks:
 
     @observes(events.ProgramStopped)
     def program_stopped(self, event: events.ProgramStopped) -> None:
-        for core, buffers in zip(self._state.chip.cores, event.loaded.buffers, strict=True):
-            for buffer in buffers.values():
-                ledger = self._ledgers.pop(buffer)
-                if buffer.pushed > buffer.popped:
-                    self._check_left_over(core, ledger)
+        ledgers = [
+            self._ledgers.pop(buffer) for buffers in event.loaded.buffers for buffer in buffers.values()
+        ]
+        consumed = {ledger.buffer.index for ledger in ledgers if any(ledger.front.granted)}
+        for ledger in ledgers:
+            if ledger.buffer.pushed > ledger.buffer.popped:
+                self._check_left_over(ledger, ledger.buffer.index in consumed)
 
     @observes(ReserveBack)
     def reserved(self, processor: Processor, call: ReserveBack) -> None:
@@ -57,6 +59,8 @@ class BufferChecks:
             front.granted_at[actor.slot] = processor.site, processor.now
             if call.pages and (filled := ledger.back.clocks[(limit - 1) % buffer.pages]):
                 actor.acquire(filled)
+            if ledger.overwritten:
+                ledger.overwritten()
 
     @observes(PushBack)
     def pushed(self, processor: Processor, call: PushBack) -> None:
@@ -73,6 +77,10 @@ class BufferChecks:
         start = buffer.address + _move(actor, ledger, ledger.back, buffer.pushed, pages) * buffer.page_bytes
         end = start + pages * buffer.page_bytes
         segment = self._shadows[processor.core.index].segments.get(start)
+        if stray := ledger.stray:
+            span, ledger.stray = self._shadows[processor.core.index].overlapping(start, end), None
+            if all(each.pushed_in is ledger for each in span):
+                ledger.check_reuse(stray)
         if segment and segment.end == end and not (segment.garbage or actor.fetching):
             segment.pushed_in = ledger
         else:
@@ -125,27 +133,35 @@ class BufferChecks:
                         what = f"This pops pages of {buffer.description}"
                         unfinished(read, Access(actor, CALL), what, ledger.ignored).stop()
 
-    def _check_left_over(self, core: Core, ledger: Ledger) -> None:
-        """A tensor under a buffer, or a constant that was waited for, is pushed once to stay."""
+    def _check_left_over(self, ledger: Ledger, is_consumed_somewhere: bool) -> None:
+        """A tensor under a buffer, a constant and a page of scratch space are pushed once, to stay."""
         buffer, front, push = ledger.buffer, ledger.front, ledger.back.last_move()
-        were_waited_for = max(front.granted) >= buffer.pushed
-        if not push or (not buffer.popped and (were_waited_for or buffer.description.tensor)):
+        waited = max(front.granted)
+        if not push or (not buffer.popped and (waited >= buffer.pushed or buffer.description.tensor)):
             return
-        if push.job.cuts_corners and not any(front.granted):  # a constant that this core had no use for
+        if not waited and (is_consumed_somewhere or ledger.is_scratch or push.job.cuts_corners):
             return
+        core, command = push.actor.processor.core, push.job.command
         holders = [a for a in self._actors.values() if a.processor.core is core]
         waits = [front.last_grant(actor) for actor in holders if front.granted[actor.slot] > buffer.popped]
         wait = waits[0] if waits else None
+        fix = "Pop every page that is pushed: check that both sides loop as many times."
+        if wait and not buffer.popped and wait.cycle < command.start:
+            first, last = (buffer.address + n * buffer.page_bytes for n in (0, buffer.pushed - waited))
+            if len({repr(core.contents.read(at, waited * buffer.page_bytes)) for at in (first, last)}) == 1:
+                return
+            fix = "Buffers outlive a command, so later ones found the first one's pages. Pop them at the end."
         finding = Finding(
             "pages_left",
             f"The program stops with {counted(buffer.pushed - buffer.popped, 'page')} left in "
             f"{buffer.description}: {were(buffer.pushed)} pushed and {buffer.popped:,} popped.",
             wait or push,
             [("The last push", wait and push), ("The last pop", front.last_move())],
-            "Pop every page that is pushed: check that both sides loop as many times.",
+            fix,
             ledger.ignored,
         )
-        finding.warn() if were_waited_for else finding.stop()
+        may_be_unneeded = not waited and any(job.unit.caller.kernel == "compute" for job in command.jobs)
+        finding.warn() if waited >= buffer.pushed or may_be_unneeded else finding.stop()
 
 
 def _move(actor: Actor, ledger: Ledger, end: End, moved: int, pages: int) -> int:
@@ -184,7 +200,9 @@ def _check_move(call: Access, ledger: Ledger, end: End, moved: int, pages: int) 
             "Give each kernel a buffer of its own or, between commands, submit with exclusive=True.",
             ledger.ignored,
         ).stop()
-    hands_over_tensor = end is ledger.back and buffer.description.tensor and moved + pages <= buffer.pages
+    hands_over_tensor = (
+        end is ledger.back and buffer.description.tensor and ledger.is_known_free(actor, moved + pages - 1)
+    )
     if moved + pages > end.granted[actor.slot] and not hands_over_tensor:
         Finding(
             code,

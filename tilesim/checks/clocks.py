@@ -133,9 +133,7 @@ class Actor:
         self.barriers: dict[tuple[type, int], int] = {}  # the cycle of the last one, by kind and NoC
         self.fetching = 0  # its reads that no barrier has waited for
         self.sending = False  # a write of its may still be reading L1
-        self.settling: list[
-            Access
-        ] = []  # its multicasts' copies to its own core, flushed since its last push
+        self.settling: list[Access] = []  # its multicasts' own copies, flushed since its last push
         self._absorbed = nothing
 
     def release(self) -> Clock:

@@ -64,9 +64,7 @@ class _Stages:
 
     def __init__(self, shadow: Shadow) -> None:
         self.shadow = shadow
-        self.checked: set[Hashable] = (
-            set()
-        )  # the functions and packs whose formats this kernel has had checked
+        self.checked: set[Hashable] = set()  # functions and packs whose formats are known to be sound
         self.accumulating: Access | None = None  # the call that switched L1 accumulation on
         self.told: deque[Clock] = deque()  # what the unpacker knew when it passed a value on
         self.unpacked: deque[tuple[Clock, list[Garbage | None] | None]] = deque()
@@ -101,9 +99,9 @@ class ComputeChecks:
 
     @observes(SetAccumulation)
     def accumulation_set(self, processor: Processor, call: SetAccumulation) -> None:
-        self._stages[processor.core].accumulating = (
-            Access(self._actors[processor], CALL) if call.enable else None
-        )
+        stages = self._stages[processor.core]
+        if not (call.enable and stages.accumulating):
+            stages.accumulating = Access(self._actors[processor], CALL) if call.enable else None
 
     @observes(Unpack)
     def unpacked(self, processor: Processor, unpack: Unpack) -> None:
@@ -296,6 +294,8 @@ def _check_reserved(access: Access, buffer: CircularBuffer, back: End, start: in
 def _check_still_a_sum(pack: Access, segment: Segment, switched_on: Access | None) -> None:
     """A partial sum may go round its buffer, but a page that has been read since was a finished result."""
     written = segment.write.cycle if segment.write else 0
+    if switched_on and switched_on.cycle >= written:  # it was off in between, so this is meant
+        return
     if use := next((read for read in segment.reads.values() if read.cycle > written), None):
         Finding(
             "accumulation_left_on",

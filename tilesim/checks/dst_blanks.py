@@ -35,7 +35,7 @@ class DstBlanks:
     def compute(self, unpack: Unpack, sources: Sources | None) -> None:
         function, first = unpack.function, unpack.dst
         if sources and isinstance(function, Reduce):
-            check_reduce(sources.call, function, sources.first[0], sources.values, lambda: self._peek(first))
+            check_reduce(sources.call, function, sources.first[0], sources.values, lambda: self.peek(first))
             self.tiles[first] = _reduced(sources.call, function, sources.first[0])
         elif sources or self.tiles:
             results = _results(function, sources) if sources else [None] * function.dst_tiles
@@ -62,7 +62,7 @@ class DstBlanks:
 
     def _put(self, index: int, blank: Blank | None, call: Access | None, may_mask: bool) -> None:
         if blank and call and (may_mask or not blank.changed) and not blank.is_broadcast:
-            values = self._peek(index)[blank.lanes]
+            values = self.peek(index)[blank.lanes]
             if may_mask and (np.isneginf(values).all() or (blank.changed and not values.any())):
                 blank = None
             elif not blank.changed and values.any():
@@ -72,7 +72,7 @@ class DstBlanks:
         else:
             self.tiles.pop(index, None)
 
-    def _peek(self, index: int) -> NDArray[Any]:
+    def peek(self, index: int) -> NDArray[Any]:
         try:
             page = self._half.values.pack(index, FORMATS["float32"])
         except FormatError:  # it holds integers

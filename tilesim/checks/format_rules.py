@@ -21,7 +21,7 @@ def check_operands(call: Access, function: MatrixFunction) -> None:
         elif buffer.description.unpack_to_dest and name == "float32":
             problem = (
                 f"{str(buffer.description).capitalize()} is marked unpack_to_dest, so its tiles bypass "
-                f"the matrix unit. The card gives wrong values for a {function.name} of them."
+                f"the matrix unit. The card gives wrong values when `{function.name}` takes them."
             )
             fix = "Use such a buffer only with copy_tile. Leave the mark off, or add an alias that lacks it."
             Finding("wrong_format", problem, call, (), fix, ignored).stop()

@@ -15,6 +15,7 @@ from tilesim.checks.clocks import CALL, Access
 from tilesim.checks.dst_blanks import DstBlanks, Sources
 from tilesim.checks.report import Finding
 from tilesim.checks.state import State
+from tilesim.checks.sums import check_shared_exponents
 from tilesim.engine import compute, movers, noc
 from tilesim.engine.compute.matrix_functions import Lanes, Matmul, Reduce
 from tilesim.engine.compute.registers import Half
@@ -23,6 +24,15 @@ from tilesim.engine.memory import Node, Payload, Skipped
 from tilesim.engine.time import Processor, observes
 from tilesim.numerics import TILE, Format, decode_tiles, format_named
 from tilesim.program import Tensor
+
+_REDUCES = (
+    'A reduce by "row" fills only the first column, by "col" the first row, and by "scalar" one element. '
+    'Broadcast those with dim="col", "row" and "scalar".'
+)
+_SHAPES = (
+    'To repeat a single row, column or element, broadcast it with dim="row", "col" or "scalar". Otherwise '
+    "give the output the input's shape, or mask the padding."
+)
 
 
 class LaneChecks:
@@ -57,22 +67,23 @@ class LaneChecks:
         tensor, number_format = event.tensor, format_named(event.tensor.format)
         for node, address, corner in tensor._tiles() if tensor.layout == "tile" else ():
             size, blank = self._nodes[node].tiles.get(address, (0, None))
-            if blank and blank.changed and (lanes := blank.lanes & _corner(*corner)).any():
-                page = self._state.chip.nodes[node].contents.read(address, size)
-                if blank.is_broadcast or _values(page, number_format)[0][lanes].any():
-                    what = "repeats" if blank.is_broadcast else "changes"
-                    Finding(
-                        "blank_lanes",
-                        f"This {what} {blank.source}, and {np.count_nonzero(lanes):,} such lanes of a tile "
-                        f"end up among the values of {tensor.name}.",
-                        blank.changed,
-                        [("The reduce", blank.reduce)],
-                        'A reduce by "row" fills only the first column, by "col" the first row, and by '
-                        '"scalar" one element. Broadcast those with dim="col", "row" and "scalar".'
-                        if blank.reduce
-                        else "Give the output the input's shape, or mask the padding.",
-                    ).warn()
-                    return
+            if not (blank and (lanes := blank.lanes & _corner(*corner)).any()):
+                continue
+            ending = (
+                f"{np.count_nonzero(lanes):,} such lanes of a tile end up among the values of {tensor.name}."
+            )
+            page = self._state.chip.nodes[node].contents.read(address, size)
+            if blank.changed and (blank.is_broadcast or _values(page, number_format)[0][lanes].any()):
+                problem = (
+                    f"This {'repeats' if blank.is_broadcast else 'changes'} {blank.source}, and {ending}"
+                )
+                fix = _REDUCES if blank.reduce else _SHAPES
+                Finding("blank_lanes", problem, blank.changed, [("The reduce", blank.reduce)], fix).warn()
+                return
+            if blank.reduce and _lies_across(~blank.lanes, *corner):
+                problem = f"This reduce leaves all but one row or column blank, and {ending}"
+                Finding("blank_lanes", problem, blank.reduce, fix=_REDUCES).warn()
+                return
 
     @observes(noc.Read)
     def read(self, processor: Processor, read: noc.Read) -> None:
@@ -139,9 +150,12 @@ class LaneChecks:
     @observes(compute.Pack)
     def packed(self, processor: Processor, pack: compute.Pack) -> None:
         blanks, size = self._nodes[processor.core.index], pack.buffer.format.tile_bytes
-        tiles = self._dst(pack.registers.pack_half).tiles
+        dst = self._dst(pack.registers.pack_half)
+        tiles = dst.tiles
         for number in range(pack.tiles) if tiles or blanks.tiles else ():
             address, blank = pack.address + number * size, tiles.get(pack.dst + number)
+            if blank and blank.changed and not pack.buffer.format.element_bytes:
+                check_shared_exponents(blank, dst.peek(pack.dst + number), pack.buffer)
             if pack.accumulate:
                 blank = summed(blank, blanks.tiles.get(address, (0, None))[1])
             blanks.replace(address, size, [(0, size, blank)] if blank else [])
@@ -182,6 +196,11 @@ def _blanks_of(blanks: Blanks, operand: compute.Operand, index: int) -> list[Bla
     runs = range(start, start + operand.extent, operand.stride or operand.extent)
     found = (blanks.tiles.get(address) for run in runs for address in range(run, run + operand.size, size))
     return [tile[1] if tile and tile[0] == size else None for tile in found]
+
+
+def _lies_across(filled: Lanes, rows: int, columns: int) -> bool:
+    """Whether a row of results is stored as a single column, or a column of them as a single row."""
+    return bool((columns == 1 and filled[0, 1:].any()) or (rows == 1 and filled[1:, 0].any()))
 
 
 def _corner(rows: int, columns: int) -> Lanes:

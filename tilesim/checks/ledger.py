@@ -1,10 +1,14 @@
 """Who holds which pages of a circular buffer."""
 
-from tilesim.checks.clocks import CALL, Access, Actor, Clock
+from collections.abc import Callable
+
+from tilesim.checks.clocks import CALL, Access, Actor, Clock, tick_of
 from tilesim.checks.report import Finding
 from tilesim.engine.buffers import CircularBuffer
 from tilesim.engine.control import Job
 from tilesim.engine.time import Site
+
+_FILL_RESERVED = "Fill only reserved pages. They start at get_write_ptr, which every push moves."
 
 
 class End:
@@ -36,12 +40,15 @@ class End:
 
 
 class Ledger:
-    __slots__ = ("back", "buffer", "front", "ignored")
+    __slots__ = ("back", "buffer", "front", "ignored", "is_scratch", "overwritten", "stray")
 
     def __init__(self, buffer: CircularBuffer) -> None:
         self.buffer = buffer
         self.ignored = buffer.description.ignore
         self.back, self.front = End(buffer.pages), End(buffer.pages)
+        self.is_scratch = False  # its producer has gone on using a page that it pushed
+        self.overwritten: Callable[[], None] | None = None  # reports that, should anyone wait for a page
+        self.stray: Access | None = None  # a write since the last push, to a free page that is not reserved
 
     def needs_no_wait(self, actor: Actor, pages: int) -> bool:
         """Whether an earlier wait, on any buffer, has shown that so many pages were pushed in all."""
@@ -50,29 +57,52 @@ class Ledger:
             return False
         return bool(pushed[producer.slot] <= actor.clock[producer.slot])
 
+    def is_known_free(self, actor: Actor, page: int) -> bool:
+        """Whether the actor can be sure, with no reserve, that a page's slot is free."""
+        buffer, consumer, popped = self.buffer, self.front.actor, self.front.clocks[page % self.buffer.pages]
+        if page < buffer.pages or not (page - buffer.pages < buffer.popped and popped and consumer):
+            return page < buffer.pages
+        return bool(popped[consumer.slot] <= tick_of(actor.clock, consumer))
+
     def check_filling(self, access: Access, address: int) -> None:
-        """The producer writes over a page that it has pushed before, so it should have reserved it again."""
+        """The producer, or another core, writes over a page that was pushed. It should be reserved again."""
         buffer, actor, page = self.buffer, access.actor, self._last_pushed_at(address)
-        if page + buffer.pages < self.back.granted[actor.slot] or buffer.description.tensor:
-            return
-        popped, consumer = self.front.clocks[page % buffer.pages], self.front.actor
+        producer = self.back.actor
         if (
-            page < buffer.popped
-            and popped
-            and consumer
-            and popped[consumer.slot] <= actor.clock[consumer.slot]
+            not producer
+            or page + buffer.pages < self.back.granted[producer.slot]
+            or buffer.description.tensor
         ):
             return
-        if page >= self.front.granted[actor.slot]:  # or else it is the consumer too, and has waited for it
-            Finding(
+        is_local = actor is producer
+        if self.is_known_free(actor, page + buffer.pages):
+            self.stray = access
+        elif page >= (self.front.granted[actor.slot] if is_local else max(self.front.granted)):
+            who = "this kernel" if is_local else "that core"
+            finding = Finding(
                 "page_not_held",
-                f"This {access.kind} lands in page {page % buffer.pages} of {buffer.description}, which this "
-                "kernel has pushed already and has not reserved again.",
+                f"This {access.kind} lands in page {page % buffer.pages} of {buffer.description}, which "
+                f"{who} has pushed already and has not reserved again.",
                 access,
                 [("The last push", self.back.last_move())],
-                "Fill only reserved pages. They start at get_write_ptr, which every push moves.",
+                _FILL_RESERVED,
                 self.ignored,
-            ).stop()
+            )
+            self.is_scratch, self.overwritten = True, finding.stop if is_local else finding.warn
+            if any(self.front.granted):
+                self.overwritten()
+
+    def check_reuse(self, stray: Access) -> None:
+        """A page is pushed again as it was, which is sound unless its new data went astray."""
+        Finding(
+            "page_not_held",
+            f"This {stray.kind} fills a page of {self.buffer.description} that is not reserved, and the "
+            "reserved page is then pushed with its old contents.",
+            stray,
+            [("The push", self.back.last_move())],
+            _FILL_RESERVED,
+            self.ignored,
+        ).warn()
 
     def check_using(self, access: Access, address: int) -> None:
         """The consumer reads a page that has been pushed, so it should not have popped it yet."""

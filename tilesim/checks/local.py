@@ -78,12 +78,14 @@ class LocalChecks:
             for address, word in shadow.words_in(start, end):
                 self._state.wait(actor, word, shadow.value_at(address, processor.now - operation.cycles))
         if load.small and not operation.note:
-            operation.note = self._state.polls.watcher(actor, start, operation.data)
+            operation.note = self._state.polls.watcher(load, start, operation.data)
 
     @observes(Store)
     def stored(self, processor: Processor, operation: Store) -> None:
+        self._store(processor, operation.address, operation.address + len(operation.data))
+
+    def _store(self, processor: Processor, start: int, end: int) -> None:
         actor, shadow = self._actors[processor], self._shadows[processor.core.index]
-        start, end = operation.address, operation.address + len(operation.data)
         store = actor.signal(STORE) if end - start <= FLAG_BYTES else Access(actor, STORE)
         shadow.known_until = processor.now - 1
         if start < self._state.firmware_bytes:
@@ -106,7 +108,12 @@ class LocalChecks:
         actor, shadow = self._actors[processor], self._shadows[processor.core.index]
         load, store = Access(actor, LOAD), Access(actor, STORE)
         (first, last), (start, end) = _cover(load, sources, size), _cover(store, targets, size)
-        copied = shadow.read(load, first, last)
+        if first < self._state.firmware_bytes:
+            self._state.check_semaphores(load, shadow.node, first, last, reading=True)
+        copied = shadow.read(load, first, last) if first >= self._state.firmware_bytes else None
+        if start < self._state.firmware_bytes:
+            self._store(processor, start, end)
+            return
         held = shadow.garbage_in(store, start, end)
         garbage = copied or held
         if garbage:

@@ -1,5 +1,7 @@
 """The uses of a NoC port that hang a card, or that send bytes where the kernel did not mean them to go."""
 
+from collections.abc import Sequence
+
 from tilesim.checks.clocks import CALL, Access, Actor
 from tilesim.checks.report import Finding
 from tilesim.checks.segments import Segments
@@ -80,10 +82,13 @@ class PortRules:
             self._link = call, receivers or set()
 
     def _check_state(self, actor: Actor, transfer: Transfer) -> None:
-        # Increments and single words have registers of their own.
+        # Increments and single words have registers of their own, except in the dynamic mode.
         is_word = isinstance(transfer, Increment | Write) and transfer.size == 4 and not transfer.uses_state
-        kind = Read if isinstance(transfer, Read) else Write
-        if is_word or kind not in self._states:
+        kind = Write if isinstance(transfer, Write) else Read
+        is_inline = isinstance(transfer, Write) and transfer.inline
+        if (
+            is_word and (is_inline or not actor.job.command.loaded.program.dynamic_noc)
+        ) or kind not in self._states:
             return
         set_at, peer = self._states[kind]
         if not transfer.uses_state:
@@ -102,7 +107,9 @@ class PortRules:
             ).stop()
 
 
-def check_receivers(call: Access, multicast: Multicast, active: list[Command], nodes: list[Node]) -> None:
+def check_receivers(
+    call: Access, multicast: Multicast, active: list[Command], shadows: Sequence[Segments]
+) -> None:
     command = call.job.command
     if multicast.targets == (call.actor.processor.core.index,):
         problem = "This multicast reaches only the core that sends it. A card may hang, or send nothing."
@@ -110,10 +117,14 @@ def check_receivers(call: Access, multicast: Multicast, active: list[Command], n
             "multicast_to_self", problem, call, fix="Use noc_async_write when there is no other receiver."
         ).warn()
     for target in multicast.targets:
-        node = nodes[target]
+        node = shadows[target].node
         if node not in command.members and not any(
             c.loaded is command.loaded and node in c.members for c in active
         ):
+            places = [shadows[each].segment_at(multicast.remote) for each in multicast.targets]
+            tensors = {segment and segment.region.tensor for segment in places}
+            if len(tensors) == 1 and None not in tensors:  # it fills the shards of one tensor
+                return
             Finding(
                 "multicast_outside_group",
                 f"This multicast also reaches {node.name}, which is not in the command's group. "

@@ -1,8 +1,8 @@
 """Telling a look at a flag from a racy load.
 
 Both read a few words that another kernel writes in no certain order. They differ in what the kernel does
-next: a poll tests the value, and looks again until it has changed. So such a load is only a suspect, and is
-reported if its kernel returns without having done that.
+next: a poll looks again until the value has changed. If its first look is enough, it still tests the value.
+So such a load is only a suspect, and is reported if its kernel returns without having done either.
 """
 
 from collections import defaultdict
@@ -31,10 +31,8 @@ class _Suspect:
 class Polls:
     def __init__(self) -> None:
         self.suspects: dict[Actor, list[_Suspect]] = {}
-        self._loaded: defaultdict[Actor, dict[int, bytes]] = defaultdict(dict)
-        self._polling: dict[
-            Actor, Job
-        ] = {}  # the last of its kernels that tested a value which it had seen before
+        self._loaded: defaultdict[Actor, dict[int, tuple[bytes, int]]] = defaultdict(dict)  # with ticks
+        self._polling: dict[Actor, Job] = {}  # the last of its kernels that was found to poll
 
     def suspect(self, look: Access, write: Access, words: list[Word], race: Finding) -> None:
         actor, came_last = look.actor, look.cycle >= write.cycle
@@ -50,13 +48,16 @@ class Polls:
         if tested:
             self._acquit(actor)
 
-    def watcher(self, actor: Actor, address: int, data: bytes) -> Callable[[Any], Any] | None:
+    def watcher(self, load: Access, address: int, data: bytes) -> Callable[[Any], Any] | None:
         """What to pass a short load's value through, if it matters whether the kernel tests it."""
-        loaded = self._loaded[actor]
-        is_repeat = loaded.get(address) == data
+        actor, loaded = load.actor, self._loaded[load.actor]
+        before, tick = loaded.get(address, (None, 0))
+        is_repeat = before == data
         if len(loaded) == _WORDS_REMEMBERED:
             loaded.clear()
-        loaded[address] = data
+        loaded[address] = data, actor.clock[actor.slot]
+        if tick == load.began:  # it has not stored, sent, pushed or popped since its last look
+            self._tested(actor, is_repeat)
         if actor in self.suspects or (is_repeat and self._polling.get(actor) is not actor.job):
             return partial(watch_tests, partial(self._tested, actor, is_repeat))
         return None

@@ -11,7 +11,7 @@ from tilesim.errors import KernelError, KernelWarning
 
 Party = tuple[str, Access | None]  # how the message introduces it; left out if there is no access
 
-_PRAGMA = re.compile(r"tilesim: *ignore\[([^]]*)\]")
+_PRAGMA = re.compile(r"(?:#|//|/\*).*tilesim: *ignore\[([^]]*)\]")
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Finding:
 
     def _is_ignored(self) -> bool:
         accesses = [self.at, *(access for _, access in self.others if access)]
-        lists = (codes for access in accesses for codes in _PRAGMA.findall(locate(*access.site).text))
+        lists = (codes for access in accesses for codes in _PRAGMA.findall(locate(*access.site).whole_text))
         return self.code in self.ignored or any(self.code in re.findall(r"\w+", codes) for codes in lists)
 
     def _message(self) -> str:

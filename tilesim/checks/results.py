@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesim.checks.clocks import PACK, Access
+from tilesim.checks.clocks import LOAD, PACK, Access
 from tilesim.checks.garbage import Garbage, Mask, Origin, corner_bytes
 from tilesim.checks.report import Finding
 from tilesim.checks.segments import Region, Segments
@@ -127,6 +127,7 @@ def _report(origin: Origin, sink: Access, subject: str) -> None:
     else:
         cause = "that nothing had written"
         fix = "Write those bytes first, or keep them to a tensor's padding. Memory does not start as zeros."
+        fix += " Of an array, load or slice only the part that was written." * (sink.kind is LOAD)
     if used.kind is PACK:
         fix = (
             "The packer adds to L1 here. Call pack_reconfig_l1_acc(False) before the first pack into a page."

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tilesim.checks.clocks import FETCH, LANES, STORE, Access, Elements, Signal, is_behind, knows
+from tilesim.checks.clocks import DELIVER, FETCH, LANES, STORE, Access, Elements, Signal, is_behind, knows
 from tilesim.checks.garbage import Garbage
 from tilesim.checks.polling import Polls
 from tilesim.checks.report import Finding
@@ -142,7 +142,9 @@ class Shadow(Segments):
 
     def _overwrite(self, access: Access, segment: Segment) -> None:
         actor, write, reads = access.actor, segment.write, segment.reads
-        if (ledger := segment.pushed_in) and ledger.back.actor is actor and access.kind in (FETCH, STORE):
+        if (ledger := segment.pushed_in) and (
+            access.kind in (FETCH, STORE) if ledger.back.actor is actor else access.kind is DELIVER
+        ):
             ledger.check_filling(access, segment.start)
         if write:
             writer = write.actor

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.checks.blanks import Blank
+from tilesim.checks.blanks import Blank, lanes_of
 from tilesim.checks.clocks import Access
 from tilesim.checks.report import Finding
+from tilesim.engine.buffers import CircularBuffer
 from tilesim.engine.compute.matrix_functions import REDUCED_INTO, Lanes, Matmul, Reduce
 from tilesim.numerics import TILE
 from tilesim.numerics.layout import FACE
 
 Tiles = NDArray[Any]
+
+_SWAMPING = 32  # times the real values: five of a block float's seven bits at most
 
 
 def check_reduce(
@@ -21,7 +24,7 @@ def check_reduce(
 ) -> None:
     tile, scaler = values[0][0], values[1][0]
     if function.pool == "sum" and not scaler[::FACE].all():
-        _check_scaler(call, function, tile, scaler)
+        _check_scaler(call, function, np.where(lanes_of(blank), 0, tile), scaler)
     if not blank or (function.pool == "sum" and not blank.changed):
         return
     has_meaning = function.fold(np.any, ~blank.lanes)
@@ -65,6 +68,21 @@ def check_product(
         _warn(call, blank, "product", function)
 
 
+def check_shared_exponents(blank: Blank, tile: Tiles, buffer: CircularBuffer) -> None:
+    sizes, is_blank = np.abs(tile).reshape(-1, FACE), blank.lanes.reshape(-1, FACE)
+    own, others = (np.where(mask, sizes, 0).max(axis=1) for mask in (is_blank, ~is_blank))
+    if blank.changed and ((own > _SWAMPING * others) & (others > 0)).any():
+        Finding(
+            "blank_lanes",
+            f"This puts large values in {blank.source}. In {buffer.description} they share an exponent with "
+            "real values, which lose their bits.",
+            blank.changed,
+            [("The reduce", blank.reduce)],
+            f"Mask those lanes with zeros before packing them as {buffer.format.name}.",
+            buffer.description.ignore,
+        ).warn()
+
+
 def _weights(function: Reduce, scaler: Tiles) -> Tiles:
     """What each lane is multiplied by. Down a column, that is its place in its face's first row."""
     if function.dim == "row":
@@ -73,13 +91,14 @@ def _weights(function: Reduce, scaler: Tiles) -> Tiles:
 
 
 def _check_scaler(call: Access, function: Reduce, tile: Tiles, scaler: Tiles) -> None:
-    is_one_element = np.count_nonzero(scaler) == 1 and scaler[0, 0]
-    is_one_row = scaler[0].all() and not scaler[FACE].any()
-    if (is_one_element or is_one_row) and tile[_weights(function, scaler) == 0].any():
+    filled = np.count_nonzero(scaler)
+    part = {1: "element", FACE: "face's first row", TILE: "row"}.get(int(filled))
+    is_short = scaler[0, :filled].all() if part else scaler[0].all() and not scaler[FACE].any()
+    if is_short and tile[_weights(function, scaler) == 0].any():
         Finding(
             "partial_scaler",
-            f"The scaler has its value only in its first {'element' if is_one_element else 'row'}, so most "
-            "of the tile is weighted by zero.",
+            f"The scaler has its value only in its first {part or 'rows'}, "
+            "so much of the tile is weighted by zero.",
             call,
             fix="Put the value in the first row of each of its four faces, or fill the whole tile with it.",
             ignored=function.operands[-1].buffer.description.ignore,

@@ -181,7 +181,7 @@ class TransferChecks:
                     source.tick = tick
             actor.sending = bool(flights.sources or port.nocs[1 - noc].sources)
             if kind is Flush:
-                actor.settling += flights.own_copies
+                actor.settling += flights.own_copies * actor.job.cuts_corners
                 flights.own_copies = []
             elif trid is None:
                 flights.own_copies = []
@@ -231,7 +231,7 @@ class TransferChecks:
         if isinstance(transfer, Write) and not transfer.inline:
             source = Access(actor, SEND, lane)
             if isinstance(transfer, Multicast):
-                check_receivers(source, transfer, self._state.chip.dispatcher.active, self._state.chip.nodes)
+                check_receivers(source, transfer, self._state.chip.dispatcher.active, self._shadows)
                 if local == remote and processor.core.index in transfer.targets:
                     source.kind = LOOP_BACK
             else:
@@ -410,9 +410,7 @@ def _unacknowledged(increment: Access) -> Finding:
     problem = (
         "The kernel returns without waiting for this increment's acknowledgement. A debug build stops there."
     )
-    return Finding(
-        "unacknowledged", problem, increment, fix="Await noc_async_atomic_barrier() before returning."
-    )
+    return Finding("unacknowledged", problem, increment, fix=barrier_advice(increment))
 
 
 def _misaligned(access: Access, source: int, destination: int, alignment: int) -> Finding:

@@ -11,7 +11,7 @@ import typer
 
 from tilesim.cli.app import app
 from tilesim.cli.output import print_json, stdout_kept_for_json
-from tilesim.errors import InputError, TilesimError
+from tilesim.errors import InputError, KernelError, TilesimError
 from tilesim.outputs import forget_inputs
 from tilesim.workload.failures import as_error, error_json
 
@@ -33,9 +33,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if os.environ.get("TILESIM_TRACEBACK"):
                 traceback.print_exc()
             status, error = _explained(exception)
+            earlier = error.warnings if isinstance(error, KernelError) else []
+            fields = {"warnings": list(map(error_json, earlier))} if earlier else {}
             with contextlib.suppress(OSError):
-                print_json({"error": error_json(error)}) if as_json else sys.stdout.flush()
+                print_json({"error": error_json(error), **fields}) if as_json else sys.stdout.flush()
             with contextlib.suppress(OSError):
+                print(*(f"warning: {each}\n\n" for each in earlier), sep="", end="", file=sys.stderr)
                 print(f"error: {error}", file=sys.stderr)
     _drop_unwritable_output()
     return status

@@ -63,6 +63,7 @@ class Simulation:
             self.failure = error
             if isinstance(error, KernelError):
                 error.message = self.tensors.with_likely_causes(error.message)
+                error.warnings = list(self._found)
             self.chip.observers.tell(events.Failed(error))
             raise
         self.show_warnings()

@@ -84,8 +84,7 @@ def _routine(caller: str, is_integer: bool) -> Routine | None:
     if name == "softplus_tile":
         return Routine(function, lambda words: [as_float(words[0]), as_float(words[2])], part)
     if name == "round_tile":
-        rounded = replace(function, compute=lambda x, digits: np.round(x, int(digits)), scalars=("digits",))
-        return Routine(rounded, lambda words: words)
+        return Routine(function, lambda words: words)
     if function.takes == "float" and full_name != "power_iterative_tile":
         return Routine(function, lambda words: [as_float(word) for word in words[:count]], part)
     return Routine(function, lambda words: words[:count])

@@ -18,7 +18,7 @@ _BY_NAME = {
     for name, function in FUNCTIONS.items()
     if name.endswith("_tile") and function.tiles == 1 and function.takes in ("float", "any")
 }
-_USUAL_SCALARS = {"exp": (1.0,), "softplus": (1.0, 20.0), "elu": (1.0,)}
+_USUAL_SCALARS = {"exp": (1.0,), "softplus": (1.0, 20.0), "elu": (1.0,), "round": (0.0,)}
 _NEED_POSITIVE = {"recip", "sqrt", "rsqrt", "log", "log1p", "power"}
 _TURNS_AT = {"gelu": -0.7517915247, "gelu_tanh": -0.7524614221, "silu": -1.2784645428}
 _PACKERS_RELU = replace(FUNCTIONS["relu_tile"], name="the packer's relu", cost=0)

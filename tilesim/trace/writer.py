@@ -84,7 +84,7 @@ class TraceWriter:
 
     def place(self, place: Place) -> int:
         """Add a site, and its file if that is new."""
-        file, line, function, first, last, _ = place
+        file, line, function, first, last, *_ = place
         if not file:
             return NONE
         if file not in self._sources:

@@ -19,6 +19,7 @@ from tilesim.outputs import check_writable, protect, whole_file
 from tilesim.reports.plain import plain
 from tilesim.reports.report import Report
 from tilesim.trace.zones import zone_totals
+from tilesim.workload.failures import error_json
 from tilesim.workload.job import Job, job_of, read_workload_file, runs_own_code, source_of, with_typed
 from tilesim.workload.loader import opened
 from tilesim.workload.outcome import Outcome, judge
@@ -29,7 +30,6 @@ from tilesim.workload.verification import as_numbers
 
 _MEASURES = "max_error", "relative_error", "pcc", "tolerance_used", "infinities"
 _OF_A_CORE = "x", "y", "l1_peak_bytes", "l1_contents", "kernels"
-_OF_A_WARNING = "code", "message", "file", "line", "core", "kernel", "cycle"
 
 
 def run_workload(
@@ -87,8 +87,7 @@ def run_job(job: Job, **options: Any) -> tuple[Report, Any]:
 
 def finished(session: Session, fields: dict[str, Any]) -> Report:
     """Some warnings come only when the session closes."""
-    found = [{name: getattr(warning, name) for name in _OF_A_WARNING} for warning in session.warnings]
-    return Report(fields | {"warnings": found}, draw)
+    return Report(fields | {"warnings": list(map(error_json, session.warnings))}, draw)
 
 
 def findings(session: Session, outcome: Outcome | None, about: dict[str, Any]) -> tuple[dict[str, Any], Any]:

@@ -155,3 +155,13 @@ def loopback_flag_cleared_after_a_flush(b, bug):
         await k.noc_async_write_barrier()
 
     b.run(reader=reader, cores=2)
+
+
+@fault("trid_left_set", "noc_async_write_set_trid(0)")
+def write_id_left_set_at_return(b, bug):
+    async def writer(k):
+        k.noc_async_write_set_trid(3)  # here
+        if not bug:
+            k.noc_async_write_set_trid(0)
+
+    b.run(writer=writer)

@@ -110,3 +110,53 @@ def sum_packed_over_the_page_that_it_holds(b, bug):
     buffers = [ts.Buffer(index, 1, "bfloat16") for index in (IN, AUX, OUT)]
     b.run(reader=b.feed(3), compute=compute, writer=b.drain(1, OUT), buffers=buffers)
     b.expect(b.dst, b.x[:96].reshape(3, 32, 32).sum(axis=0))
+
+
+@idiom
+def scratch_page_that_is_pushed_and_never_waited_for(b):
+    async def reader(k):
+        await k.cb_reserve_back(AUX, 1)
+        scratch = k.get_write_ptr(AUX)
+        k.cb_push_back(AUX, 1)
+        for page in range(2):
+            await fetch(k, page, b.src, scratch)
+            await save(k, page, b.dst, scratch)
+
+    b.run(reader=reader)
+
+
+@fault("page_not_held", "pushed with its old contents")
+def second_lap_fills_the_wrong_free_page(b, bug):
+    async def reader(k):
+        for page in range(4):
+            await k.cb_reserve_back(IN, 1)
+            slot = k.buffer_address(IN) if bug and page == 3 else k.get_write_ptr(IN)
+            k.noc_async_read_page(page, b.src, slot)  # here
+            await k.noc_async_read_barrier()
+            k.cb_push_back(IN, 1)  # and here
+            await k.cb_wait_front(IN, 1)
+            await save(k, page, b.dst, k.get_read_ptr(IN))
+            k.cb_pop_front(IN, 1)
+
+    b.run(reader=reader, pages=2)
+
+
+@fault("page_not_held", "that core has pushed already")
+def another_core_writes_over_a_pushed_page(b, bug):
+    async def reader(k):
+        flag, other = k.get_semaphore(0), k.group.core(1 - k.group.rank)
+        if k.group.rank:
+            await k.cb_reserve_back(IN, 1)
+            await fetch(k, 0, b.src, k.get_write_ptr(IN))
+            k.cb_push_back(IN, 1)  # and here
+            k.noc_semaphore_inc(k.get_noc_addr(*other, flag), 1)
+            await k.noc_semaphore_wait(flag, 1)
+            await b.drain(1)(k)
+        else:
+            await k.noc_semaphore_wait(flag, 1)
+            await fetch(k, 1, b.src, own := k.get_write_ptr(AUX))
+            k.noc_async_write(own, k.get_noc_addr(*other, k.buffer_address(IN if bug else AUX)), PAGE)  # here
+            k.noc_semaphore_inc(k.get_noc_addr(*other, flag), 1)
+        await k.noc_async_full_barrier()
+
+    b.run(reader=reader, cores=2)

@@ -99,6 +99,4 @@ class Job:
     unit: Mover | Pipeline
     site: Site  # of the kernel as a whole
     kernel: Callable[[Job], Generator[Operation, None, None]]
-    cuts_corners: bool = (
-        False  # the checker allows it the harmless shortcuts that Metalium's own kernels take
-    )
+    cuts_corners: bool = False  # the checker allows it the harmless shortcuts of Metalium's own kernels

@@ -17,10 +17,15 @@ class Place(NamedTuple):
     first_line: int = 0  # of the function
     last_line: int = 0
     called_from: str = ""  # the lines whose calls were inlined to give this one
+    further_lines: int = 0  # that the call runs on for
 
     @property
     def text(self) -> str:
         return linecache.getline(self.file, self.line).strip()
+
+    @property
+    def whole_text(self) -> str:
+        return "".join(linecache.getlines(self.file)[self.line - 1 : self.line + self.further_lines])
 
     @property
     def quoted(self) -> str:

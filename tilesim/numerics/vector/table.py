@@ -64,8 +64,9 @@ def _arithmetic() -> Iterator[VectorFunction]:
     yield _of_two("sub_binary_tile", np.subtract, "binary")
     yield _of_two("rsub_binary_tile", lambda a, b: b - a, "binary")
     yield _of_two("mul_binary_tile", np.multiply, "binary", rounding="even")
-    for name, rounded in {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round": np.rint}.items():
+    for name, rounded in {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc}.items():
         yield _exact(f"{name}_tile", rounded, "rounding")
+    yield _exact("round_tile", lambda x, places: np.round(x, int(places)), "rounding", scalars=("decimals",))
     yield _exact("frac_tile", lambda x: x - np.trunc(x), "rounding")
 
 

@@ -45,6 +45,7 @@ def _flat(row: Row) -> Row:
         **{name: row.get(name) for name in (*FIGURES, "pareto")},
         "error": error.get("code"),
         "message": error.get("message"),
+        **({"warnings": " ".join(each["code"] for each in row["warnings"])} if "warnings" in row else {}),
         **{f"facts.{name}": value for name, value in row.get("facts", {}).items()},
     }
 

@@ -38,6 +38,12 @@ def _parts(rows: list[Row], figure: str, top: int, reused: int) -> Iterator[Rend
         yield from _remainder(len(front) - top)
         yield ""
         yield _Plot(passed)
+    warned = {
+        (each["code"], each["line"]): (row, each) for row in rows[::-1] for each in row.get("warnings", ())
+    }
+    for row, warning in warned.values():
+        yield Text(f"\nWarning: {warning['code']}, as with {_settings(row)}", "bold")
+        yield Text(warning["message"], "yellow")
     if failed:
         codes = Counter(row["error"]["code"] for row in failed)
         yield Text.assemble(

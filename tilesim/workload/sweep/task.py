@@ -134,7 +134,8 @@ def _figures(task: Task, root: Path | None) -> Figures:
         params = validate(workload.params, Document(task.params, prefix=("params",)), located.__getitem__)
         job = Job(workload, task.device, params, task.seed, task.located)
         report, _ = run_job(job, values=task.values, checks=task.checks)
-    return {name: report[name] for name in (*FIGURES, "facts", "error") if name in report}
+    figures = {name: report[name] for name in (*FIGURES, "facts", "error") if name in report}
+    return figures | ({"warnings": report["warnings"]} if report["warnings"] else {})
 
 
 def _is_the_machines(error: BaseException | None) -> bool:
