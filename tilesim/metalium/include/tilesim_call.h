@@ -15,6 +15,7 @@ typedef uint32_t uint;
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -23,6 +24,7 @@ typedef uint32_t uint;
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#undef M_PI  // kernels have their own
 
 #define TILESIM_INLINE inline __attribute__((always_inline))
 

@@ -22,6 +22,7 @@ constexpr uint32_t NOC_ADDR_COORD_SHIFT = NOC_ADDR_LOCAL_BITS;
 constexpr uint32_t NOC_PCIE_MASK = 0x1000000F;
 constexpr uint8_t proc_type = PROCESSOR_INDEX;
 enum class NocBarrierType { READS_NUM_ISSUED };
+TILESIM_INLINE void clobber_all_memory() { asm volatile("" ::: "memory"); }
 inline uint32_t noc_reads_num_issued[2];
 #define TILESIM_QUEUES(prefix) \
     constexpr uint32_t prefix##_WR_CMD_BUF = 0, prefix##_RD_CMD_BUF = 1, prefix##_WR_REG_CMD_BUF = 2, prefix##_AT_CMD_BUF = 3;
