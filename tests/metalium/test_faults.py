@@ -1,10 +1,12 @@
 """A C++ kernel's mistake is reported at its line, and its harmless shortcuts are not."""
 
+from unittest import mock
+
 import pytest
 
 import tilesim as ts
 from tests.metalium.cases import COMPUTE, MOVER, case, computed, line_of, operands, run, writer
-from tilesim.metalium import execution
+from tilesim.metalium import cpu, loops
 
 X, Y = operands()
 TENSOR = object()
@@ -53,10 +55,21 @@ def test_a_poll_that_nothing_will_end_is_stopped():
     assert (caught.value.code, caught.value.line) == ("endless_poll", line_of(MOVER, "poll")[1])
 
 
-def test_a_loop_that_never_repeats_itself_is_stopped_too(monkeypatch):
-    monkeypatch.setattr(execution, "MOST_IDLE", 2**22)
-    with pytest.raises(ts.KernelError, match="has not pushed or popped"):
-        move("count_down", 2**32 - 1)
+@pytest.mark.parametrize("name", ["count_down", "feed_itself"])
+def test_a_loop_that_never_repeats_itself_is_stopped_too(monkeypatch, name):
+    monkeypatch.setattr(loops, "MOST_IDLE", 2**22)
+    with pytest.raises(ts.KernelError, match="has passed no page"):
+        move(name, 2**32 - 1)
+
+
+def test_cores_that_repeat_themselves_share_one_allowance(monkeypatch):
+    monkeypatch.setattr(loops, "MOST_IDLE", 2**25)
+    with (
+        mock.patch.object(cpu, "run", wraps=cpu.run) as batches,
+        pytest.raises(ts.KernelError, match="no page"),
+    ):
+        move("count_down", 2**32 - 1, cores=8)
+    assert batches.call_count * 2**20 < 4 * 2**25
 
 
 def test_an_argument_past_the_last_is_warned_of():

@@ -41,6 +41,14 @@ def test_a_reduce_packs_zeros_beside_its_result():
     assert (computed("sum_columns", X, np.ones_like(X))[0] == expected).all()
 
 
+def test_the_packer_can_be_set_up_to_take_two_tiles_at_once():
+    with ts.Session("wormhole") as session:
+        out = session.empty((2, 32, 32))
+        reader = case(MOVER, "read_pairs", session.tensor(X), session.tensor(Y), 1)
+        run(session, reader=reader, compute=case(COMPUTE, "pack_two_at_once"), writer=writer(out, 2))
+        assert (out.read() == [X[0], Y[0]]).all()
+
+
 def test_checks_and_values_change_no_cycle():
     options = {}, {"checks": False}, {"values": False}
     assert len({computed("subtract", X, Y, **each)[1] for each in options}) == 1

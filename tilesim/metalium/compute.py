@@ -133,7 +133,8 @@ class ComputeExecution(VectorRoutines):
         if self._unpacked:
             self._require_paired()
         self.k.cb_pop_front(cb, pages)
-        self._fronts[cb], self._idle = (self._fronts[cb] + pages) % self.k._buffers[cb].pages, 0
+        self._fronts[cb] = (self._fronts[cb] + pages) % self.k._buffers[cb].pages
+        self._loops.passed_pages(cb, False)
 
     @handles("cb_reserve_back")
     def _reserve(self, cb: int, pages: int) -> None:
@@ -142,7 +143,8 @@ class ComputeExecution(VectorRoutines):
     @handles("cb_push_back")
     def _push(self, cb: int, pages: int) -> None:
         self.k.cb_push_back(cb, pages)
-        self._backs[cb], self._idle = (self._backs[cb] + pages) % self.k._buffers[cb].pages, 0
+        self._backs[cb] = (self._backs[cb] + pages) % self.k._buffers[cb].pages
+        self._loops.passed_pages(cb, True)
 
     @handles("llk_math_wait_for_dest_available")
     def _acquire(self) -> None:
@@ -340,11 +342,12 @@ class ComputeExecution(VectorRoutines):
             if in_order:
                 raise self._unmodelled("packing in order after the buffer's pointer was moved")
             page += shift
-        self.k.pack_tile(dst, cb, None if in_order else page)
+        for tile in range(self._pack_width):
+            self.k.pack_tile(dst + tile, cb, None if in_order else page + tile)
 
     @handles("llk_matmul_pack")
     def _pack_tiles(self, t: Template, first: int, cb: int, tiles: int, page: int = 0) -> None:
-        if t[1:2] == (1,) or self._moved:
+        if t[1:2] == (1,) or self._moved or self._pack_width > 1:
             for tile in range(self.k._pages(cb, tiles)):
                 self._pack(t, first + tile, cb, page)
         else:

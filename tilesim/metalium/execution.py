@@ -13,15 +13,13 @@ from tilesim.api.driver import endless_poll
 from tilesim.api.kernel import Halt, Kernel
 from tilesim.engine.control import Chip
 from tilesim.engine.time import EnterZone, LeaveZone, Misuse, Operation, Site
-from tilesim.metalium import cpu
+from tilesim.metalium import cpu, loops
 from tilesim.metalium.cpu import Stop
 from tilesim.metalium.image import Image
 
 Steps = Generator[Operation, None, None]
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
-# A kernel is stopped after so many instructions with no push or pop. A call or a run of L1 counts for more.
-MOST_IDLE, _WEIGHT = 2**29, 512
 _SPARE_ARGUMENTS = 1024  # words past the end of each list, which a kernel may load but not use
 _BUFFER_WORDS = 8  # of Metalium's CBInterface
 _REGISTERS = 0xFFB1_0000  # the chip's own, from about here on
@@ -83,7 +81,7 @@ class Execution:
         self._sites: list[Site] = launch.image.sites
         self._handlers: dict[int, Callable[..., Any]] = {}
         self._zones: list[str] = []
-        self._idle = 0
+        self._loops = loops.LoopDetector(k._chip)
         self._has_returned = False
         k._pinned = True
 
@@ -161,7 +159,6 @@ class Execution:
         if (marks := _marks.get(self._chip)) is None:
             marks = _marks[self._chip] = np.zeros(core.contents.size, np.int32)
         unread, stop, spend = marks.view(np.uint8)[: len(marks)], Stop.FULL.value, self._spend
-        loop = _LoopDetector(state, private)
         while not self._has_returned:
             if stop != Stop.LOAD:
                 stop = cpu.run(code, state, private, unread, marks, False)
@@ -169,13 +166,12 @@ class Execution:
                 yield from self._reach(state.item(cpu.ADDRESS))
                 with core.as_of(self._load_time, 0, len(marks)) as contents:
                     stop = cpu.run(code, state, private, contents.view(), marks, True)
-                loop.forget()
+                self._loops.forget_state()
             site, cycles_after, _, end, runs_end = state[cpu.SITE : cpu.RUNS_END + 1].tolist()
             if runs_end > cpu.RUNS:
                 yield from self._accesses(runs_end)
 
             words, at = state[cpu.CALLS : end].tolist(), 0
-            self._idle += cycles_after + len(words) * (_WEIGHT // 8)
             while at < len(words):
                 length, cycles, place, name = words[at : at + 4]
                 caller.site = sites[place]
@@ -197,15 +193,17 @@ class Execution:
                 spend(cycles_after)
                 if stop > Stop.QUESTION:
                     raise self._crash(Stop(stop), state.item(cpu.ADDRESS))
-                if (goes_round := stop == Stop.FULL and loop.has_come_round()) or self._idle > MOST_IDLE:
-                    raise self._endless(goes_round)
+                if stop == Stop.FULL and self._loops.has_come_round(state, private):
+                    raise self._endless("has come back to a state that it was in before")
+                if self._loops.is_stuck(words, cycles_after):
+                    raise self._endless("has passed no page to or from another for too long")
 
     def _accesses(self, end: int) -> Steps:
         runs = self._state[cpu.RUNS : end].reshape(-1, cpu.RUN_WORDS).tolist()
         stored, at = self._state[cpu.STORED_BYTES :].view(np.uint8), 0
         for kind, place, start, size, count in runs:
             self._caller.site = self._sites[place]
-            self._idle += _WEIGHT + 8 * count
+            self._loops.idle += loops.RUN + loops.ACCESS * count
             if kind == cpu.STORED:
                 self._store(start, stored[at : at + size].tobytes(), count)
                 at += size
@@ -247,6 +245,7 @@ class Execution:
     @handles("return")
     def _return(self) -> None:
         self._has_returned = True
+        self._loops.returned()
 
     @handles("enter_zone")
     def _enter_zone(self, name: int) -> None:
@@ -299,32 +298,7 @@ class Execution:
         fix = "It may be one of the chip's registers, which tilesim does not model." * (address >= _REGISTERS)
         return self.k._fault("wild_pointer", problem, fix)
 
-    def _endless(self, goes_round: bool) -> Halt:
-        how = (
-            "has come back to a state that it was in before"
-            if goes_round
-            else "has not pushed or popped for too long"
-        )
+    def _endless(self, how: str) -> Halt:
         return self.k._fault(
             "endless_loop", f"This loop does not end: the kernel {how}.", "Check its condition and its step."
         )
-
-
-class _LoopDetector:
-    """Brent's method, between batches. With no load from L1, a state that recurs does so for ever."""
-
-    def __init__(self, state: cpu.Words, private: cpu.Bytes) -> None:
-        self._registers, self._private = state[: cpu.PC + 1], private
-        self.forget()
-
-    def forget(self) -> None:
-        self._batches, self._sample = 0, (b"", b"")
-
-    def has_come_round(self) -> bool:
-        registers = self._registers.tobytes()
-        if registers == self._sample[0] and self._private.tobytes() == self._sample[1]:
-            return True
-        self._batches += 1
-        if self._batches > 2 and self._batches.bit_count() == 1:
-            self._sample = registers, self._private.tobytes()
-        return False

@@ -75,7 +75,7 @@ class MoverExecution(Execution):
 
     @handles("cb_push_back")
     def _push(self, cb: int, pages: int) -> None:
-        self._idle = 0
+        self._loops.passed_pages(cb, True)
         self.k.cb_push_back(cb, pages)
 
     @handles("cb_wait_front")
@@ -84,7 +84,7 @@ class MoverExecution(Execution):
 
     @handles("cb_pop_front")
     def _pop(self, cb: int, pages: int) -> None:
-        self._idle = 0
+        self._loops.passed_pages(cb, False)
         self.k.cb_pop_front(cb, pages)
 
     @handles("cb_pages_reservable_at_back")

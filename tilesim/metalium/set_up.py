@@ -69,6 +69,7 @@ class SetUp(Execution):
         # The three units' modes; the formats "A", "B" and "output"; and the settings that change values.
         self._now: dict[str, Any] = dict.fromkeys([*_UNITS, *_RECONFIGS, "transpose", "accumulate"])
         self._row_tiles = 1  # that a maximum of a whole row of tiles takes in
+        self._pack_width = 1  # the tiles that one call of the packer's takes
         self._set_at: dict[str, Site] = {}
         self._checked: defaultdict[Template, dict[Template, Any]] = defaultdict(dict)
         self._functions: dict[Template, MatrixFunction] = {}  # those found to fit the present set-up
@@ -198,13 +199,16 @@ class SetUp(Execution):
     def _init_row_max(self, *_: int) -> None:
         self._change(math=ROW_MAX)
 
-    @handles("llk_pack_init", "llk_pack_untilize_uninit", "llk_pack_fast_tilize_uninit")
-    def _init_pack(self, *_: int) -> None:
+    @handles("llk_pack_init")
+    def _init_pack(self, t: Template, output: int, tiles: int = 1, source: int = 0) -> None:
+        if t[:1] == ("Untilize",) or t[1:2] == (1,):
+            raise self._unmodelled("a packer that is set up by hand to untilize, or to write zeros")
+        self._pack_width = tiles
         self._change(pack=TILES)
 
-    @handles("llk_pack_fast_tilize_init")
-    def _init_fast_pack(self, source: int, output: int, *_: int) -> None:
-        self._change(pack=TILES)
+    @handles("llk_pack_untilize_uninit", "llk_pack_fast_tilize_init", "llk_pack_fast_tilize_uninit")
+    def _init_plain_pack(self, *_: int) -> None:
+        self._init_pack((), 0)
 
     @handles("llk_pack_untilize_init")
     def _init_pack_rows(self, *_: int) -> None:

@@ -71,6 +71,23 @@ void scale_with_no_wait() {
     }
 }
 
+void pack_two_at_once() {
+    start();
+    copy_init(IN);
+    llk_pack_init(OUT, 2);
+    cb_wait_front(IN, 1);
+    cb_wait_front(SECOND, 1);
+    cb_reserve_back(OUT, 2);
+    tile_regs_acquire();
+    copy_tile(IN, 0, 0);
+    copy_tile(SECOND, 0, 1);
+    tile_regs_commit();
+    tile_regs_wait();
+    pack_tile(0, OUT);
+    tile_regs_release();
+    cb_push_back(OUT, 2);
+}
+
 void no_startup() {
     add_init(IN, SECOND);
     each_pair([] { add_tiles(IN, SECOND, 0, 0, 0); });  // no_startup
@@ -112,6 +129,6 @@ void another_overload() { llk_pack_reduce_mask_clear(1, 2); }  // another_overlo
 
 void (*const cases[])() = {
     subtract, multiply_matrices, exponential, sum_columns, scale_with_no_wait, no_startup, no_init,
-    another_init, no_vector_init, no_reconfig, no_uninit, unmodelled, another_overload};
+    another_init, no_vector_init, no_reconfig, no_uninit, unmodelled, another_overload, pack_two_at_once};
 
 void kernel_main() { cases[get_arg_val<uint32_t>(0)](); }

@@ -115,6 +115,12 @@ void loop() {
     for (uint32_t step = 0, end = arg(0); step != end; step = (step + 2) % 64) asm volatile("nop");  // loop
 }
 
+void feed_itself() {
+    for (uint32_t left = arg(0); left; --left) {
+        cb_reserve_back(IN, 1), cb_push_back(IN, 1), cb_wait_front(IN, 1), cb_pop_front(IN, 1);
+    }
+}
+
 void trap() { __builtin_trap(); }  // trap
 
 void missing_argument() { DPRINT("{}\n", get_arg_val<uint32_t>(9)); }  // missing argument
@@ -166,6 +172,6 @@ void multicast_to_a_bystander() {
 void (*const cases[])() = {
     read_pairs, write_all, arithmetic, count_down, print, multicast_and_count, poll, no_barrier, load_too_soon,
     store_too_soon, store_at, jump_to, recurse, loop, trap, missing_argument, push_a_constant,
-    push_a_constant_late, read_a_margin, signal_twice, multicast_to_a_bystander};
+    push_a_constant_late, read_a_margin, signal_twice, multicast_to_a_bystander, feed_itself};
 
 void kernel_main() { cases[get_arg_val<uint32_t>(0)](); }
