@@ -106,6 +106,27 @@ def test_an_inline_write_sets_another_cores_semaphore(run_kernels):
     assert seen == [(1, 0)]
 
 
+def test_a_fault_is_not_hidden_by_one_that_it_causes(run_kernels):
+    async def pushes_too_many(k, x):
+        await k.cb_reserve_back(IN, 1)
+        k.noc_async_read_page(0, x, k.get_write_ptr(IN))
+        await k.noc_async_read_barrier()
+        k.cb_push_back(IN, 2)
+
+    async def compute(k, x):
+        await k.cb_wait_front(IN, 1)
+        await k.tile_regs_acquire()
+        k.copy_tile(IN, 0, 0)
+        k.tile_regs_commit()
+        await k.tile_regs_wait()
+        k.tile_regs_release()
+
+    with pytest.raises(ts.KernelError) as caught, ts.Session("wormhole") as session:
+        kernels = {"reader": pushes_too_many, "compute": compute}
+        run_kernels(session, args=[session.tensor(X)], buffers=[ts.Buffer(IN, 2, "bfloat16")], **kernels)
+    assert caught.value.code == "push_without_reserve"
+
+
 def test_a_buffer_can_be_given_its_address(run_kernels):
     seen = []
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import replace
 
 import numpy as np
 
@@ -108,20 +107,14 @@ class State:
 
     def explain_race(self, earlier: Access, later: Access, shadow: Segments, start: int, end: int) -> Finding:
         fillers = {access.actor for access in (earlier, later) if access.actor.processor.core is shadow.node}
+        if len(fillers) == 2 and earlier.job.command is later.job.command:
+            for buffer in later.job.command.loaded.buffers[shadow.node.index].values():
+                reserved = self.ledgers[buffer].back.granted
+                inside = 0 <= start - buffer.address < buffer.pages * buffer.page_bytes
+                if inside and all(reserved[actor.slot] for actor in fillers):
+                    return two_producers(earlier, later, buffer)
         segment = shadow.segment_at(start)
-        found = race(earlier, later, shadow.describe(start, end), segment.region.ignored if segment else ())
-        if not fillers or earlier.job.command is not later.job.command:
-            return found
-        for buffer in later.job.command.loaded.buffers[shadow.node.index].values():
-            if not 0 <= start - buffer.address < buffer.pages * buffer.page_bytes:
-                continue
-            back = self.ledgers[buffer].back
-            if len(fillers) == 2 and all(back.granted[actor.slot] for actor in fillers):
-                return two_producers(earlier, later, buffer)
-            if later.actor not in fillers and back.actor and back.granted[back.actor.slot] <= buffer.pushed:
-                push = "That core has reserved no page of the buffer since its push", back.last_move()
-                return replace(found, others=[*found.others, push])
-        return found
+        return race(earlier, later, shadow.describe(start, end), segment.region.ignored if segment else ())
 
     def _program_at(self, address: int) -> LoadedProgram | None:
         return next((p for p in self.chip.programs if 0 <= address - p.words_address < WORDS_BYTES), None)

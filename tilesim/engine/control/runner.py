@@ -11,6 +11,7 @@ from tilesim.engine.control.commands import Job
 from tilesim.engine.control.dispatcher import Dispatcher
 from tilesim.engine.movers import Mover
 from tilesim.engine.time import Operation, Processor, Timeline
+from tilesim.errors import KernelError
 
 
 @dataclass(slots=True)
@@ -45,21 +46,25 @@ class Runner:
     def __init__(self, timeline: Timeline, dispatcher: Dispatcher, unit: Mover | Pipeline) -> None:
         self.unit = unit
         self.jobs = simpy.Store(timeline)
-        self._process = self._serve(dispatcher)
+        self._process = self._serve(timeline, dispatcher)
         timeline.start(self._process)
 
     def close(self) -> None:
         """Cut short the kernel that it is running, if there is one."""
         self._process.close()
 
-    def _serve(self, dispatcher: Dispatcher) -> Generator[simpy.Event, Job, None]:
+    def _serve(self, timeline: Timeline, dispatcher: Dispatcher) -> Generator[simpy.Event, Job, None]:
         unit = self.unit
         while True:
             job = yield self.jobs.get()
             yield job.command.started
             unit.caller.site = job.site
             unit.perform(Start(job))
-            with closing(job.kernel(job)) as kernel:
-                yield from unit.run(kernel)
+            try:
+                with closing(job.kernel(job)) as kernel:
+                    yield from unit.run(kernel)
+            except KernelError as error:
+                timeline.fail(error)
+                return
             dispatcher.jobs_finished += 1
             unit.perform(Finish(job, dispatcher))

@@ -28,6 +28,7 @@ class Timeline(simpy.Environment):
         self.models: list[Callable[[int], int]] = []
         self.soon: deque[Callable[[], None]] = deque()
         self.deadline = NEVER - 1
+        self._is_failing = False
         self.timeout(NEVER)  # so that `peek` always gives a whole number
 
     def advance(self, steps: int, until: simpy.Event | None) -> bool:
@@ -49,6 +50,17 @@ class Timeline(simpy.Environment):
     def call_at(self, time: int, action: Callable[[], None]) -> None:
         """Call `action` at that cycle, or next if the cycle is past."""
         self.timeout(max(time - self.now, 0)).callbacks.append(lambda _: action())
+
+    def fail(self, error: Exception) -> None:
+        """Raise the error before any other work, which could fault on what the first has left behind."""
+
+        def stop() -> None:
+            self._is_failing = False
+            raise error
+
+        if not self._is_failing:
+            self._is_failing = True
+            self.soon.appendleft(stop)
 
     def start(self, steps: Generator[simpy.Event, Any, None]) -> None:
         """Start a process. SimPy would raise a copy of its exception, without a fault's location."""
