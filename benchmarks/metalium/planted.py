@@ -94,7 +94,8 @@ def guarded(kind, calls, at):
         return set()
 
     is_for_pages = name.startswith("cb_")
-    if is_for_pages and (not arguments[1] or sum(call[:2] == (name, arguments) for call in calls) == 1):
+    moved = [given[0] for other, given, _ in calls if other in ("cb_push_back", "cb_pop_front")]
+    if is_for_pages and (not arguments[1] or moved.count(arguments[0]) < 2):
         return set()
     since_the_last = takewhile(lambda call: call[0] != name, reversed(calls[:at]))
     transfers = {line for other, _, line in since_the_last if re.search(kind.before, other)}

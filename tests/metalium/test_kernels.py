@@ -1,5 +1,6 @@
 """C++ kernels give the right values, in the right time, beside Python kernels."""
 
+import asyncio
 import re
 
 import numpy as np
@@ -20,6 +21,8 @@ from tests.metalium.cases import (
     writer,
 )
 from tilesim import cli
+from tilesim.trace.reading import open_trace
+from tilesim.tui.app import Viewer
 
 X, Y = operands()
 
@@ -137,6 +140,18 @@ def test_explain_shows_cpp_lines_and_zones(tmp_path, capsys):
     said = capsys.readouterr().out
     assert re.search(rf"mover.cpp:{line_of(MOVER, 'read')[1]} +noc_async_read_page", said)
     assert re.search(r"page +writer +1 +3 ", said)
+
+
+def test_the_viewer_shows_the_line_of_a_fault(tmp_path):
+    with pytest.raises(ts.KernelError):
+        computed("no_init", X, Y, trace=tmp_path / "run.trace")
+
+    async def screen():
+        async with Viewer(open_trace(tmp_path / "run.trace")).run_test(size=(200, 50)) as pilot:
+            await pilot.press("x", "escape")
+            return "\n".join(strip.text for strip in pilot.app.screen._compositor.render_strips())
+
+    assert re.search(rf"{line_of(COMPUTE, 'no_init')[1]} +each_pair.*add_tiles", asyncio.run(screen()))
 
 
 def test_a_constant_needs_no_reserve_and_no_wait_if_a_later_push_shows_that_it_is_there():

@@ -153,7 +153,8 @@ class Source(Panel):
     def _highlight(self, site: Site, function: range) -> list[Text]:
         code = "\n".join(site.lines[function.start - 1 : function.stop - 1])
         if code not in self._highlighted:
-            text = Syntax(code, "python", theme=_SYNTAX).highlight(code)
+            language = "cpp" if site.file.endswith((".cpp", ".hpp", ".h", ".inl")) else "python"
+            text = Syntax(code, language, theme=_SYNTAX).highlight(code)
             self._highlighted[code] = [*text.split("\n", allow_blank=True), *[Text()] * len(function)]
         return self._highlighted[code]
 
