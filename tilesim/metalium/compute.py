@@ -38,6 +38,12 @@ Operands = tuple[tuple[Mode, int, int | None, Template], int, int]
 # The processors run ahead of the units that they drive, so a little scalar work between calls costs nothing.
 _HIDDEN_CYCLES = 48
 _HALF_TRANSPOSES = (True, False), (False, True)  # of the faces, and within each
+# Calls that are just those of a Python kernel.
+_SAME_AS = {
+    "cb_wait_front": "cb_wait_front",
+    "cb_reserve_back": "cb_reserve_back",
+    "llk_pack_dest_section_done": "tile_regs_release",
+}
 
 
 class _EachStageInOrder(DstOrder):
@@ -51,6 +57,7 @@ class _EachStageInOrder(DstOrder):
 
 class ComputeExecution(VectorRoutines):
     _pointer_unit = 16
+    _same_as = _SAME_AS
 
     def __init__(self, k: Compute, launch: Launch) -> None:
         super().__init__(k, launch)
@@ -124,10 +131,6 @@ class ComputeExecution(VectorRoutines):
         page = (self._fronts if is_front else self._backs)[cb]
         return (page + moved) % self.k._buffers[cb].pages - page
 
-    @handles("cb_wait_front")
-    def _wait(self, cb: int, pages: int) -> None:
-        self.k.cb_wait_front(cb, pages)
-
     @handles("cb_pop_front")
     def _pop(self, cb: int, pages: int) -> None:
         if self._unpacked:
@@ -135,10 +138,6 @@ class ComputeExecution(VectorRoutines):
         self.k.cb_pop_front(cb, pages)
         self._fronts[cb] = (self._fronts[cb] + pages) % self.k._buffers[cb].pages
         self._loops.passed_pages(cb, False)
-
-    @handles("cb_reserve_back")
-    def _reserve(self, cb: int, pages: int) -> None:
-        self.k.cb_reserve_back(cb, pages)
 
     @handles("cb_push_back")
     def _push(self, cb: int, pages: int) -> None:
@@ -162,10 +161,6 @@ class ComputeExecution(VectorRoutines):
         if self._has_packed or not self.k._dst.taken:  # on the card, waiting twice over does nothing
             self.k.tile_regs_wait()
         self._has_packed = False
-
-    @handles("llk_pack_dest_section_done")
-    def _release(self) -> None:
-        self.k.tile_regs_release()
 
     @handles("tensix_sync", "t6_semaphore_wait_on_zero")
     def _sync(self, *_: int) -> None:

@@ -69,6 +69,7 @@ class Execution:
     k: Kernel
     _load_time: int
     _pointer_unit: ClassVar[int]  # bytes
+    _same_as: ClassVar[dict[str, str]]
     _models: ClassVar[dict[str, Callable[..., Any]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -220,6 +221,9 @@ class Execution:
         if key in (cpu.MOVED_POINTER, cpu.MISSING_ARGUMENT):
             return self._pointer_changed if key == cpu.MOVED_POINTER else self._missing_argument
         name, template = parse(self._image.text(key))
+        name = name.replace("_dynamic_noc", "_noc")  # the port keeps the counts of both modes alike
+        if name in self._same_as:
+            return self._handlers.setdefault(key, getattr(self.k, self._same_as[name]))
         if name not in self._models:
             raise self._unmodelled(name)
         method = self._models[name]

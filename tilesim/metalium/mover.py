@@ -22,11 +22,23 @@ BANK_ROW = 2**_BITS - 1  # kernels find the banks in a table, so their coordinat
 _WRITE_QUEUE, _READ_QUEUE = 0, 1
 _CONTROL_REGISTER = 0x1C
 _SHORT_WORK = 16  # cycles, which a trace counts as part of the next call
+# Calls that are just those of a Python kernel.
+_SAME_AS = {
+    "cb_reserve_back": "cb_reserve_back",
+    "cb_wait_front": "cb_wait_front",
+    "noc_semaphore_set": "noc_semaphore_set",
+    "noc_semaphore_wait": "noc_semaphore_wait",
+    "noc_semaphore_wait_min": "noc_semaphore_wait_min",
+    "ncrisc_noc_reads_flushed": "noc_async_read_barrier",
+    "ncrisc_noc_nonposted_writes_flushed": "noc_async_write_barrier",
+    "ncrisc_noc_nonposted_atomics_flushed": "noc_async_atomic_barrier",
+}
 
 
 class MoverExecution(Execution):
     k: Dataflow
     _pointer_unit = 1
+    _same_as = _SAME_AS
 
     def __init__(self, k: Dataflow, launch: Launch) -> None:
         super().__init__(k, launch)
@@ -69,18 +81,10 @@ class MoverExecution(Execution):
     def _report(self, misuse: Misuse) -> None:
         self.k._do(misuse)
 
-    @handles("cb_reserve_back")
-    def _reserve(self, cb: int, pages: int) -> None:
-        self.k.cb_reserve_back(cb, pages)
-
     @handles("cb_push_back")
     def _push(self, cb: int, pages: int) -> None:
         self._loops.passed_pages(cb, True)
         self.k.cb_push_back(cb, pages)
-
-    @handles("cb_wait_front")
-    def _wait(self, cb: int, pages: int) -> None:
-        self.k.cb_wait_front(cb, pages)
 
     @handles("cb_pop_front")
     def _pop(self, cb: int, pages: int) -> None:
@@ -106,18 +110,6 @@ class MoverExecution(Execution):
         else:
             self.k.spend(wait.cycles)
             self._watch(wait.buffer.address, b"\0")
-
-    @handles("noc_semaphore_set")
-    def _set_semaphore(self, address: int, value: int) -> None:
-        self.k.noc_semaphore_set(address, value)
-
-    @handles("noc_semaphore_wait")
-    def _wait_until_equal(self, address: int, value: int) -> None:
-        self.k.noc_semaphore_wait(address, value)
-
-    @handles("noc_semaphore_wait_min")
-    def _wait_until_at_least(self, address: int, value: int) -> None:
-        self.k.noc_semaphore_wait_min(address, value)
 
     @handles("ncrisc_noc_fast_read", "ncrisc_noc_fast_read_any_len")
     def _read(self, noc: int, queue: int, source: int, target: int, size: int, channel: int = 0) -> None:
@@ -223,33 +215,21 @@ class MoverExecution(Execution):
                 )
             )
 
-    @handles("ncrisc_noc_reads_flushed", "ncrisc_dynamic_noc_reads_flushed")
-    def _read_barrier(self, noc: int) -> None:
-        self.k.noc_async_read_barrier(noc)
-
     @handles("ncrisc_noc_read_with_transaction_id_flushed")
     def _tagged_read_barrier(self, noc: int, trid: int) -> None:
         self.k.noc_async_read_barrier_with_trid(trid, noc)
-
-    @handles("ncrisc_noc_nonposted_writes_flushed", "ncrisc_dynamic_noc_nonposted_writes_flushed")
-    def _write_barrier(self, noc: int) -> None:
-        self.k.noc_async_write_barrier(noc)
 
     @handles("ncrisc_noc_nonposted_write_with_transaction_id_flushed")
     def _tagged_write_barrier(self, noc: int, trid: int) -> None:
         self.k.noc_async_write_barrier_with_trid(trid, noc)
 
     @handles(
-        *("ncrisc_noc_nonposted_writes_sent", "ncrisc_dynamic_noc_nonposted_writes_sent"),
-        *("ncrisc_noc_posted_writes_sent", "ncrisc_dynamic_noc_posted_writes_sent"),
+        "ncrisc_noc_nonposted_writes_sent",
+        "ncrisc_noc_posted_writes_sent",
         "ncrisc_noc_nonposted_write_with_transaction_id_sent",
     )
     def _flush(self, noc: int, trid: int = 0) -> None:
         self.k.noc_async_writes_flushed(noc)
-
-    @handles("ncrisc_noc_nonposted_atomics_flushed", "ncrisc_dynamic_noc_nonposted_atomics_flushed")
-    def _atomic_barrier(self, noc: int) -> None:
-        self.k.noc_async_atomic_barrier(noc)
 
     def _unicast(self, address: int) -> int:
         """Metalium's NoC address as tilesim's."""
