@@ -50,8 +50,8 @@ class Witness:
                 changes["dst", core, registers.pack_half] = "pack", self.written[registers.pack_half]
             case compute.ReleaseDst(registers=registers):
                 changes["dst", core, registers.pack_half] = None
-        lane, tiles = core * LANES + ROLES.index(processor.role), getattr(event, "tiles", 1)
-        for later in reversed(range(tiles)):
+        lane = core * LANES + ROLES.index(processor.role)
+        for later in reversed(range(event.tiles if isinstance(event, compute.Pack) else 1)):
             cycle = processor.now - later * getattr(event, "tile_cycles", 0)
             self.moments.append((cycle, lane, locate(*processor.site).line, changes))
 
