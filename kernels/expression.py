@@ -49,9 +49,9 @@ EXAMPLE = {name: {"shape": [256, 256]} for name in "abc"} | {"bias": {"shape": [
 
 class Params(ts.Params):
     expr: str = Field(examples=["relu((a + b) @ c + bias)"])
-    """Written as for NumPy. Lines of `name = ...` and `def` may come first. It is never run as Python."""
+    """The formula, as for NumPy. Lines of `name = ...` and `def` may come first. It is not run as Python."""
     inputs: dict[str, Input] = Field(examples=[EXAMPLE])
-    """Each is {shape: [rows, columns]} or {file: x.npy}, and may have a layout, a pad and a range."""
+    """Each input is {shape: [rows, columns]} or {file: x.npy}, and may have a layout, a pad and a range."""
     functions: dict[str, str] = Field(default_factory=dict)
     """Functions to inline, as in {"swish(x, beta)": "x * sigmoid(beta * x)"}."""
     fuse: bool = True

@@ -12,21 +12,21 @@ Size = Annotated[int, Field(ge=1, le=2**24)]
 
 class Params(ts.Params):
     m: Size = 512
-    """Rows of A and C."""
+    """The rows of A and C."""
     k: Size = 512
-    """Columns of A, and rows of B."""
+    """The columns of A, and the rows of B."""
     n: Size = 512
-    """Columns of B and C."""
+    """The columns of B and C."""
     format: ts.FloatFormat = "bfloat16"
     """The number format of C, and of the others unless they have their own."""
     in0_format: ts.FloatFormat | None = None
-    """That of A."""
+    """The number format of A."""
     in1_format: ts.FloatFormat | None = None
-    """That of B."""
+    """The number format of B."""
     batch: Size = 1
     """How many matrices A and C each stack."""
     bcast_batch: bool = False
-    """Whether one B serves the whole batch, which otherwise has as many."""
+    """Whether one B serves the whole batch."""
     bias: ts.FloatFormat | None = None
     """The format of a row that is added to every row of C, if there is one."""
     activation: paged.Function | None = None
@@ -48,23 +48,23 @@ class Params(ts.Params):
         "forwarding",
         "batched",
     ] = "multicast"
-    """One tile at a time; blocks that each core reads for itself; or one of Metalium's programs."""
+    """How the work is divided among the cores."""
     in0: Literal["dram", "l1", "l1_interleaved"] = "dram"
-    """Where A starts: interleaved in DRAM, sharded in L1 as the strategy needs, or interleaved in L1."""
+    """Where A is stored. `l1` shards it as the strategy needs."""
     in1: Literal["dram", "dram_sharded", "l1_interleaved"] = "dram"
-    """Where B is. The strategy `dram_sharded` always shards it over the banks."""
+    """Where B is stored. The strategy `dram_sharded` always shards it over the banks."""
     out: Literal["dram", "l1", "l1_interleaved"] = "dram"
-    """Where C ends."""
+    """Where C is stored."""
     grid: tuple[PositiveInt, PositiveInt] | None = None
-    """Width and height of the cores to use, which are all by default."""
+    """The width and height of the grid of cores to use. By default all are used."""
     per_core: tuple[PositiveInt, PositiveInt] | None = None
-    """Height and width, in tiles, of each core's share of C."""
+    """The height and width, in tiles, of each core's share of C."""
     in0_block_w: PositiveInt | None = None
-    """Tiles in a step of K. This and the next two are chosen if absent."""
+    """The tiles in one step along K."""
     out_block: tuple[PositiveInt, PositiveInt] | None = None
-    """Height and width, in tiles, of the part of C that a core works on at a time."""
+    """The height and width, in tiles, of the part of C that a core works on at a time."""
     subblock: tuple[PositiveInt, PositiveInt] | None = None
-    """Height and width, in tiles, of the part of C that Dst holds."""
+    """The height and width, in tiles, of the part of C that Dst holds."""
 
     @model_validator(mode="after")
     def _has_blocks_only_if_blocked(self) -> Self:

@@ -33,13 +33,13 @@ _Side = Annotated[int, Field(gt=0, le=2**24)]
 
 class Params(ts.Params):
     sparse: ts.SparseOperand = Field(examples=[{"pattern": "uniform", "shape": [1024, 1024], "density": 0.1}])
-    """The matrix that has the pattern: a file, {file, tensor, density} or {pattern, shape, density}."""
+    """The sparse matrix: a file, {file, tensor, density} or {pattern, shape, density}."""
     dense: ts.DenseOperand = ts.DenseOperand(size=256)
-    """The dense operand (the left one, if sampled): a .npy file, or the free dimension of a random one."""
+    """The dense operand (the left one, if sampled): a .npy file, or the open dimension of a random one."""
     dense_right: ts.DenseOperand | None = None
     """A .npy file with the right operand of a sampled product. It is random if absent."""
     mode: Literal["sparse_x_dense", "dense_x_sparse", "sampled"] = "sparse_x_dense"
-    """Whether the left operand, the right operand or the result has the pattern."""
+    """Whether the left operand, the right operand or the result is the sparse one."""
     block: tuple[_Side, _Side] = (TILE, TILE)
     """The side of the pattern's blocks, or [height, width]. Smaller ones than 32 are packed into tiles."""
     format: ts.FloatFormat = "bfloat16"
@@ -65,7 +65,7 @@ class Params(ts.Params):
     operands: Literal["dram", "l1"] = "dram"
     """Whether the operands and the result live in DRAM, or in the L1 of their home cores."""
     reorder: Literal["none", "rcm", "auto"] | None = None
-    """Permute by reverse Cuthill-McKee: never, always, or if that saves blocks, as the default plan does."""
+    """Whether to permute the matrix by reverse Cuthill-McKee. `auto` does so if that saves blocks."""
 
     @field_validator("block", mode="before")
     @classmethod

@@ -25,9 +25,9 @@ class Params(ts.Params):
     storage: str | list[Any] = "csr"
     """csr, coo, ell, dia, bcsr, sliced_ell, block_diagonal, a list of transformations, or auto."""
     reorder: Literal["none", "rcm", "auto"] = "none"
-    """Reorder rows and columns first. auto does so only if that is faster."""
+    """Whether to reorder rows and columns first. `auto` does so only if that is faster."""
     format: ts.FloatFormat = "bfloat16"
-    """Of the matrix and the vector: bfloat16, float16 or float32. Sums are float32."""
+    """The format of the matrix and the vector: bfloat16, float16 or float32. Sums are float32."""
     reduce: Literal["owner", "tree"] = "tree"
     """How the partial sums of a row that spans cores come together."""
 

@@ -1,6 +1,9 @@
 """The one executor, as three kernels. They know a format only by its `row` and `column` subscripts.
 
 The reader gathers the x that each slot of A needs, compute multiplies and sums, and the writer keeps y.
+The reader pays a load for each index that changes, and a load and a store for each element, padding included.
+Lanes that share a column, as in a block, need one copy for all 32. The layout of x makes the matrix unit sum
+along the rows. Rows with several sums, or with parts on other cores, go back to compute for a float32 sum.
 """
 
 from collections.abc import Iterator

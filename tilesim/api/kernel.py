@@ -87,7 +87,7 @@ class Kernel:
         return self._caller.now
 
     def spend(self, cycles: float) -> None:
-        """Take that many cycles over scalar work. Fractions add up."""
+        """Charge that many cycles for scalar work. Fractions add up."""
         self._enter()
         if not (isinstance(cycles, int | Real) and 0 <= cycles < 2**50):
             raise self._fault("bad_argument", f"A kernel cannot spend {cycles!r} cycles.")

@@ -80,11 +80,11 @@ class MatrixCalls(StageCalls):
     def mul_tiles(
         self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, acc_to_dest: bool = False
     ) -> None:
-        """Add the element-wise product, at the program's math fidelity, to Dst. It always adds."""
+        """Add the element-wise product of two tiles to Dst. It always adds, whatever `acc_to_dest` says."""
         self._run(self._enter(), self._elementwise["mul", cb0, cb1, None, acc_to_dest], tile0, tile1, dst)
 
     def add_tiles_bcast(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, dim: str) -> None:
-        """Add to a tile the other's first "row", first "col" or first element ("scalar"), repeated."""
+        """Add two tiles, repeating the second one's first "row", first "col" or first element ("scalar")."""
         self._run(self._enter(), self._elementwise["add", cb0, cb1, str(dim), False], tile0, tile1, dst)
 
     def sub_tiles_bcast(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, dim: str) -> None:
@@ -113,7 +113,7 @@ class MatrixCalls(StageCalls):
         op: str = "sum",
         dim: str = "row",
     ) -> None:
-        """Fold a tile, into Dst by "sum" or "max". The first row of each face of the scaler weights a sum.
+        """Reduce a tile into Dst by "sum" or "max". The first row of each face of the scaler weights a sum.
 
         `dim="row"` reduces each row into the first column, "col" each column into the first row, and
         "scalar" everything into the first element. As on the card, "mean" is a sum: the scaler holds 1/n.

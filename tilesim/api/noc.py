@@ -78,13 +78,13 @@ class NocCalls(AddressCalls):
     def noc_async_read_with_state(
         self, src_addr: int, dst_addr: int, size: int, noc: int | None = None
     ) -> None:
-        """A read that is cheaper to issue, from `src_addr` in the chosen core or bank."""
+        """Start a read that is cheaper to issue, from `src_addr` in the chosen core or bank."""
         self._do(self._with_state(Read, self._costs.read_with_state_cycles, src_addr, dst_addr, size, noc))
 
     def noc_async_write_with_state(
         self, src_addr: int, dst_addr: int, size: int, noc: int | None = None
     ) -> None:
-        """A write that is cheaper to issue, to `dst_addr` in the chosen core or bank."""
+        """Start a write that is cheaper to issue, to `dst_addr` in the chosen core or bank."""
         self._do(self._with_state(Write, self._costs.write_with_state_cycles, dst_addr, src_addr, size, noc))
 
     def noc_async_write_multicast(
@@ -108,7 +108,7 @@ class NocCalls(AddressCalls):
         linked: bool = False,
         noc: int | None = None,
     ) -> None:
-        """A multicast that reaches this core too, and counts it in `num_dests`."""
+        """Start a multicast that reaches this core too, and counts it in `num_dests`."""
         self._do(self._multicast(src_addr, mcast_addr, size, num_dests, linked, noc, loopback=True))
 
     def noc_semaphore_set_multicast(
@@ -120,7 +120,7 @@ class NocCalls(AddressCalls):
     def noc_semaphore_set_multicast_loopback_src(
         self, src_addr: int, mcast_addr: int, num_dests: int, linked: bool = False, noc: int | None = None
     ) -> None:
-        """A semaphore multicast that reaches this core too, and counts it in `num_dests`."""
+        """Start a semaphore multicast that reaches this core too, and counts it in `num_dests`."""
         self._do(self._multicast(src_addr, mcast_addr, 4, num_dests, linked, noc, loopback=True))
 
     def noc_semaphore_set_remote(self, src_addr: int, dst_noc_addr: int, noc: int | None = None) -> None:
@@ -147,7 +147,7 @@ class NocCalls(AddressCalls):
         self._do(Spend(self._costs.store_cycles))
 
     def noc_async_write_set_trid(self, trid: int = 0, noc: int | None = None) -> None:
-        """Tag the writes that follow likewise. Multicasts always have the tag 0."""
+        """Tag the writes that follow with a transaction id. Multicasts always have the tag 0."""
         self._trids[Write][self._noc(noc)] = self._trid(trid)
         self._do(Spend(self._costs.store_cycles))
         self._tagged_at = self._caller.site

@@ -209,7 +209,7 @@ class VectorCalls(MatrixCalls):
         self._apply(self._enter(), FUNCTIONS["fill_tile"], (), dst, (value,))
 
     def fill_tile_int(self, dst: int, value: int, *, format: str = "int32") -> None:
-        """The same, with an integer of this format."""
+        """Set every element of a Dst tile to an integer of this format."""
         site, kind = self._enter(), format_named(format).name
         self._apply(site, replace(FUNCTIONS["fill_tile_int"], takes=kind), (), dst, (value,))
 

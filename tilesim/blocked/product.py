@@ -1,4 +1,20 @@
-"""The three kernels of a blocked product, and the buffers between them."""
+"""The three kernels of a blocked product, and the buffers between them.
+
+In the multicast program, core (x, y) owns the y-th share of C's rows and the x-th of its columns.
+
+1. For each step of K, the reader of column 0 reads a block of A and multicasts it along its row on NoC 1.
+   With A in L1, the core that holds that slice of K sends it. The writer of row 0 does the same for B, down
+   its column on NoC 0.
+2. A receiver reserves room, clears its flag, increments the sender's semaphore and waits for the flag. The
+   sender waits for all of them, and multicasts the data and then the flag. Buffers hold two blocks.
+3. Compute takes each subblock through the step, and the packer adds it to the partial sums in L1. The last
+   step reloads those into Dst first. They share the output's buffer when their formats are the same.
+4. The writer writes each finished subblock, unless C is sharded. With A in DRAM, the receivers in the right
+   half of the grid swap their NoCs, so that the output leaves on both.
+
+With `read_for_epilogue`, the reader shares in1 on NoC 0 and the writer in0 on NoC 1, so that the hook has
+the reader's usual NoC.
+"""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from functools import partial

@@ -1,6 +1,13 @@
 """What a matrix product should be, checked so that a missing tile product cannot hide in the rounding.
 
-Most tiles pass a quick screen against NumPy's product. The others get a closer look.
+Each tile of the result passes in the first of three ways that applies.
+
+1. Each value's error is as usual for the formats and the fidelity, and the tile is clearly nearer to NumPy's
+   product than to one that lacks any tile product. Most tiles pass this quick screen.
+2. The tile has the values that the card's rules give when the host sums the same products. This settles the
+   longest sums, faint blocks and tiles with few values.
+3. The tile's difference from that sum is not correlated with any of its tile products. This is for kernels
+   that round their sums in another order than `steps`, and for partial sums in a narrow format.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -203,25 +203,36 @@ class LaunchTiming(Section):
 class DeviceSpec(Section):
     """A device as data. `load_device` makes one from a preset, a file or overrides."""
 
-    version: Literal[1] = 1
-    name: str
-    architecture: Literal["wormhole", "blackhole"] = "blackhole"  # whose quirks of rounding it has
-    grid: tuple[Count, Count]
-    clock_ghz: Rate
-    l1_bytes: Count
-    l1_reserved_bytes: Cycles
-    max_buffers: Count
-    link_bytes: Count
-    dram_banks: Cycles  # a chip may have none
-    dram_bank_bytes: Count
-    dram_read_alignment: Count
-    die: Die
-    noc: NocTiming
-    dram: DramTiming
-    dataflow: DataflowTiming
-    compute: ComputeTiming
-    sfpu: SfpuTiming
-    launch: LaunchTiming
+    version: Literal[1] = Field(default=1, description="The version of the file format, which is 1.")
+    name: str = Field(description="What reports call the device.")
+    architecture: Literal["wormhole", "blackhole"] = Field(
+        default="blackhole",
+        description="Whose rounding it has where the chips differ: `wormhole`, or `blackhole` by default.",
+    )
+    grid: tuple[Count, Count] = Field(
+        description="The width and height of the grid of cores. A grid larger than the die extends the torus."
+    )
+    clock_ghz: Rate = Field(
+        description="The clock rate. All other timings are in cycles, so DRAM speeds up with it."
+    )
+    l1_bytes: Count = Field(description="The size of each core's L1.")
+    l1_reserved_bytes: Cycles = Field(description="The part of L1 that firmware keeps.")
+    max_buffers: Count = Field(description="How many circular buffers a program may have.")
+    link_bytes: Count = Field(description="What a NoC link carries in a cycle.")
+    dram_banks: Cycles = Field(
+        description="The number of DRAM banks. Banks beyond the die's share its bank positions."
+    )
+    dram_bank_bytes: Count = Field(description="The size of each bank.")
+    dram_read_alignment: Count = Field(
+        description="The alignment of DRAM reads in bytes, which is a power of two."
+    )
+    die: Die = Field(description="Where the cores and banks sit on the torus.")
+    noc: NocTiming = Field(description="The timing of links and routers.")
+    dram: DramTiming = Field(description="The timing of a bank.")
+    dataflow: DataflowTiming = Field(description="The cost of each call in a reader or writer.")
+    compute: ComputeTiming = Field(description="The timing of unpack, math and pack.")
+    sfpu: SfpuTiming = Field(description="The cost of each function of the vector unit.")
+    launch: LaunchTiming = Field(description="The cost of starting a command.")
 
     @property
     def core_count(self) -> int:

@@ -27,9 +27,11 @@ def place(
     matrix: Annotated[
         Path, typer.Argument(metavar="MATRIX", help="A .mtx, .smtx, .npz, .npy or .safetensors file.")
     ],
-    cores: Annotated[int | None, _option("How many cores; by default the device's 130.", least=1)] = None,
-    device: Annotated[str | None, _option("A preset or a device file, to judge what fits.", "NAME")] = None,
-    dense: Annotated[int, _option("The dimension that the matrix leaves open, in elements.", least=1)] = 256,
+    cores: Annotated[int | None, _option("How many cores. By default the device's, or 130.", least=1)] = None,
+    device: Annotated[
+        str | None, _option("A preset or a device file, to judge whether a plan fits.", "NAME")
+    ] = None,
+    dense: Annotated[int, _option("The dense operand's open dimension, in elements.", least=1)] = 256,
     method: Annotated[
         list[str] | None,
         _option(
@@ -41,17 +43,19 @@ def place(
     ] = "sparse_x_dense",
     block: Annotated[str, _option("The matrix's block shape, such as 32 or 64x32.", "SHAPE")] = "32",
     dense_block: Annotated[
-        int | None, _option("A block's length along --dense; by default its shorter side.", least=1)
+        int | None, _option("A block's length along --dense. By default its shorter side.", least=1)
     ] = None,
     format: Annotated[
-        str, _option("The operands' number format, or bytes an element.", _FORMAT)
+        str, _option("The operands' number format, or the bytes per element.", _FORMAT)
     ] = "bfloat16",
-    partial_format: Annotated[str, _option("Likewise for partial sums.", _FORMAT)] = "float32",
+    partial_format: Annotated[str, _option("The format of partial sums.", _FORMAT)] = "float32",
     output_format: Annotated[
-        str | None, _option("Likewise for the output; by default --format.", _FORMAT)
+        str | None, _option("The output's format. By default --format.", _FORMAT)
     ] = None,
-    multiply_overhead: Annotated[int, _option("Estimated bytes of state a multiply vertex.", least=0)] = 0,
-    reduce_overhead: Annotated[int, _option("Estimated bytes of state a reduce vertex.", least=0)] = 0,
+    multiply_overhead: Annotated[
+        int, _option("Bytes to add to the estimate per multiply vertex.", least=0)
+    ] = 0,
+    reduce_overhead: Annotated[int, _option("Bytes to add to the estimate per reduce vertex.", least=0)] = 0,
     split: Annotated[str | None, _option("Force the split: col or row.", "NAME")] = None,
     parts: Annotated[int | None, _option("Force the number of slices of K.", least=1)] = None,
     scan: Annotated[bool, typer.Option("--scan", help="Estimate every number of parts, not a few.")] = False,

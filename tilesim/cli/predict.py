@@ -24,7 +24,7 @@ def predict(
     ] = None,
     math_fidelity: Annotated[str | None, typer.Option(help="Multiply at this fidelity.")] = None,
     context: Annotated[int | None, typer.Option(help="How many tokens a decoder's attention sees.")] = None,
-    workers: Annotated[int | None, typer.Option(help="Processes to use. [default: one a processor]")] = None,
+    workers: Annotated[int | None, typer.Option(help="Processes to use. [default: one per CPU]")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Predict each operation of a model's profile, on its own card or another."""

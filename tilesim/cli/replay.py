@@ -19,13 +19,11 @@ def replay(
         str | None, typer.Option(help="A preset or a device file. [default: the chip that recorded it]")
     ] = None,
     recorded_on: Annotated[
-        str | None, typer.Option(help="The chip that recorded it. [default: told from its coordinates]")
+        str | None, typer.Option(help="The chip that recorded it. [default: inferred from its coordinates]")
     ] = None,
     mirrored: Annotated[
         Literal["none", "dram", "all"] | None,
-        typer.Option(
-            help="Which targets on NoC 1 are in its mirrored coordinates. [default: told from them]"
-        ),
+        typer.Option(help="Which targets on NoC 1 are in its mirrored coordinates. [default: inferred]"),
     ] = None,
     trace: Annotated[
         Path | None, typer.Option(help="Record the replay in this file, to view or explain.")

@@ -13,21 +13,21 @@ from tilesim.errors import InputError, TilesimError
 from tilesim.limits import YAML_BYTES
 from tilesim.workload.failures import error_json
 
-FileArgument = Annotated[
-    Path, typer.Argument(help="A workload's YAML file, or a captured program's JSON.", show_default=False)
-]
+FileArgument = Annotated[Path, typer.Argument(help="A workload's YAML file.", show_default=False)]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the file, such as params.dense=512."),
 ]
 TimingOnlyOption = Annotated[
-    bool, typer.Option("--timing-only", help="Skip the arithmetic: the same cycles, sooner, unverified.")
+    bool, typer.Option("--timing-only", help="Skip the arithmetic and verification. The cycles are the same.")
 ]
 NoChecksOption = Annotated[bool, typer.Option("--no-checks", help="Do not look for races and misuse.")]
 
 
 def run(
-    file: FileArgument,
+    file: Annotated[
+        Path, typer.Argument(help="A workload's YAML file, or a captured program's JSON.", show_default=False)
+    ],
     settings: SetOption = None,
     as_json: JsonOption = False,
     save: Annotated[

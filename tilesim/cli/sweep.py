@@ -31,7 +31,8 @@ def sweep(
     ] = None,
     settings: SetOption = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Local processes.  [default: one a processor]")
+        int | None,
+        typer.Option(min=1, metavar="N", help="How many local processes to use.  [default: one per CPU]"),
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this Dask cluster.")] = None,
     results: Annotated[
@@ -40,8 +41,10 @@ def sweep(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write every row to this .csv or .jsonl file.")
     ] = None,
-    sort: Annotated[Figure, typer.Option(help="What the best point has least of.")] = Figure.MICROSECONDS,
-    top: Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show; 0 for all.")] = 20,
+    sort: Annotated[
+        Figure, typer.Option(help="The figure by which points are ranked.")
+    ] = Figure.MICROSECONDS,
+    top: Annotated[int, typer.Option(min=0, metavar="N", help="How many rows to show, or 0 for all.")] = 20,
     as_json: JsonOption = False,
     timing_only: TimingOnlyOption = False,
     no_checks: NoChecksOption = False,

@@ -52,7 +52,12 @@ def export(
     trace: TraceArgument,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="OUT.json", help="By default, the trace's name plus .json."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT.json",
+            help="The file to write. By default, the trace's name plus .json.",
+        ),
     ] = None,
 ) -> None:
     """Write a recorded run as Chrome trace-event JSON, for Perfetto."""

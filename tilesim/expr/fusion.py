@@ -1,4 +1,18 @@
-"""Groups nodes into kernels. Two groups join whenever they can be lowered as one, and a refusal says why."""
+"""Groups nodes into kernels. Two groups join whenever they can be lowered as one, and a refusal says why.
+
+A tile-wise kernel takes element-wise operations of one shape, reductions along one axis, and conversions from
+and to rows or columns. A product takes a chain into each operand and a chain out of its result.
+
+These are not fused:
+
+- two products, or a product and a reduction, which divide their work among the cores differently;
+- a costly chain and the product that it feeds, since every core that shares the operand would repeat it;
+- a product and row-major or column-major data, since a product reads and writes only tiles;
+- a product and a value that is also needed elsewhere, since it stores one result;
+- reductions along both axes, or a value and its transpose, since other cores have the tiles;
+- a row or column and the chain that broadcasts it, unless that kernel reduced it;
+- whatever needs more L1 or circular buffers than a core has.
+"""
 
 from typing import NamedTuple
 

@@ -2,7 +2,19 @@
 
 A signature and the format's version are followed by chunks. A chunk is three little-endian 32-bit words
 (the sizes of its label and its body, and a checksum), a JSON label and a zlib body. The checksum is the
-CRC-32 of every label and body so far, so a lost or misplaced chunk is noticed as a changed one is.
+CRC-32 of every label and body so far, so a lost or misplaced chunk is noticed as a changed one is. A label
+gives the chunk's `name` and its unpacked `bytes`. Readers skip unknown chunks, columns and keys.
+
+    header   JSON: the device, each table's columns, and each kind of event with the meaning of its details
+    texts    a JSON list of strings, which tables refer to by their place among all such strings
+    a table  such as `events` or `transfers`: signed integers, column by column. The label gives `rows` and
+             each column's width. A column holds every row's lowest byte, then every row's next, and so on
+    values   the bytes of pushed pages
+    ending   JSON: the outcome, the cycles, each core's peak L1, and any error. It comes last
+
+An event has a `lane` (six for each core: reader, unpack, math, pack, writer and L1; then the host's), a
+`kind`, the cycle of its `end`, a source `site` and three details. A processor's event begins where its
+previous one ended. Causes are stored before their effects, so the viewer sorts stably by `end`.
 """
 
 import json

@@ -61,7 +61,11 @@ class Evidence:
 
     @cached_property
     def bound(self) -> str:
-        """The one thing that most limits the run."""
+        """The one thing that most limits the run.
+
+        That is the launch if it takes half of the run, or a buffer if overlapping its producer and consumer
+        would save enough. Otherwise it is the largest limit, which becomes DRAM if a bank is saturated.
+        """
         if self.limits["launch"] >= self.running or not self.trace.cycles:
             return "launch"
         top = max((name for name in LIMITS if name != "launch"), key=self.limits.__getitem__)

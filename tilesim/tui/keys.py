@@ -8,16 +8,20 @@ from textual.binding import Binding, BindingType
 from tilesim.tui.palette import ACCENT, COLOURS, LETTERS, MEANINGS, MUTED
 
 # How keys are written, what they do, and the action of each.
-_KEYS: tuple[tuple[str, str, dict[str, str]], ...] = (
-    ("Right Left", "next or previous event on the chip", {"right": "step(1)", "left": "step(-1)"}),
-    ("Down Up", "the same, within this kernel", {"down": "step_in_kernel(1)", "up": "step_in_kernel(-1)"}),
-    (". ,", "the same, within this core", {"full_stop": "step_in_core(1)", "comma": "step_in_core(-1)"}),
+KEYS: tuple[tuple[str, str, dict[str, str]], ...] = (
+    ("Right Left", "go to the next or previous event on the chip", {"right": "step(1)", "left": "step(-1)"}),
+    ("Down Up", "do the same within this kernel", {"down": "step_in_kernel(1)", "up": "step_in_kernel(-1)"}),
+    (". ,", "do the same within this core", {"full_stop": "step_in_core(1)", "comma": "step_in_core(-1)"}),
     ("f", "follow the cause: from a wait, to the event that ended it", {"f": "follow_cause"}),
-    ("b", "back from a jump", {"b,backspace": "go_back"}),
-    ("s S", "next or previous stall of this kernel", {"s": "next_stall(1)", "S": "next_stall(-1)"}),
+    ("b", "go back from a jump", {"b,backspace": "go_back"}),
+    ("s S", "go to the next or previous stall of this kernel", {"s": "next_stall(1)", "S": "next_stall(-1)"}),
     ("g", "go to a cycle", {"g": "go_to"}),
-    ("Home End", "first or last event", {"home": "go_to_end(-1)", "end": "go_to_end(1)"}),
-    ("/ n N", "search; next or previous match", {"slash": "search", "n": "match(1)", "N": "match(-1)"}),
+    ("Home End", "go to the first or last event", {"home": "go_to_end(-1)", "end": "go_to_end(1)"}),
+    (
+        "/ n N",
+        "search; go to the next or previous match",
+        {"slash": "search", "n": "match(1)", "N": "match(-1)"},
+    ),
     ("Space", "play or pause; zooming in slows it down", {"space": "play"}),
     (
         "h j k l",
@@ -30,26 +34,26 @@ _KEYS: tuple[tuple[str, str, dict[str, str]], ...] = (
         "zoom the timeline in, out, or to the whole run",
         {"plus,equals_sign": "zoom(2)", "minus": "zoom(0.5)", "0": "fit"},
     ),
-    ("] [", "pan it", {"right_square_bracket": "pan(1)", "left_square_bracket": "pan(-1)"}),
-    ("c", "chip view: state, peak L1, utilisation, DRAM load, link load", {"c": "chip_view"}),
+    ("] [", "pan the timeline", {"right_square_bracket": "pan(1)", "left_square_bracket": "pan(-1)"}),
+    ("c", "change the chip view: state, peak L1, utilisation, DRAM load, link load", {"c": "chip_view"}),
     (
         "m PgDn PgUp",
         "swap source and memory on a small screen; scroll memory",
         {"m": "memory", "pagedown": "scroll_memory(5)", "pageup": "scroll_memory(-5)"},
     ),
-    ("v", "the values in this core's buffers", {"v": "values"}),
+    ("v", "show the values in this core's buffers", {"v": "values"}),
     ("x", "go to the fault, and read its report", {"x": "fault"}),
-    ("? q", "this help; quit", {"question_mark": "help", "q,ctrl+c": "app.quit"}),
+    ("? q", "show the help; quit", {"question_mark": "help", "q,ctrl+c": "app.quit"}),
 )
 
 BINDINGS: list[BindingType] = [
-    Binding(key, action) for *_, actions in _KEYS for key, action in actions.items()
+    Binding(key, action) for *_, actions in KEYS for key, action in actions.items()
 ]
 
 
 def help_page() -> RenderableType:
     table = Table.grid(padding=(0, 2))
-    for keys, meaning, _ in _KEYS:
+    for keys, meaning, _ in KEYS:
         table.add_row(Text(keys, f"bold {ACCENT}"), Text(meaning))
     table.add_row(
         Text("Mouse", f"bold {ACCENT}"), Text("click a core, kernel, buffer or moment; the wheel zooms")

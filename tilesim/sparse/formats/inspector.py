@@ -1,5 +1,7 @@
 """The inspector: a walk of the dependence graph in vectorised NumPy.
 
+Each stored array is a chain of set, count, order, invert, allocate and map nodes. Nodes that chains have in
+common are computed once, and those that the executor does not need, or that CSR already holds, are dropped.
 A pass takes the entries a batch at a time through every node fused into it, so the values that those nodes
 share are computed once and stay in the cache.
 """

@@ -1,6 +1,10 @@
 """Block-group placement, after the method of that name in Graphcore's poplibs, and its round-robin baseline.
 
 Both cut K into slices and walk the outputs of each slice in a snake, so that neighbours share an operand.
+No core's share is smaller than a slice is wide. The estimate suggests a split and a number of parts. The
+search then steps up to five parts each way while the exact peak falls, and tries the other split if its
+estimate is under 1.3 times that peak. An operand's home is one of its readers, and an output's is the core
+with the smallest reduce phase.
 """
 
 import numpy as np

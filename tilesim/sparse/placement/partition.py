@@ -3,6 +3,10 @@
 Every index of the free dimension sees the same pattern. So the free dimension is cut into groups, each with
 its own cores, and one partition of the pattern serves all groups: a far smaller problem than the whole.
 Annealing then levels the cores' memory, and homes are chosen on exact bytes.
+
+The pattern is cut by Mt-KaHyPar's deterministic preset or, where that is better, into rectangles. No core
+gets more than 1.2 times the mean number of products, rounded up, unless block-group's busiest core does too.
+The annealing was tuned on the matrices that benchmarks/placement_memory.py is run on.
 """
 
 import math
