@@ -1,6 +1,6 @@
 """Run spmv in every storage format, and hold `auto` against the fastest.
 
-    python benchmarks/format_choice.py [--device NAME] [--verify] [--write] [MATRIX ...]
+    python benchmarks/format_choice.py [--device NAME] [--verify] [MATRIX ...]
 
 Prints a Markdown table of cycles. With no files it uses generated matrices only.
 `--verify` also moves the values, with checks on.
@@ -8,7 +8,6 @@ Exits with 1 if a product does not verify, or if `auto` is more than 10% behind.
 """
 
 import argparse
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,6 @@ from tilesim.kernels import spmv
 from tilesim.kernels.spmv.choice import FORMATS
 
 MOST_BEHIND = 1.10
-PAGE = Path(__file__).parents[1] / "docs" / "storage-formats.md"
 
 GENERATED = {
     "32x32 blocks": {"pattern": "uniform", "shape": [2048, 2048], "density": 0.03, "block": 32},
@@ -51,7 +49,6 @@ def main() -> int:
     parser.add_argument("matrices", nargs="*", type=Path)
     parser.add_argument("--device", default="blackhole")
     parser.add_argument("--verify", action="store_true")
-    parser.add_argument("--write", action="store_true", help="put the table in the manual")
     options = parser.parse_args()
 
     table = [table_row("matrix", *FORMATS, "auto"), "|---|" + "--:|" * (len(FORMATS) + 1)]
@@ -73,9 +70,6 @@ def main() -> int:
         print(table[-1], flush=True)
         worst = max(worst, auto / least)
     print(f"\nauto takes at most {worst:.2f}x the cycles of the fastest format (target {MOST_BEHIND:.2f}x)")
-    if options.write:
-        marked = "\n".join(["<!-- table -->", *table, "<!-- /table -->"])
-        PAGE.write_text(re.sub("(?s)<!-- table -->.*<!-- /table -->", lambda _: marked, PAGE.read_text()))
     return int(worst > MOST_BEHIND)
 
 

@@ -21,11 +21,11 @@ def codes_raised():
                 yield first.value
 
 
-def test_every_code_has_a_row():
-    page = (ROOT / "docs" / "diagnostics.md").read_text(encoding="utf-8")
+def test_every_code_is_listed():
+    page = (ROOT / "docs" / "reference" / "faults.md").read_text(encoding="utf-8")
     rows = {
         code
-        for cell in re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
+        for cell in re.findall(r"^- (`[^:]*):", page, re.MULTILINE)
         for code in re.findall(r"`(\w+)`", cell)
     }
     assert rows == {*codes_raised(), *(fault.code for fault in FAULTS.values())}

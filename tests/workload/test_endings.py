@@ -7,8 +7,6 @@ import signal
 import numpy as np
 import pytest
 
-from tilesim import limits
-
 resource = pytest.importorskip("resource")
 
 
@@ -121,10 +119,3 @@ def test_input_past_a_limit_is_refused_within_2_gb(python, project):
     assert process.returncode == 0, err
     for (told, _), line in zip(cases, out.splitlines(), strict=True):
         assert told in json.loads(line)["error"]["message"]
-
-
-def test_the_manual_states_every_limit(pytestconfig):
-    manual = (pytestconfig.rootpath / "docs" / "limits.md").read_text()
-    for limit in vars(limits).values():
-        if isinstance(limit, limits.Limit):
-            assert f"| `{limit.name}` | {limit.most:,} |" in manual
