@@ -104,7 +104,7 @@ def _option(command, option):
     flags = "/".join(option.opts + option.secondary_opts) + (f" {option.metavar}" if option.metavar else "")
     default = "" if option.is_flag or option.default is None else f" (default `{option.default}`)"
     text = re.sub(r"\s*\[default: (.*)\]", r" The default is \1.", option.help)
-    choices = re.search(r"\w+(\|\w+)+", option.get_help_record(typer.Context(command))[0])
+    choices = re.search(r"[a-z]\w*(\|\w+)+", option.get_help_record(typer.Context(command))[0])
     return f"- `{flags}`{default}: {text}{_choices(choices[0].split('|') if choices else ())}"
 
 
