@@ -9,6 +9,7 @@ import pytest
 from tests.metalium.cases import COMPUTE, IN_DRAM, MOVER, case_number
 from tilesim import cli
 from tilesim.metalium.captured.capturing import program_of
+from tilesim.metalium.captured.l1_banks import cores_by_bank
 
 DEVICE = {
     "arch": "wormhole",
@@ -187,3 +188,25 @@ def test_capture_says_so_if_python_has_no_ttnn(tmp_path, capfd):
     (tmp_path / "script.py").touch()
     assert cli.main(["capture", str(tmp_path / "script.py")]) != 0
     assert "needs the ttnn wheel" in capfd.readouterr().err
+
+
+def test_banks_of_l1_are_numbered_as_ttnn_numbers_them():
+    cores = [0, 1, 2, 3, 8, 9, 10, 11]  # ttnn 0.81 gave a reshard kernel these banks for them, on 8x8 cores
+    assert [cores_by_bank(64)[bank] for bank in (34, 63, 38, 6, 20, 35, 14, 22)] == cores
+
+
+def test_a_kernel_finds_the_pages_of_a_tensor_that_is_interleaved_in_l1(run):
+    content = program()
+    for each in content["tensors"][:2]:
+        each.update(memory="l1", address=0x10_0000 + each["address"])
+    content["kernels"][0] = kernel(MOVER, "ncrisc", "read_pairs", 0x10_0000 + A, 0x10_0000 + B, 4, noc=0)
+    content["kernels"][0]["compile_time_args"] = [0, 2048]
+    assert run(content, "--save", "all.npz")[0] == 0
+    saved = np.load("all.npz")
+    assert (saved["out"] == saved["a"] - saved["b"]).all()
+
+
+def test_a_sweep_says_that_it_takes_no_captured_program(run, capsys):
+    run(program() | {"kernels": []})
+    assert cli.main(["sweep", "program.json"]) == 2
+    assert "Only `tilesim run` takes a captured program" in " ".join(capsys.readouterr().err.split())

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 import tilesim as ts
-from tests.metalium.cases import COMPUTE, MOVER, case, computed, line_of, operands, run, writer
+from tests.metalium.cases import COMPUTE, MOVER, OUT, SCRATCH, case, computed, line_of, operands, run, writer
 from tilesim.metalium import cpu, loops
 
 X, Y = operands()
@@ -137,3 +137,38 @@ def test_a_semaphore_is_not_changed_straight_after_its_multicast(args, code, lin
 def test_a_value_that_lasts_long_but_has_no_reply_is_only_warned_of():
     with pytest.warns(ts.KernelWarning, match="can change it again"):
         move("signal_twice", 1000, True, TENSOR, cores=2)
+
+
+def test_a_last_signal_needs_no_flush_if_its_receiver_waits_for_it():
+    move("signal_and_return", True, cores=2)
+    with pytest.raises(ts.KernelError) as caught:
+        move("signal_and_return", False, cores=2)
+    assert (caught.value.code, caught.value.line) == ("in_flight", line_of(MOVER, "last signal")[1])
+
+
+def test_pages_that_only_fill_out_a_block_may_be_left():
+    with ts.Session("wormhole") as session:
+        out, reader = session.empty(X[0].shape), case(MOVER, "read_pairs", *map(session.tensor, (X, Y)), 2)
+        run(session, reader=reader, compute=case(COMPUTE, "subtract", 1), writer=writer(out, 1))
+        assert (out.read() == X[0] - Y[0]).all()
+
+
+def test_a_first_pack_with_no_reserve_is_an_error_only_if_another_kernel_takes_the_page():
+    def copy(through):
+        with ts.Session("wormhole") as session:
+            out, reader = (
+                session.empty(X[0].shape),
+                case(MOVER, "read_pairs", *map(session.tensor, (X, Y)), 1),
+            )
+            compute = case(COMPUTE, "pack_with_no_reserve", 1, through)
+            run(session, reader=reader, compute=compute, writer=writer(out, 1))
+            return out.read()
+
+    with pytest.warns(ts.KernelWarning, match="0 were reserved"):
+        assert (copy(SCRATCH) == X[0]).all()
+    with pytest.raises(ts.KernelError) as caught:
+        copy(OUT)
+    assert (caught.value.code, caught.value.line) == (
+        "pack_without_reserve",
+        line_of(COMPUTE, "no reserve")[1],
+    )

@@ -59,8 +59,8 @@ class BufferChecks:
             front.granted_at[actor.slot] = processor.site, processor.now
             if call.pages and (filled := ledger.back.clocks[(limit - 1) % buffer.pages]):
                 actor.acquire(filled)
-            if ledger.overwritten:
-                ledger.overwritten()
+            if ledger.on_wait:
+                ledger.on_wait(actor)
 
     @observes(PushBack)
     def pushed(self, processor: Processor, call: PushBack) -> None:
@@ -139,7 +139,9 @@ class BufferChecks:
         waited = max(front.granted)
         if not push or (not buffer.popped and (waited >= buffer.pushed or buffer.description.tensor)):
             return
-        if not waited and (is_consumed_somewhere or ledger.is_scratch or push.job.cuts_corners):
+        if not waited and (is_consumed_somewhere or ledger.is_scratch):
+            return
+        if waited <= buffer.popped and push.job.cuts_corners:  # the rest only fills out a block
             return
         core, command = push.actor.processor.core, push.job.command
         holders = [a for a in self._actors.values() if a.processor.core is core]

@@ -9,7 +9,7 @@ from tilesim.checks.clocks import CALL, LOAD, PACK, SLOTS, UNPACK, Access, Actor
 from tilesim.checks.format_rules import check_operands, check_packing
 from tilesim.checks.garbage import Garbage, Mask, bytes_of, either, elements_of, garbage_in
 from tilesim.checks.lanes import LaneTracking
-from tilesim.checks.ledger import End, Ledger
+from tilesim.checks.ledger import Ledger
 from tilesim.checks.report import Finding, were
 from tilesim.checks.segments import Segment
 from tilesim.checks.shadow import Shadow
@@ -223,7 +223,7 @@ class ComputeChecks:
         # A kernel may pack over pages that it has itself waited for, and the search for races judges that.
         is_reserved = buffer.back <= pack.address and end <= buffer.back + reserved * buffer.page_bytes
         if not (is_reserved or ledger.front.granted[SLOTS["unpack"]]):
-            _check_reserved(access, buffer, ledger.back, pack.address, end)
+            _check_reserved(access, ledger, pack.address, end)
         if end > buffer.end:
             _past_the_end(access, buffer)
         return access
@@ -260,7 +260,11 @@ def _check_waited(access: Access, ledger: Ledger, start: int, end: int) -> None:
     buffer, front = ledger.buffer, ledger.front
     granted = front.granted[access.actor.slot]
     waited, page = max(granted - buffer.popped, 0), _page(buffer, buffer.front, start, end)
-    if 0 <= page < (buffer.pages if buffer.description.tensor and not granted else waited):
+    if (
+        0
+        <= page
+        < (buffer.pages if buffer.description.tensor and not (granted and buffer.pushed) else waited)
+    ):
         return  # what a tensor holds is there with no wait
     if page >= 0 and ledger.needs_no_wait(access.actor, buffer.popped + page + 1):
         return
@@ -275,12 +279,13 @@ def _check_waited(access: Access, ledger: Ledger, start: int, end: int) -> None:
     ).stop()
 
 
-def _check_reserved(access: Access, buffer: CircularBuffer, back: End, start: int, end: int) -> None:
+def _check_reserved(access: Access, ledger: Ledger, start: int, end: int) -> None:
+    buffer, back = ledger.buffer, ledger.back
     granted = back.granted[access.actor.slot]
     reserved, page = max(granted - buffer.pushed, 0), _page(buffer, buffer.back, start, end)
     if 0 <= page < (buffer.pages if buffer.description.tensor and not granted else reserved):
         return
-    Finding(
+    finding = Finding(
         "pack_without_reserve",
         f"This packs into page {page} from the back of {buffer.description}, and {were(reserved)} reserved.",
         access,
@@ -288,7 +293,13 @@ def _check_reserved(access: Access, buffer: CircularBuffer, back: End, start: in
         f"Reserve every page before packing into it, and see that a tile of "
         f"{counted(buffer.format.tile_bytes, 'byte')} fits a page.",
         buffer.description.ignore,
-    ).stop()
+    )
+    if not (access.job.cuts_corners and 0 <= page < buffer.pages - buffer.pushed):
+        finding.stop()
+        return
+    # The page has never been used, so nothing can go wrong while the kernel keeps the buffer to itself.
+    back.granted[access.actor.slot] = buffer.pushed + page + 1
+    ledger.on_wait = lambda consumer: finding.warn() if consumer.job is access.job else finding.stop()
 
 
 def _check_still_a_sum(pack: Access, segment: Segment, switched_on: Access | None) -> None:

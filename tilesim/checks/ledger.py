@@ -40,18 +40,20 @@ class End:
 
 
 class Ledger:
-    __slots__ = ("back", "buffer", "front", "ignored", "is_scratch", "overwritten", "stray")
+    __slots__ = ("back", "buffer", "front", "ignored", "is_scratch", "on_wait", "stray")
 
     def __init__(self, buffer: CircularBuffer) -> None:
         self.buffer = buffer
         self.ignored = buffer.description.ignore
         self.back, self.front = End(buffer.pages), End(buffer.pages)
         self.is_scratch = False  # its producer has gone on using a page that it pushed
-        self.overwritten: Callable[[], None] | None = None  # reports that, should anyone wait for a page
+        self.on_wait: Callable[[Actor], None] | None = None  # reports what matters only if pages are used
         self.stray: Access | None = None  # a write since the last push, to a free page that is not reserved
 
     def needs_no_wait(self, actor: Actor, pages: int) -> bool:
         """Whether an earlier wait, on any buffer, has shown that so many pages were pushed in all."""
+        if self.buffer.description.tensor and not self.buffer.pushed:  # it holds them from the start
+            return actor.job.cuts_corners and pages <= self.buffer.pages
         producer, pushed = self.back.actor, self.back.clocks[(pages - 1) % self.buffer.pages]
         if not (actor.job.cuts_corners and producer and pushed and pages <= self.buffer.pushed):
             return False
@@ -88,9 +90,9 @@ class Ledger:
                 _FILL_RESERVED,
                 self.ignored,
             )
-            self.is_scratch, self.overwritten = True, finding.stop if is_local else finding.warn
+            self.is_scratch, self.on_wait = True, lambda _: finding.stop() if is_local else finding.warn()
             if any(self.front.granted):
-                self.overwritten()
+                self.on_wait(actor)
 
     def check_reuse(self, stray: Access) -> None:
         """A page is pushed again as it was, which is sound unless its new data went astray."""

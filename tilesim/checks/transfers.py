@@ -62,7 +62,7 @@ class _Flights:
         "rules",
         "sources",
         "trids",
-        "word",
+        "words",
         "writes",
     )
 
@@ -72,7 +72,7 @@ class _Flights:
         self.sources: list[Access] = []
         self.own_copies: list[Access] = []  # of loopback multicasts, that no flush has waited for either
         self.trids: dict[Access | None, int] = {}  # of the writes that have one, by their sources
-        self.word: Access | None = None  # the source of the last write, if that was of a semaphore
+        self.words: list[Access] = []  # the sources of the last writes, if those were of semaphores
         self.writes: list[Signal] = []
         self.increments: list[Signal] = []
         self.prune_at = _FIRST_PRUNING
@@ -165,7 +165,8 @@ class TransferChecks:
                 if access.small:
                     self._look(port, read)
             # One word leaves in far less time than a later read takes to go and come back.
-            if (word := flights.word) and reads and word.cycle < reads[-1][1].cycle:
+            while flights.words and reads and flights.words[0].cycle < reads[-1][1].cycle:
+                word = flights.words.pop(0)
                 word.tick = min(word.tick, tick)
         elif kind is AtomicBarrier:
             _complete(flights.increments, tick)
@@ -201,7 +202,8 @@ class TransferChecks:
         for flights in port.nocs:
             _prune(flights, port.actor)
             flights.rules.finish()
-            unsent = [*(read for _, read in flights.reads), *(s for s in flights.sources if s.kind is SEND)]
+            unsent = [read for _, read in flights.reads]
+            unsent += [each for each in flights.sources if each.kind is SEND and each not in flights.words]
             if unsent:
                 _in_flight(unsent[0], len(unsent), returning).stop()
             for increment in flights.increments[:1]:
@@ -240,7 +242,7 @@ class TransferChecks:
                 _misaligned(source, local, remote, _L1_ALIGNMENT).stop()
             garbage = self._read_source(port, source, local, local + size)
             flights.sources.append(source)
-            flights.word = source if size == 4 and actor.job.cuts_corners else None
+            flights.words = [*flights.words[-7:], source] if size == 4 and actor.job.cuts_corners else []
             actor.sending = True
             if transfer.trid:
                 flights.trids[source] = transfer.trid

@@ -1,6 +1,5 @@
 """`tilesim run`."""
 
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +9,6 @@ import typer
 
 from tilesim.cli.output import JsonOption, print_json, print_report
 from tilesim.errors import InputError, TilesimError
-from tilesim.limits import YAML_BYTES
 from tilesim.workload.failures import error_json
 
 FileArgument = Annotated[Path, typer.Argument(help="A workload's YAML file.", show_default=False)]
@@ -45,7 +43,7 @@ def run(
 ) -> None:
     """Simulate a workload, verify its result, and report."""
     from tilesim.cli.progress import progress_bar
-    from tilesim.workload.job import read_workload_file
+    from tilesim.workload.job import is_captured, read_workload_file
     from tilesim.workload.progress import watching
     from tilesim.workload.running import opened_job, run_job, save_result
 
@@ -60,7 +58,7 @@ def run(
         "trace": trace,
         "trace_values": trace_values,
     }
-    if _is_captured(file):
+    if is_captured(file):
         from tilesim.metalium.captured.running import run_program, save_tensors
 
         with progress_bar() as show, watching(show):
@@ -82,14 +80,6 @@ def run(
         (print_json if as_json else print_report)(report)
     if "error" in report:
         raise TilesimError(**report["error"])
-
-
-def _is_captured(file: Path) -> bool:
-    """JSON is YAML too, so a workload may also be in a .json file."""
-    if file.suffix.lower() != ".json" or not os.path.isfile(file) or not os.access(file, os.R_OK):
-        return False
-    with file.open("rb") as opened:
-        return not re.search(rb"\bworkload[\"']?\s*:", opened.read(YAML_BYTES.most))
 
 
 def _seed(settings: list[str]) -> int:

@@ -26,12 +26,19 @@ _REGISTERS = 0xFFB1_0000  # the chip's own, from about here on
 _marks: WeakKeyDictionary[Chip, cpu.Marks] = WeakKeyDictionary()
 
 
+class Numbering(NamedTuple):
+    """How a kernel names the cores."""
+
+    columns: Sequence[int]  # the coordinate of each
+    rows: Sequence[int]
+    banks: Sequence[int]  # the core that is each bank of L1
+
+
 class Launch(NamedTuple):
     image: Image
     runtime_args: Sequence[int]
     common_runtime_args: Sequence[int]
-    columns: Sequence[int]  # the coordinates by which the kernel names each column of cores
-    rows: Sequence[int]
+    numbering: Numbering
 
 
 def handles(*names: str) -> Callable[[_Method], _Method]:
@@ -129,8 +136,8 @@ class Execution:
         self._set("rta_l1_base", [own])
         self._set("crta_l1_base", [common])
         self._set("sem_l1_base", [self._job.command.loaded.words_address])
-        self._set("my_x", [launch.columns[x]] * 2, "u1")
-        self._set("my_y", [launch.rows[y]] * 2, "u1")
+        self._set("my_x", [launch.numbering.columns[x]] * 2, "u1")
+        self._set("my_y", [launch.numbering.rows[y]] * 2, "u1")
         for axis, position in zip("xy", core.coordinates, strict=True):
             self._set(f"my_logical_{axis}_", [position], "u1")
             self._set(f"my_relative_{axis}_", [position], "u1")

@@ -17,7 +17,7 @@ from tilesim.engine.memory import Core
 from tilesim.engine.movers import Mover
 from tilesim.errors import InputError
 from tilesim.metalium.compute import ComputeExecution
-from tilesim.metalium.execution import Launch, Steps
+from tilesim.metalium.execution import Launch, Numbering, Steps
 from tilesim.metalium.image import Image
 from tilesim.metalium.installation import find_installation
 from tilesim.metalium.mover import BANK_ROW, MoverExecution
@@ -70,7 +70,7 @@ class CppKernel(CompiledKernel):
         self._noc = noc
         self._runtime_args = runtime_args
         self._common_runtime_args = list(_words(common_runtime_args))
-        self._coordinates: tuple[Sequence[int], Sequence[int]] | None = None  # if they are not logical
+        self._numbering: Numbering | None = None  # unless it is the logical one
         self._images: WeakKeyDictionary[LoadedProgram, dict[object, Image]] = WeakKeyDictionary()
 
     def __repr__(self) -> str:
@@ -82,8 +82,9 @@ class CppKernel(CompiledKernel):
         role, core = unit.caller.kernel, unit.caller.core
         image = self._image(chip, command.loaded, role, core)
         words = list(_words(self._runtime_args(*args) if self._runtime_args else args))
-        columns, rows = self._coordinates or map(range, chip.spec.grid)
-        launch = Launch(image, words, self._common_runtime_args, columns, rows)
+        width, height = chip.spec.grid
+        numbering = self._numbering or Numbering(range(width), range(height), range(width * height))
+        launch = Launch(image, words, self._common_runtime_args, numbering)
 
         def run(job: Job) -> Steps:
             if isinstance(unit, Pipeline):

@@ -42,7 +42,8 @@ class MoverExecution(Execution):
 
     def __init__(self, k: Dataflow, launch: Launch) -> None:
         super().__init__(k, launch)
-        cores = [y << _BITS | x for y in launch.rows for x in launch.columns]
+        columns, rows, self._l1_banks = launch.numbering
+        cores = [y << _BITS | x for y in rows for x in columns]
         self._places = cores + [BANK_ROW << _BITS | bank for bank in range(len(self._chip.banks))]
         self._nodes = {place: node for node, place in enumerate(self._places)}
         self._packet_bytes: dict[tuple[int, int], int] = {}  # as a set_state left it, by NoC and queue
@@ -50,7 +51,7 @@ class MoverExecution(Execution):
     def _boot(self) -> None:
         super()._boot()
         cores = len(self._chip.cores)
-        self._set("l1_bank_to_noc_xy", [self._places[:cores]] * 2, "<u2")
+        self._set("l1_bank_to_noc_xy", [[self._places[core] for core in self._l1_banks]] * 2, "<u2")
         self._set("dram_bank_to_noc_xy", [self._places[cores:]] * 2, "<u2")
 
     def _spend(self, cycles: int) -> None:
@@ -253,7 +254,7 @@ class MoverExecution(Execution):
 
     def _nowhere(self, address: int) -> Halt:
         y, x = divmod(address >> _PLACE_SHIFT & _PLACES - 1, 1 << _BITS)
-        columns, rows = self._launch.columns, self._launch.rows
+        columns, rows, _ = self._launch.numbering
         return self.k._fault(
             "bad_noc_address",
             f"This call cannot take the NoC address {address:#x}, whose last coordinates are ({x}, {y}).",

@@ -14,7 +14,7 @@ from tilesim.chip import DeviceSpec
 from tilesim.chip.load import DEFAULT_PRESET, device_under
 from tilesim.documents import Document, KeyPath, Origin, parse_value, read_document, validate
 from tilesim.errors import InputError
-from tilesim.limits import YAML_NESTING
+from tilesim.limits import YAML_BYTES, YAML_NESTING
 from tilesim.workload.loader import Source, Workload, find_workload
 from tilesim.workload.params import Params
 
@@ -40,10 +40,22 @@ class Job:
     files: Mapping[str, Path]  # the file that each path among the parameters means
 
 
+def is_captured(path: Path) -> bool:
+    """Whether this is a captured program. JSON is YAML too, so a workload may also be in a .json file."""
+    if path.suffix.lower() != ".json" or not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as opened:
+        return not re.search(rb"\bworkload[\"']?\s*:", opened.read(YAML_BYTES.most))
+
+
 def read_workload_file(path: Path, settings: Iterable[str] = ()) -> Document:
     """A workload file, with each `key=value` of `--set` applied."""
     if path.suffix == ".py":
         raise InputError("bad_yaml", f"{path} is Python. Give a YAML file that says `workload: {path.name}`.")
+    if is_captured(path):
+        raise InputError(
+            "bad_yaml", f"{path} names no `workload`. Only `tilesim run` takes a captured program."
+        )
     document = read_document(path)
     for setting in settings:
         origin = Origin(f"--set {setting}")

@@ -88,6 +88,26 @@ void pack_two_at_once() {
     cb_push_back(OUT, 2);
 }
 
+// Copies one tile to the output, by way of the buffer that the third argument names.
+void pack_with_no_reserve() {
+    const uint32_t through = get_arg_val<uint32_t>(2);
+    start();
+    copy_init(IN);
+    cb_wait_front(IN, 1);
+    tile_regs_acquire();
+    copy_tile(IN, 0, 0);
+    tile_regs_commit();
+    tile_regs_wait();
+    pack_tile(0, through);  // no reserve
+    tile_regs_release();
+    cb_push_back(through, 1);
+    cb_pop_front(IN, 1);
+    if (through == OUT) return;
+    cb_wait_front(through, 1);
+    one_tile([=] { copy_tile(through, 0, 0); });
+    cb_pop_front(through, 1);
+}
+
 void no_startup() {
     add_init(IN, SECOND);
     each_pair([] { add_tiles(IN, SECOND, 0, 0, 0); });  // no_startup
@@ -129,6 +149,7 @@ void another_overload() { llk_pack_reduce_mask_clear(1, 2); }  // another_overlo
 
 void (*const cases[])() = {
     subtract, multiply_matrices, exponential, sum_columns, scale_with_no_wait, no_startup, no_init,
-    another_init, no_vector_init, no_reconfig, no_uninit, unmodelled, another_overload, pack_two_at_once};
+    another_init, no_vector_init, no_reconfig, no_uninit, unmodelled, another_overload, pack_two_at_once,
+    pack_with_no_reserve};
 
 void kernel_main() { cases[get_arg_val<uint32_t>(0)](); }

@@ -156,6 +156,15 @@ void signal_twice() {
     noc_async_write_barrier();
 }
 
+void signal_and_return() {
+    if (my_x[0] == 1) {
+        if (arg(0)) noc_semaphore_wait(semaphore(), 1);
+        return;
+    }
+    *semaphore() = 1;
+    noc_semaphore_set_remote(get_semaphore(0), get_noc_addr(1, 0, get_semaphore(0)));  // last signal
+}
+
 void multicast_to_a_bystander() {
     if (my_x[0] == 2) {
         noc_semaphore_wait(semaphore(), 2);
@@ -172,6 +181,6 @@ void multicast_to_a_bystander() {
 void (*const cases[])() = {
     read_pairs, write_all, arithmetic, count_down, print, multicast_and_count, poll, no_barrier, load_too_soon,
     store_too_soon, store_at, jump_to, recurse, loop, trap, missing_argument, push_a_constant,
-    push_a_constant_late, read_a_margin, signal_twice, multicast_to_a_bystander, feed_itself};
+    push_a_constant_late, read_a_margin, signal_twice, multicast_to_a_bystander, feed_itself, signal_and_return};
 
 void kernel_main() { cases[get_arg_val<uint32_t>(0)](); }

@@ -18,6 +18,8 @@ from tilesim.engine.control import WORD_STRIDE
 from tilesim.errors import InputError, KernelWarning
 from tilesim.host.session import Session
 from tilesim.metalium.captured import file, tensors
+from tilesim.metalium.captured.l1_banks import cores_by_bank
+from tilesim.metalium.execution import Numbering
 from tilesim.metalium.kernel import CppKernel
 from tilesim.outputs import check_writable, whole_file
 from tilesim.program import Buffer, PerCore, Program, Tensor
@@ -133,7 +135,9 @@ def _kernel(described: file.Kernel, device: file.Device, folder: Path) -> CppKer
         math_approx_mode=described.config.math_approx_mode,
     )
     kernel._settings = replace(kernel._settings, bindings=described.bindings)
-    kernel._coordinates = device.noc_x, device.noc_y
+    kernel._numbering = Numbering(
+        device.noc_x, device.noc_y, cores_by_bank(len(device.noc_x) * len(device.noc_y))
+    )
     return kernel
 
 

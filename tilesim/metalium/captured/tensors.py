@@ -13,6 +13,7 @@ from tilesim.host.layout import Layout
 from tilesim.host.session import Session
 from tilesim.limits import TENSOR_BYTES
 from tilesim.metalium.captured import file
+from tilesim.metalium.captured.l1_banks import cores_by_bank
 from tilesim.numerics import TILE, format_named
 from tilesim.program import Tensor
 
@@ -71,6 +72,12 @@ def _make(session: Session, tensor: file.Tensor, rng: np.random.Generator) -> Te
     """An input is drawn evenly from its range."""
     layout, values = _PaddedLayout(tensor), None
     shards = _shards(tensor, tensor.shards, layout) if tensor.shards else None
+    if not shards and tensor.memory == "l1":
+        cores = [session._chip.cores[core] for core in cores_by_bank(session.device.core_count)]
+        shards = {
+            core.coordinates: list(range(bank, layout.pages, len(cores)))
+            for bank, core in enumerate(cores[: layout.pages])
+        }
     if tensor.role == "input":
         low, high = tensor.range
         if not 0 <= high - low < math.inf:

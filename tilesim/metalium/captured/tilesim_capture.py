@@ -33,6 +33,7 @@ def capture(file: str | os.PathLike[str], call: Callable[..., Any], **inputs: An
     device = next(iter(ranged.values()))[0].device() if ranged else None
     tensors = [_tensor(name, "input", each) | {"range": ends} for name, (each, *ends) in ranged.items()]
     _recorder.programs.clear()
+    held = _addresses(device) if device else set()
     result = call(*(each for each, *_ in ranged.values()))
     if len(_recorder.programs) != 1:
         raise RuntimeError(
@@ -44,6 +45,10 @@ def capture(file: str | os.PathLike[str], call: Callable[..., Any], **inputs: An
     for number, each in enumerate(outputs):
         tensors.append(_tensor(f"out{number}" if outputs[1:] else "out", "output", each))
         device = each.device()
+    if ranged and _addresses(device) - held - {each["address"] for each in tensors}:
+        raise RuntimeError(
+            f"The call for {file} has the host fill a tensor of its own, which a file cannot hold."
+        )
     record = {
         "file": os.path.abspath(file),
         "device": _device(device),
@@ -51,6 +56,12 @@ def capture(file: str | os.PathLike[str], call: Callable[..., Any], **inputs: An
     } | _recorder.programs[0]
     with (_recorder.folder / "records.jsonl").open("a") as records:
         print(json.dumps(record | {"ttnn": importlib.metadata.version("ttnn")}), file=records)
+
+
+def _addresses(device: Any) -> set[int]:
+    import ttnn
+
+    return {buffer.address for buffer in ttnn._ttnn.reports.get_buffers([device])}
 
 
 def _tensor(name: str, role: str, tensor: Any) -> dict[str, Any]:

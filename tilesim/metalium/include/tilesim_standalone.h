@@ -91,6 +91,9 @@ TILESIM_INLINE void noc_semaphore_set_multicast(
     uint32_t from, uint64_t to, uint32_t cores, bool linked = false, TILESIM_NOC) {
     noc_async_write_multicast(from, to, 4, cores, linked, noc);
 }
+TILESIM_INLINE void noc_semaphore_set_remote(uint32_t from, uint64_t to, TILESIM_NOC) {
+    noc_async_write(from, to, 4, noc);
+}
 TILESIM_INLINE void noc_inline_dw_write(uint64_t to, uint32_t value) {
     noc_fast_write_dw_inline(noc_index, 0, value, to, 15, 0, false, false);
 }
