@@ -29,7 +29,7 @@ from tilesim.metalium.installation import find_installation
 
 LINES_EACH = 6
 READ, WRITE = r"noc_(fast_read|read_with)", r"noc_(fast_write|write_with)"
-UNPACK, PACK = r"llk_unpack_(A|AB|AB_matmul|AB_reduce|A_block|tilize_block)$", r"llk_(matmul_)?pack$"
+UNPACK, PACK = r"llk_unpack_(?!.*init)(A|tilize_block)", r"llk_(matmul_)?pack$"
 MATH = r"llk_math_(eltwise_binary|eltwise_unary_datacopy|matmul|reduce)$|vector$"
 
 

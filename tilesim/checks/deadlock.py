@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from tilesim.checks.report import were
+from tilesim.checks.report import place_of, were
 from tilesim.checks.state import State
 from tilesim.engine.buffers import BufferOperation, ReserveBack, WaitFront
 from tilesim.engine.control import events
@@ -62,7 +62,7 @@ class DeadlockChecks:
             (command for command in chip.dispatcher.active if not command.started.triggered), None
         ):
             lines.append(f"Command {held.number} ({held.handler}) cannot start until these have ended.")
-        lines += self._unheeded(root, blocked)
+        lines += self._unheeded(root, blocked) + self._last_moves(root)
         fix = (
             "Break the cycle: pop or signal before waiting, or give the buffer more pages."
             if is_cycle
@@ -70,6 +70,15 @@ class DeadlockChecks:
         )
         heading = "Deadlock, in a cycle of waits." if is_cycle else "Deadlock."
         raise root.fault("deadlock", f"{heading} {sentences[0]}", "\n".join([*lines, fix]))
+
+    def _last_moves(self, waiter: Processor) -> list[str]:
+        """If a buffer's counts disagree, one of these lines is likely to have the wrong one."""
+        if not isinstance(waiter.stuck_on, BufferOperation):
+            return []
+        ledger = self._ledgers[waiter.stuck_on.buffer]
+        moves = {"push": ledger.back.last_move(), "pop": ledger.front.last_move()}
+        name = ledger.buffer.description
+        return [f"The last {verb} of {name}:\n{place_of(move)}" for verb, move in moves.items() if move]
 
     def _unheeded(self, waiter: Processor, blocked: dict[Processor, Blocked]) -> list[str]:
         """A signal to another of the waiter's semaphores suggests that one side has the wrong one."""

@@ -44,8 +44,8 @@ class Finding:
     def _message(self) -> str:
         parties = [(label, access) for label, access in self.others if access]
         several_commands = any(access.job.command is not self.at.job.command for _, access in parties)
-        lines = [self.problem, _place(self.at, several_commands)]
-        lines += [f"{label}:\n{_place(access, several_commands)}" for label, access in parties]
+        lines = [self.problem, place_of(self.at, several_commands)]
+        lines += [f"{label}:\n{place_of(access, several_commands)}" for label, access in parties]
         return "\n".join([*lines, self.fix]).rstrip()
 
     def _location(self) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def were(number: int) -> str:
     return f"{number:,} {'was' if number == 1 else 'were'}"
 
 
-def _place(access: Access, name_command: bool) -> str:
+def place_of(access: Access, name_command: bool = False) -> str:
     processor, command, place = access.actor.processor, access.job.command, locate(*access.site)
     where = f"  {place}, {processor.kernel} on {processor.core.name}"
     if name_command:
