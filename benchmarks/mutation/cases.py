@@ -7,8 +7,10 @@ import numpy as np
 import tilesim as ts
 from tilesim.kernels import (
     attention,
+    eltwise,
     expression,
     layer_norm,
+    layout,
     matmul,
     reduce,
     softmax,
@@ -96,6 +98,12 @@ CASES = [
     (reduce, {"cores": 4, "form": "tree"}, {}),
     (matmul, {"m": 128, "k": 96, "n": 128, "strategy": "naive"}, {}),
     (collectives, {}, {}),
+    (eltwise, {"a": {"shape": [256, 160]}, "b": {"shape": [256, 160]}}, {}),
+    (layout, {"input": {"shape": [256, 160]}}, {}),
+    (layout, {"op": "tilize", "input": {"shape": [600, 70], **_ROWS}}, {}),
+    (layout, {"op": "untilize", "input": {"shape": [600, 70]}}, {}),
+    (layout, {"op": "reshape", "input": {"shape": [300, 70], **_ROWS}, "shape": [350, 60]}, {}),
+    (layout, {"op": "slice", "input": {"shape": [300, 170]}, "start": [5, 3]}, {}),
     (layer_norm, {"shape": [300, 70]}, {}),
     (layer_norm, {"shape": [64, 128], "shard_shape": [64, 32], "gamma_layout": "row_major"}, {}),
     (softmax, {"shape": [2, 150, 70], "mask": "causal"}, {}),

@@ -94,7 +94,7 @@ def test_version_1_opens(tmp_path, encoding):
         ('"k": [2]', '"k": [2, 1]', r"vertex 2 \(i = 0, j = 1, k = 1\) .* this matrix lacks"),
         ("[0, 2]", "[0]", "no vertex has the block product i = 0, j = 0, k = 2"),
         ('"version": 1', '"version": 2', "its version is 2"),
-        ('"dense_blocks": 2', '"dense_blocks": 3', "dense dimension of 96"),
+        ('"dense_blocks": 2', '"dense_blocks": 3', "dense dimension of up to 96"),
         ("5}\n", "5},\n", "not JSON.* line 10"),
     ],
 )

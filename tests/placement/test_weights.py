@@ -53,7 +53,7 @@ def test_an_operand_prunes_by_the_workloads_block_unless_it_has_its_own(model):
     ("tensor", "told"),
     [
         (None, "5 matrices, and you must name one"),
-        ("up.wieght", r"none is called 'up.wieght'. Among them are 'up.weight' \(3 x 5\)"),
+        ("up.wieght", r"none is called 'up.wieght'. Try 'up.weight' \(3 x 5\)"),
         ("tiny.weight", "is F8_E4M3"),
         ("conv.weight", "a matrix has two dimensions"),
         ("nan.weight", "not a finite number"),

@@ -95,6 +95,14 @@ def test_what_if(saved):
     assert slower == pytest.approx(3 * 768 * 768 * 2 / (12 * 5), rel=0.15)
 
 
+def test_a_what_if_is_not_shown_as_an_error(saved):
+    path = saved(add(time=9000, **{"DEVICE ARCH": "wormhole_b0"}))
+    assert "off by" in repr(ts.predict_profile(path, workers=1))
+    for changes in ({"device": "blackhole"}, {"overrides": {"clock_ghz": 2}}, {"format": "bfloat8_b"}):
+        shown = repr(ts.predict_profile(path, workers=1, **changes))
+        assert "off by" not in shown and "Difference" not in shown
+
+
 def test_only_the_recording_card_keeps_cores_back(saved):
     cells = {"DEVICE ARCH": "wormhole_b0", "AVAILABLE WORKER CORE COUNT": 56}
     path = saved(product("std::nullopt", n=2048, k=32) | cells)

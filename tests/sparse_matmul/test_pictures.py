@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from tilesim.cli import main
@@ -40,6 +41,13 @@ def test_the_density_sweep_finds_where_dense_overtakes(command):
         sparse == command(f"run job.yaml --timing-only --set params.sparse.density=0.05 {options}")["cycles"]
     )
     assert sparse < sweep["dense_cycles"] < full and 0.05 < sweep["crossover"] < 1
+
+
+def test_a_file_is_not_plotted_above_its_own_density(command):
+    np.save("a.npy", np.kron(np.eye(4), np.ones((32, 32))))
+    sweep = command("plot density job.yaml --densities 0.125,0.5,1 --set params.sparse=a.npy --json")
+    assert [point["density"] for point in sweep["points"]] == [0.125, 0.25]
+    assert sweep["points"][0]["cycles"] < sweep["points"][1]["cycles"]
 
 
 def test_a_picture_is_drawn_in_the_terminal_and_as_an_image(command, tmp_path):

@@ -105,10 +105,10 @@ def test_a_bad_sweep_is_refused_before_anything_is_written(sweep, project, text,
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5))))
 def test_the_front_is_the_points_that_nothing_beats(costs):
-    rows = ranked([{"cycles": cycles, "l1_peak_bytes": l1} for cycles, l1 in costs], "cycles")
-    assert [(row["cycles"], row["l1_peak_bytes"]) for row in rows] == sorted(costs)
+    rows = ranked([{"microseconds": time, "l1_peak_bytes": l1} for time, l1 in costs], "microseconds")
+    assert [(row["microseconds"], row["l1_peak_bytes"]) for row in rows] == sorted(costs)
     for row in rows:
-        own = row["cycles"], row["l1_peak_bytes"]
+        own = row["microseconds"], row["l1_peak_bytes"]
         assert row["pareto"] != any(
             other != own and other[0] <= own[0] and other[1] <= own[1] for other in costs
         )

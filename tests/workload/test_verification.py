@@ -53,6 +53,8 @@ def test_sparse_results_are_compared_where_either_has_a_value(kind):
 def test_a_result_that_is_not_numbers_is_refused():
     with pytest.raises(InputError, match="must be real numbers"):
         judged(None, 1, 0)
+    with pytest.raises(InputError, match="must be one array"):
+        judged((np.ones((2, 3)), np.ones(2)), 1, 0)
 
 
 def test_the_message_names_the_rows_and_columns_that_are_wrong():

@@ -113,7 +113,7 @@ class MatrixCalls(StageCalls):
         op: str = "sum",
         dim: str = "row",
     ) -> None:
-        """Reduce a tile into Dst by "sum" or "max". The first row of each face of the scaler weights a sum.
+        """Reduce a tile into Dst by "sum" or "max". For a plain sum, fill the scaler with ones.
 
         `dim="row"` reduces each row into the first column, "col" each column into the first row, and
         "scalar" everything into the first element. As on the card, "mean" is a sum: the scaler holds 1/n.

@@ -212,7 +212,7 @@ def _check_move(call: Access, ledger: Ledger, end: End, moved: int, pages: int) 
             f"and {were(max(end.granted[actor.slot] - moved, 0))} {granted}.",
             call,
             [(f"The last {grant}", end.last_grant(actor))],
-            f"Await {grant}({buffer.index}, {pages}) first. "
+            f"Wait at {grant}({buffer.index}, {pages}) first. "
             "Two such calls do not add up: each gives the total.",
             ledger.ignored,
         ).stop()

@@ -273,7 +273,7 @@ def _check_waited(access: Access, ledger: Ledger, start: int, end: int) -> None:
         f"This reads page {page} from the front of {buffer.description}, and {were(waited)} waited for.",
         access,
         [("The last cb_wait_front", front.last_grant(access.actor))],
-        f"Await cb_wait_front({buffer.index}, {abs(page) + 1}) first. Tiles count from 0 at the front, "
+        f"Wait at cb_wait_front({buffer.index}, {abs(page) + 1}) first. Tiles count from 0 at the front, "
         "which every pop moves.",
         buffer.description.ignore,
     ).stop()

@@ -103,7 +103,7 @@ def barrier_advice(transfer: Access) -> str:
         return (
             f"The transfer is on NoC {noc}, and the barrier after it on NoC {1 - noc}: use {call}(noc={noc})."
         )
-    advice = f"Await {call}() after the transfer, which is on NoC {noc}."
+    advice = f"Wait at {call}() after the transfer, which is on NoC {noc}."
     if transfer.kind is SEND:
         advice += " To reuse the source, noc_async_writes_flushed() is enough."
     if transfer.kind in (SEND, DELIVER) and _passed(transfer, AtomicBarrier, noc):

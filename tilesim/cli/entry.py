@@ -38,10 +38,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
             with contextlib.suppress(OSError):
                 print_json({"error": error_json(error), **fields}) if as_json else sys.stdout.flush()
             with contextlib.suppress(OSError):
-                print(*(f"warning: {each}\n\n" for each in earlier), sep="", end="", file=sys.stderr)
-                print(f"error: {error}", file=sys.stderr)
+                print(*(f"warning: {_named(each)}\n\n" for each in earlier), sep="", end="", file=sys.stderr)
+                print(f"error: {_named(error) if isinstance(error, KernelError) else error}", file=sys.stderr)
     _drop_unwritable_output()
     return status
+
+
+def _named(fault: TilesimError) -> str:
+    """The manual lists a kernel's faults by code, and an `ignore` comment needs it."""
+    return f"{fault}\nThe code of this fault is {fault.code}."
 
 
 def _invoke(words: list[str]) -> int:

@@ -47,7 +47,7 @@ def predict_profile(
     )
     workers = cpu_count() if workers is None else whole_number(workers, "workers")
     rows = read_profile(Path(file).expanduser())
-    if device is None and not (device := next(filter(None, map(recorded_on, rows)), None)):
+    if device is None and not (device := next((row.card for row in rows if row.card), None)):
         raise InputError("usage", f"{file} does not say which card recorded it. Name a device.")
     spec = load_device(device, **overrides or {})
 
@@ -65,21 +65,12 @@ def predict_profile(
             keys[kind] = key
     outcomes |= _simulate_all(jobs, workers, progress or (lambda *_: None))
     predictions = [outcomes[keys[repr(row.cells)]] for row in rows]
-    return report_of(rows, predictions, spec, changes, len(jobs))
-
-
-def recorded_on(row: Row) -> str | None:
-    """The smallest preset that the row could have run on."""
-    architecture = row.cells.get("DEVICE ARCH", "").lower()
-    if "blackhole" in architecture:
-        offered = row.count("AVAILABLE WORKER CORE COUNT")
-        return "blackhole_p100" if offered and offered <= 110 else "blackhole"
-    return "wormhole" if "wormhole" in architecture else None
+    return report_of(rows, predictions, spec, changes, len(jobs), overrides or {})
 
 
 def as_offered(device: DeviceSpec, row: Row) -> DeviceSpec:
     """A card may keep rows or columns of cores back. Any chip but the row's own offers them all."""
-    offered, card, (width, height) = row.count("AVAILABLE WORKER CORE COUNT"), recorded_on(row), device.grid
+    offered, card, (width, height) = row.count("AVAILABLE WORKER CORE COUNT"), row.card, device.grid
     if not (card and offered and offered < device.core_count and device.grid == load_device(card).grid):
         return device
     if offered % width == 0:

@@ -44,6 +44,15 @@ class Row:
     cells: dict[str, str]
 
     @property
+    def card(self) -> str | None:
+        """The smallest preset that the row could have run on."""
+        architecture = self.cells.get("DEVICE ARCH", "").lower()
+        if "blackhole" in architecture:
+            offered = self.count("AVAILABLE WORKER CORE COUNT")
+            return "blackhole_p100" if offered and offered <= 110 else "blackhole"
+        return "wormhole" if "wormhole" in architecture else None
+
+    @property
     def is_signpost(self) -> bool:
         return self.cells.get("OP TYPE", "").lower() == "signpost"
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -26,6 +26,7 @@ def report_of(
     device: DeviceSpec,
     changes: Changes,
     simulations: int,
+    overrides: Mapping[str, Any],
 ) -> Report:
     ops = [
         {
@@ -42,7 +43,14 @@ def report_of(
     ]
     calls = [op for op, row in zip(ops, rows, strict=True) if not row.is_signpost]
     kinds = [{"op": group[0]["op"], **_total(group)} for group in _grouped(calls, lambda op: op["op"])]
-    fields = {"device": device.name, "changes": changes._asdict(), "simulations": simulations}
+    changed = changes._asdict() | dict(overrides)
+    is_changed = any(value is not None for name, value in changed.items() if name != "context")
+    fields = {
+        "device": device.name,
+        "changes": changed,
+        "as_recorded": not is_changed and all(row.card in (None, device.name) for row in rows),
+        "simulations": simulations,
+    }
     return Report(fields | {"total": _total(calls), "kinds": kinds, "ops": ops}, _draw)
 
 
@@ -80,7 +88,7 @@ def _grouped(ops: Sequence[Fields], key: Callable[[Fields], Hashable]) -> list[l
 
 
 def _draw(report: Report) -> RenderableType:
-    heading = "calls", "predicted", "measured", "off by", "limit"
+    heading = "calls", "predicted", "measured", "off by" if report.as_recorded else "change", "limit"
     parts = [(f"Prediction for {report.device}", pairs(_summary(report)))]
     if report.total["simulated"]:
         kinds = [(_name(kind), *_figures(kind)) for kind in report.kinds if kind["simulated"]]
@@ -111,14 +119,22 @@ def _draw(report: Report) -> RenderableType:
 
 def _summary(report: Report) -> Iterator[tuple[str, str]]:
     total = report.total
-    if changed := [f"{name.replace('_', ' ')} {value}" for name, value in report.changes.items() if value]:
+    if changed := [f"{name}={value}" for name, value in report.changes.items() if value is not None]:
         yield "With", ", ".join(changed)
     yield "Simulated", f"{total['simulated']:,} of {total['calls']:,} calls"
     if total["predicted_ns"]:
         yield "Predicted", f"{_microseconds(total['predicted_ns'])} µs in kernels"
     if total["measured_ns"]:
-        yield "Measured", f"{_microseconds(total['measured_ns'])} µs for the same calls"
-    if total["mean_error"] is not None:
+        yield (
+            "Measured",
+            f"{_microseconds(total['measured_ns'])} µs for the same calls, as they were recorded",
+        )
+    if total["measured_ns"] and not report.as_recorded:
+        yield (
+            "Note",
+            "Some of the change is tilesim's own error. Compare with a prediction that changes nothing.",
+        )
+    elif total["mean_error"] is not None:
         yield "Difference", f"{total['mean_error']:.1%} for a call, on average"
     if total["left_out_ns"]:
         yield "Left out", f"{_microseconds(total['left_out_ns'])} µs, as measured"

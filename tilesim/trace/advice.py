@@ -156,7 +156,7 @@ def _on_latency(evidence: Evidence) -> Advice:
     each = np.isin(own, trace.transfers.event).sum() / max(1, barriers)
     if barriers >= _REPEATED and each < _FEW_TRANSFERS:
         yield (
-            f"The kernel at {trace.site_of(worst)} waits out a whole journey for every "
+            f"The kernel at {trace.site_of(worst)} waits for a round trip after every "
             f"{'transfer' if each <= 1 else f'{each:.2g} transfers'}. Issue more before each barrier, "
             "with the buffer pages to hold them."
         )

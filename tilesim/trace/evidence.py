@@ -69,9 +69,12 @@ class Evidence:
         if self.limits["launch"] >= self.running or not self.trace.cycles:
             return "launch"
         top = max((name for name in LIMITS if name != "launch"), key=self.limits.__getitem__)
-        overlap = max((self.saving(turns) for turns in self.turns), default=0) / self.running
-        if overlap >= (TURNS_MATTER if top in ("latency", "synchronisation") else _TURNS_BIND):
-            return "buffer"
+        for turns in self.turns:
+            # A double buffer overlaps already, and more pages only smooth out bursts.
+            is_single = any(buffer.pages < 2 * wanted for buffer, wanted in turns.full.values())
+            least = TURNS_MATTER if is_single and top in ("latency", "synchronisation") else _TURNS_BIND
+            if self.saving(turns) >= least * self.running:
+                return "buffer"
         is_saturated = self.bank_cycles.max(initial=0) >= SATURATED * self.running
         return "dram" if is_saturated and top in ("link", "latency") else top
 

@@ -7,10 +7,13 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from tilesim.blocked import Rates
 from tilesim.errors import InputError
 from tilesim.numerics import TILE
 from tilesim.reports.chart import Chart, Series
+from tilesim.sparse import to_blocks
 from tilesim.workload.job import Job
 from tilesim.workload.loader import library, opened
 from tilesim.workload.operands import SparseOperand
@@ -77,8 +80,9 @@ def density_sweep(job: Job, densities: Sequence[float]) -> tuple[Fields, Chart, 
     params: Any = job.params
     if not (isinstance(getattr(params, "sparse", None), SparseOperand) and hasattr(params, "placement")):
         raise InputError("usage", "A density sweep needs the sparse_matmul workload, or a copy of it.")
-    points = []
-    for done, density in enumerate(sorted(set(densities))):
+    most = _own_density(params) if params.sparse.file else 1
+    points, densities = [], sorted({min(density, most) for density in densities})
+    for done, density in enumerate(densities):
         show_progress("Densities", done, len(densities))
         pruned = params.sparse.model_copy(update={"density": density})
         run = _timed(replace(job, params=params.model_copy(update={"sparse": pruned, "compare": ()})))
@@ -108,7 +112,16 @@ def density_sweep(job: Job, densities: Sequence[float]) -> tuple[Fields, Chart, 
         verdict = f"Sparse is faster up to a density of about {crossover:.2g}."
     else:
         verdict = f"Sparse is faster at {len(wins)} of these {len(points)} densities."
+    if densities[-1] == most < 1:
+        verdict += f" The matrix itself has a density of {most:.2g}, so none above that was tried."
     return {"points": points, "dense": name, "dense_cycles": dense, "crossover": crossover}, chart, verdict
+
+
+def _own_density(params: Any) -> float:
+    """The share of a file's blocks that are present. Pruning cannot raise it."""
+    whole, block = params.sparse.model_copy(update={"density": None}), params.sparse.block or params.block
+    blocks = to_blocks(whole.load(np.random.default_rng(), block=block), block)
+    return max(len(blocks.rows), 1) / math.prod(blocks.grid)
 
 
 def _dense_cycles(job: Job, m: int, k: int, n: int) -> dict[str, int]:

@@ -41,7 +41,13 @@ def as_numbers(value: Any, name: str) -> Any:
     value = value() if callable(value) else value
     if is_sparse(value):
         return value
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        problem = (
+            f"An Outcome's {name} must be one array. Flatten several, and join them with np.concatenate."
+        )
+        raise InputError("bad_workload", problem) from None
     if not np.can_cast(array.dtype, np.float64, "same_kind"):
         raise InputError(
             "bad_workload", f"An Outcome's {name} must be real numbers, not {type(value).__name__}."

@@ -79,8 +79,8 @@ class SchedulePlan(Plan):
         )
 
         lists, cores, steps = Lists(), list(self._jobs), count if self._is_sampled else 1
-        # The source says how its sparse x dense uses the NoCs. Its sampled product reads at NoC 0's rate.
-        brought = ((LEFT, RIGHT), ()) if self._is_sampled else ((RIGHT,), (LEFT,))
+        # The card read these faster than NoC 1 can bring half of the bytes, going by its DRAM benchmarks.
+        brought = ((LEFT, RIGHT), ()) if self._is_sampled or self.name == "direct" else ((RIGHT,), (LEFT,))
         forwarded = SCHEDULES.index(self.name)  # operands
         words = (
             *(mover_lists(self._jobs, each, forwarded, noc) for noc, each in enumerate(brought)),

@@ -1,7 +1,7 @@
 """The kernels of the card's programs. A core makes one block of the result after another.
 
-In sparse x dense, the reader brings the right operand on NoC 0, and the writer brings the left one and stores
-results on NoC 1. In a sampled product, the reader brings both.
+The reader brings the right operand on NoC 0, and the writer stores results on NoC 1. The writer brings the
+left operand if sparse x dense forwards it, and otherwise the reader does.
 Every tensor is interleaved a tile at a time, and each input buffer holds two blocks.
 """
 
@@ -15,6 +15,8 @@ from ..lists import ComputeList, Listed, MoverList, Word, fetch_for_compute
 LEFT, RIGHT, MASK, PARTIALS, UNMASKED = range(5)
 LISTS = READER_LIST, WRITER_LIST, COMPUTE_LIST = 5, 6, 7
 OUT = 16
+# Fitted. The source waits once a block, but with so many reads queued the simulated NoC starves the top rows.
+_READS_PER_BARRIER = 16
 
 # A mover's list has a job for each block of the result: the number of its entries, its first page of the
 # result, and then each entry's page and LINK for each operand. Compute's list has each job's number of steps.
@@ -112,11 +114,12 @@ async def _bring(k: ts.Dataflow, args: Arguments, cb: int, page: int, link: int)
 
 async def _read(k: ts.Dataflow, walk: Walk, first: int, address: int) -> None:
     tensor, size = walk.tensor, walk.tensor.page_bytes
-    for row in range(first, first + walk.height * walk.pitch, walk.pitch):
-        for page in range(row, row + walk.width):
+    pages = [first + row * walk.pitch + column for row in range(walk.height) for column in range(walk.width)]
+    for start in range(0, len(pages), _READS_PER_BARRIER):
+        for page in pages[start : start + _READS_PER_BARRIER]:
             k.noc_async_read_page(page, tensor, address)
             address += size
-    await k.noc_async_read_barrier()
+        await k.noc_async_read_barrier()
 
 
 async def compute(k: ts.Compute, args: Arguments, lists: tuple[Listed, ...]) -> None:

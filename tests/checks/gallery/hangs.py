@@ -140,7 +140,9 @@ def increment_unacknowledged_at_return(b, bug):
 
 
 @fault(
-    "source_in_use", "its own copy", "Await noc_async_write_barrier() after the transfer, which is on NoC 0."
+    "source_in_use",
+    "its own copy",
+    "Wait at noc_async_write_barrier() after the transfer, which is on NoC 0.",
 )
 def loopback_flag_cleared_after_a_flush(b, bug):
     async def reader(k):

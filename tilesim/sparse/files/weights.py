@@ -44,7 +44,8 @@ def _chosen(source: Source, shapes: dict[str, list[int]], name: str | None) -> s
     near = difflib.get_close_matches(name or "", matrices, _MOST_NAMES) or matrices[:_MOST_NAMES]
     problem = "you must name one as the `tensor`" if name is None else f"none is called {name!r}"
     listed = ", ".join(f"{key!r} ({shapes[key][0]} x {shapes[key][1]})" for key in near)
-    raise source.error(f"it holds {len(matrices):,} matrices, and {problem}. Among them are {listed}.")
+    held = f"{len(matrices):,} matrices" if matrices[1:] else "one matrix"
+    raise source.error(f"it holds {held}, and {problem}. Try {listed}.")
 
 
 def _tensor(source: Source, file: Any, name: str) -> NDArray[Any]:

@@ -90,8 +90,8 @@ class SavedPlacement:
         if (saved.mode, saved.dense_blocks) != (product.mode, product.free):
             length = saved.dense_blocks * saved.dense_block
             raise self._error(
-                f"it is for mode {saved.mode} and a dense dimension of {length:,}, and this product has "
-                f"{product.mode} and {product.free * saved.dense_block:,}."
+                f"it is for mode {saved.mode} and a dense dimension of up to {length:,}, and this product "
+                f"has {product.mode} and up to {product.free * saved.dense_block:,}."
             )
         for number, each in enumerate(vertices):
             if each.core >= cores:

@@ -12,13 +12,14 @@ def ranked(rows: list[Row], figure: str) -> list[Row]:
     return [row | {"pareto": _costs(row) in front} for row in passed] + failed
 
 
-def _costs(row: Row) -> tuple[int, int]:
-    return row["cycles"], row["l1_peak_bytes"]
+def _costs(row: Row) -> tuple[float, int]:
+    """Time rather than cycles, since the points may have different clocks."""
+    return row["microseconds"], row["l1_peak_bytes"]
 
 
-def _pareto_front(costs: set[tuple[int, int]]) -> set[tuple[int, int]]:
-    front: list[tuple[int, int]] = []
-    for cycles, l1_bytes in sorted(costs):
+def _pareto_front(costs: set[tuple[float, int]]) -> set[tuple[float, int]]:
+    front: list[tuple[float, int]] = []
+    for time, l1_bytes in sorted(costs):
         if not front or l1_bytes < front[-1][1]:
-            front.append((cycles, l1_bytes))
+            front.append((time, l1_bytes))
     return set(front)

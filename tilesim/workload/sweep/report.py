@@ -27,14 +27,14 @@ def _parts(rows: list[Row], figure: str, top: int, reused: int) -> Iterator[Rend
     )
     if passed:
         best = passed[0]
-        front = sorted((row for row in passed if row["pareto"]), key=lambda row: row["cycles"])
+        front = sorted((row for row in passed if row["pareto"]), key=lambda row: row["microseconds"])
         yield _table(passed[:top], figure)
         yield from _remainder(len(passed) - top)
         yield Text.assemble((f"\nBest by {label(figure)}: ", "bold"), _settings(best))
         time = elapsed(best["cycles"], best["microseconds"])
         yield f"  {time}, peak L1 {exact_size(best['l1_peak_bytes'])}"
-        yield Text("\nPareto front of cycles against peak L1 (*)", "bold")
-        yield _table(front[:top], "cycles")
+        yield Text("\nPareto front of time against peak L1 (*)", "bold")
+        yield _table(front[:top], figure)
         yield from _remainder(len(front) - top)
         yield ""
         yield _Plot(passed)
