@@ -5,7 +5,7 @@ import re
 import pytest
 
 import tilesim as ts
-from tests.manual.pages import MEASURED, PAGES, ROOT, current_page
+from tests.manual.pages import PAGES, ROOT, current_page
 from tests.surface.codes import error_codes
 
 REFERENCE = ROOT / "docs" / "reference"
@@ -42,9 +42,7 @@ def test_a_pages_examples_run_and_its_lists_and_output_are_current(page, tmp_pat
 @pytest.mark.parametrize(
     "page", [*PAGES, ROOT / "CHANGELOG.md", *sorted((ROOT / "lessons").glob("*.md"))], ids=name_of
 )
-def test_links_lead_to_files_and_headings(page, request):
-    if page in MEASURED:
-        request.applymarker(pytest.mark.xfail(reason="it links to pages that have moved to docs/reference"))
+def test_links_lead_to_files_and_headings(page):
     links = re.findall(r"\]\(([^)]+)\)", re.sub(r"`[^`]*`", "", without_blocks(page)))
     assert [link for link in links if "://" not in link and not leads_somewhere(page, link)] == []
 

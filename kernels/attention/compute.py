@@ -75,9 +75,7 @@ class Flash:
         self.room = 4 if plan.params.fp32_dest_acc_en else 8
         self.pages = dict.fromkeys([*MAXIMA, SUMS], self.rows) | {TOTALS: self.rows * plan.depth}
         height, _ = subblock(self.rows, plan.k_chunk, self.room)
-        self.groups = [
-            range(top, top + height) for top in range(0, self.rows, height)
-        ]  # of rows, for one Dst
+        self.groups = [range(top, top + height) for top in range(0, self.rows, height)]  # each fits Dst
         self.maxima, self.earlier = MAXIMA
         self.has_earlier = False
 

@@ -195,9 +195,7 @@ class LaunchTiming(Section):
     processor_cycles: Cycles  # for each of a core's five processors that the handler starts
     core_cycles: Cycles  # for each core, where the dispatcher tells them one by one
     warm_up_cycles: Cycles  # when a core runs the program for the first time
-    start_cycles: (
-        Cycles  # of all those, what the profiler counts: the spread of the starts, and fetching code
-    )
+    start_cycles: Cycles  # the part that the profiler counts: the spread of the starts, and fetching code
 
 
 class DeviceSpec(Section):

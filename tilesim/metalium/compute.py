@@ -67,9 +67,7 @@ class ComputeExecution(VectorRoutines):
         self._fronts: dict[int, int] = {}  # the page at each buffer's front, once the calls so far have run
         self._backs: dict[int, int] = {}
         self._has_packed = False  # since the packer took Dst
-        self._moved: dict[
-            tuple[int, bool], int
-        ] = {}  # by how many pages, where the kernel has moved a pointer
+        self._moved: dict[tuple[int, bool], int] = {}  # the pages by which the kernel has moved a pointer
 
     def _boot(self) -> None:
         if any(

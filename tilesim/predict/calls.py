@@ -63,9 +63,8 @@ class Call:
 
     @cached_property
     def outputs(self) -> list[Operand]:
-        return (
-            self._operands("OUTPUT") if self.row.operands("OUTPUT") else self.inputs[:1]
-        )  # it works in place
+        """An operation that lists none works in place."""
+        return self._operands("OUTPUT") if self.row.operands("OUTPUT") else self.inputs[:1]
 
     def first(self, count: int) -> list[Operand]:
         if len(self.inputs) < count:

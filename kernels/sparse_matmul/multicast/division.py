@@ -60,9 +60,8 @@ def _divide_sampled(problem: Problem, layout: Layout) -> Division:
             left_slot, right_slot, piece = _ranks(y)[row], _ranks(x)[column], {}
             for seat in product(range(layout.across), range(layout.down)):
                 own = np.flatnonzero((x[column] == seat[0]) & (y[row] == seat[1]))
-                own = own[
-                    np.argsort(np.maximum(left_slot[own], right_slot[own]), kind="stable")
-                ]  # as they come
+                arrival = np.maximum(left_slot[own], right_slot[own])
+                own = own[np.argsort(arrival, kind="stable")]
                 words = list(map(OUTPUT.pack, left_slot[own].tolist(), right_slot[own].tolist()))
                 piece[seat] = Pass(
                     (lefts[seat[1]], rights[seat[0]], lists.add(words)),

@@ -33,9 +33,8 @@ class Port:
         self.processor = processor
         self.noc_bytes = self.dram_bytes = 0  # of the kernel that is running
         self.deliveries = 0  # changes that it has made to other nodes
-        self.own_copies = self.own_copy_at = (
-            0  # multicasts on their way to its own core, and the last to land
-        )
+        self.own_copies = 0  # multicasts on their way to its own core
+        self.own_copy_at = 0  # when the last of those landed
         self._fabric = fabric
         self._orders = fabric.network.orders
         self._issuer = 2 * processor.core.index + (processor.role == "writer")

@@ -90,9 +90,7 @@ class Processor:
         self.site: Site = NOWHERE  # of the operation that it is running, or ran last
         self.blocked_on: Operation | None = None
         self.busy = False
-        self.zones: dict[
-            str, tuple[int, int]
-        ] = {}  # how often this kernel has left each, and its cycles there
+        self.zones: dict[str, tuple[int, int]] = {}  # how often it has left each, and its cycles there
         self.open_zones: list[int] = []  # when it entered those that it is in
         self.observed = observers.any
         self._began = 0

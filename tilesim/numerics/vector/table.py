@@ -57,9 +57,7 @@ def _arithmetic() -> Iterator[VectorFunction]:
     yield _with_scalar("sub_unary_tile", np.subtract)
     yield _with_scalar("rsub_unary_tile", lambda x, scalar: scalar - x, rounding="even")
     yield _with_scalar("mul_unary_tile", np.multiply)
-    yield _with_scalar(
-        "div_unary_tile", lambda x, scalar: x * (1 / np.float32(scalar))
-    )  # the host inverts it
+    yield _with_scalar("div_unary_tile", lambda x, scalar: x * (1 / np.float32(scalar)))  # as the host does
     yield _of_two("add_binary_tile", np.add, "binary")
     yield _of_two("sub_binary_tile", np.subtract, "binary")
     yield _of_two("rsub_binary_tile", lambda a, b: b - a, "binary")
