@@ -103,7 +103,7 @@ CASES = [
     (layout, {"op": "tilize", "input": {"shape": [600, 70], **_ROWS}}, {}),
     (layout, {"op": "untilize", "input": {"shape": [600, 70]}}, {}),
     (layout, {"op": "reshape", "input": {"shape": [300, 70], **_ROWS}, "shape": [350, 60]}, {}),
-    (layout, {"op": "slice", "input": {"shape": [300, 170]}, "start": [5, 3]}, {}),
+    (layout, {"op": "slice", "input": {"shape": [300, 170]}, "start": [5, 3], "stop": [290, 160]}, {}),
     (layer_norm, {"shape": [300, 70]}, {}),
     (layer_norm, {"shape": [64, 128], "shard_shape": [64, 32], "gamma_layout": "row_major"}, {}),
     (softmax, {"shape": [2, 150, 70], "mask": "causal"}, {}),
