@@ -46,7 +46,7 @@ class Polls:
         for suspect in self.suspects.get(actor, ()):
             suspect.looked_since |= word in suspect.words and actor.processor.now >= suspect.written_at
         if tested:
-            self._acquit(actor)
+            self._acquit(actor, word)
 
     def watcher(self, load: Access, address: int, data: bytes) -> Callable[[Any], Any] | None:
         """What to pass a short load's value through, if it matters whether the kernel tests it."""
@@ -73,6 +73,10 @@ class Polls:
             self._polling[actor] = actor.job
         self._acquit(actor)
 
-    def _acquit(self, actor: Actor) -> None:
-        if remaining := [suspect for suspect in self.suspects.pop(actor, ()) if not suspect.looked_since]:
+    def _acquit(self, actor: Actor, word: Word | None = None) -> None:
+        """A wait for one word says nothing of a load of another."""
+        suspects = self.suspects.pop(actor, ())
+        if remaining := [
+            each for each in suspects if not each.looked_since or word not in (None, *each.words)
+        ]:
             self.suspects[actor] = remaining
