@@ -43,13 +43,15 @@ class Dst:
     A call that the card would make nonsense of, such as a float function of integers, raises `FormatError`.
     """
 
-    def __init__(self, arithmetic: Arithmetic, tiles: int | None = None) -> None:
+    def __init__(
+        self, arithmetic: Arithmetic, tiles: int | None = None, workers: Workers | None = None
+    ) -> None:
         self._arithmetic = arithmetic
         tiles = min(tiles or (4 if arithmetic.wide else 8), MOST_TILES)
         self._words = np.zeros((tiles, TILE, TILE), np.int32)
         # FLOAT or an integer format's name, for each tile. None is for the zeros that it began with.
         self._kinds: list[str | None] = [None] * tiles
-        self._products = Products(arithmetic)
+        self._products = Products(arithmetic, workers.spoilt if workers else [])
         self._last_pack: Pending | None = None  # which must see the tiles as they are
 
     def copy(self, index: int, tile: Bytes, format: Format, *, unpack_to_dest: bool = False) -> None:

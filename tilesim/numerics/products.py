@@ -17,10 +17,11 @@ _TILE_BYTES = 4096
 class Products:
     """Those that are still to be made, in order. `count` is how many tile products they come to."""
 
-    __slots__ = ("_blocks", "_pages", "_targets", "arithmetic", "count")
+    __slots__ = ("_blocks", "_pages", "_spoilt", "_targets", "arithmetic", "count")
 
-    def __init__(self, arithmetic: Arithmetic) -> None:
-        self.arithmetic = arithmetic
+    def __init__(self, arithmetic: Arithmetic, spoilt: list[int]) -> None:
+        """`spoilt` is told how many sums Wormhole's adder spoils. Threads can share a list."""
+        self.arithmetic, self._spoilt = arithmetic, spoilt
         self._clear()
 
     def add(
@@ -60,7 +61,8 @@ class Products:
         self._clear()
 
         def make() -> None:
-            multiply_blocks(blocks, pages, self.arithmetic)
+            if count := multiply_blocks(blocks, pages, self.arithmetic):
+                self._spoilt.append(count)
             targets.clear()  # only now may their memory be freed
 
         return make

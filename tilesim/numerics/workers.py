@@ -46,12 +46,13 @@ class Workers:
         self._started: deque[tuple[Future[None] | None, list[Pending]]] = deque()
         self._products: Products | None = None  # of the batch that is being gathered
         self._packs: list[Pending] = []
+        self.spoilt: list[int] = []  # counts of the simulation's sums that Wormhole's adder got wrong
 
     def after(self, products: Products, pack: Callable[[], bytes]) -> Pending:
         """Take over the products, and call `pack` once they and all that was asked for earlier are made."""
         if self._products and self._products.arithmetic != products.arithmetic:
             self._start(self._threads > 0)
-        self._products = self._products or Products(products.arithmetic)
+        self._products = self._products or Products(products.arithmetic, self.spoilt)
         self._products.take(products)
         self._packs.append(pending := Pending(self, pack))
         if (self._products.count + len(self._packs)) * products.arithmetic.phases >= _BATCH:

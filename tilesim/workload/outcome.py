@@ -49,7 +49,7 @@ class Outcome:
         return not judge(self)[1].problem
 
 
-def judge(outcome: Outcome) -> tuple[Any, Verdict]:
+def judge(outcome: Outcome, spoilt: Sequence[int] = ()) -> tuple[Any, Verdict]:
     """The result, which is left in bands if it came so, and the verdict on it."""
 
     def value_of(name: str) -> Any:
@@ -59,7 +59,7 @@ def judge(outcome: Outcome) -> tuple[Any, Verdict]:
 
     result, reference = value_of("result"), value_of("reference")
     tolerance = None if isinstance(reference, Expectation) else value_of("tolerance")
-    return result, verify(result, reference, tolerance)
+    return result, verify(result, reference, tolerance, spoilt)
 
 
 def _holds(items: object, kind: type) -> bool:

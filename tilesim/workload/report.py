@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from tilesim.engine.time import WORK
-from tilesim.quantities import elapsed, exact_size
+from tilesim.quantities import counted, elapsed, exact_size
 from tilesim.reports.heat_map import HeatMap
 from tilesim.reports.sections import columns, pairs, sections, table, zone_section
 from tilesim.reports.wording import label, shown
@@ -40,6 +40,12 @@ def _headlines(run: Fields) -> Iterator[tuple[str, RenderableType]]:
             f", but {count:,} of the values {'is' if count == 1 else 'are'} infinite, as in the reference"
         )
         yield "result", Text.assemble(("verified", "green"), exact, infinite if count else "")
+        if faults := run["adder_faults"]:
+            cause = f"A fault in Wormhole's 32-bit adder spoilt {counted(faults, 'sum')}"
+            yield (
+                "except",
+                Text(f"{cause}, as it would on the card. Each can leave a value far off.", "yellow"),
+            )
     else:
         verdict = "WRONG" if run["error"]["code"] == WRONG else "NOT VERIFIED"
         yield "result", Text.assemble((verdict, "bold red"), f": {run['error']['message']}")

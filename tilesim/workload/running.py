@@ -28,7 +28,7 @@ from tilesim.workload.reads import watching_reads
 from tilesim.workload.report import draw
 from tilesim.workload.verification import as_numbers
 
-_MEASURES = "max_error", "relative_error", "pcc", "tolerance_used", "infinities"
+_MEASURES = "max_error", "relative_error", "pcc", "tolerance_used", "infinities", "adder_faults"
 _OF_A_CORE = "x", "y", "l1_peak_bytes", "l1_contents", "kernels"
 
 
@@ -92,7 +92,9 @@ def finished(session: Session, fields: dict[str, Any]) -> Report:
 
 def findings(session: Session, outcome: Outcome | None, about: dict[str, Any]) -> tuple[dict[str, Any], Any]:
     device, summary = session.device, session.summary()
-    result, verdict = judge(outcome) if outcome and session.values else (None, None)
+    result, verdict = (
+        judge(outcome, session._chip.workers.spoilt) if outcome and session.values else (None, None)
+    )
     fields = about | {
         "device": {name: getattr(device, name) for name in ("name", "grid", "clock_ghz", "l1_free_bytes")},
         "timing_only": not session.values,

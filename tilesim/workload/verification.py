@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,12 +13,15 @@ from tilesim.bounds.expectation import Expectation, Part, dense_band, is_sparse,
 from tilesim.bounds.intervals import Array
 from tilesim.errors import InputError
 from tilesim.host.banded import Banded, bands
+from tilesim.numerics import TILE
+from tilesim.quantities import counted
 from tilesim.workload.distance import Distance
 
 WRONG, UNVERIFIABLE = "wrong_result", "unverifiable_result"
 
 _CHUNK = 2**15  # elements compared at a time, so that their copies stay in the processor's cache
 _MOST_RUNS = 4
+_MOST_EXCUSED = 2**16
 _RARE = 0.01  # the share of the values that may underflow, as some do in any real data
 _CANCELLED = 2.0**-20  # a reference this small beside its terms is zero
 
@@ -34,6 +37,7 @@ class Verdict:
     pcc: float = math.nan
     tolerance_used: float = math.nan  # the largest ratio of an error to its bound
     infinities: int = 0  # that the reference has too
+    adder_faults: int = 0  # sums that Wormhole's adder got wrong, as it does on the card
 
 
 def as_numbers(value: Any, name: str) -> Any:
@@ -55,8 +59,11 @@ def as_numbers(value: Any, name: str) -> Any:
     return array
 
 
-def verify(result: Any, reference: Any, tolerance: Any = 0.0) -> Verdict:
-    """Each is an array, a sparse matrix or a `Banded`. A reference may be an `Expectation` too."""
+def verify(result: Any, reference: Any, tolerance: Any = 0.0, spoilt: Sequence[int] = ()) -> Verdict:
+    """Each is an array, a sparse matrix or a `Banded`. A reference may be an `Expectation` too.
+
+    `spoilt` counts the sums that the chip's adder got wrong. It is complete once the result has been read.
+    """
     shape = reference.shape
     if result.shape != shape:
         return Verdict(f"The result has shape {result.shape}, but the reference has {shape}.")
@@ -65,7 +72,7 @@ def verify(result: Any, reference: Any, tolerance: Any = 0.0) -> Verdict:
     is_bounded = isinstance(reference, Expectation)
     for part in reference._parts(result) if is_bounded else _within(result, reference, tolerance):
         tally.add(part)
-    return tally.verdict()
+    return tally.verdict(sum(spoilt))
 
 
 def _within(result: Any, reference: Any, tolerance: Any) -> Iterator[Part]:
@@ -105,6 +112,7 @@ class _Tally:
         self._distance = Distance()
         self._size = self._wrong = self._unbounded = self._infinities = 0
         self._spoilt: defaultdict[int, set[int]] = defaultdict(set)  # the wrong values' indices, by axis
+        self._tiles: set[tuple[int, ...]] = set()  # that hold wrong values, while those are few
         self._most_used, self._worst = 0.0, (0.0, "")
         self._doubt = ""
         self._zeros_would_fail = self._has_values = False
@@ -154,6 +162,8 @@ class _Tally:
         indices = [np.broadcast_to(axis, part.found.shape)[at] for axis in part.place]
         for axis, along in enumerate(indices):
             self._spoilt[axis].update(np.unique(along).tolist())
+        if self._wrong <= _MOST_EXCUSED:
+            self._tiles.update(zip(*indices[:-2], *(along // TILE for along in indices[-2:]), strict=True))
         worst = int(used.argmax())
         if not self._worst[1] or used[worst] > self._worst[0]:
             found, reference, low, high = (
@@ -165,16 +175,19 @@ class _Tally:
             place = [int(along[worst]) for along in indices]
             self._worst = float(used[worst]), f"at {place}, is {found:.7g} and should be {should}"
 
-    def verdict(self) -> Verdict:
-        distance = self._distance
+    def verdict(self, spoilt: int) -> Verdict:
+        """The adder's fault excuses one value each time, but not a cluster such as a lost product leaves."""
+        distance, is_wrong = self._distance, self._wrong > min(spoilt, 2 * len(self._tiles))
+        hint = f" Wormhole's adder spoilt {counted(spoilt, 'sum')} on the way. Compare with Blackhole."
         return Verdict(
-            self._error() if self._wrong else self._reason_for_doubt(),
-            WRONG if self._wrong else UNVERIFIABLE,
+            self._error() + hint * bool(spoilt) if is_wrong else self._reason_for_doubt(),
+            WRONG if is_wrong else UNVERIFIABLE,
             distance.largest,
             distance.relative,
             distance.correlation,
             math.nan if self._unbounded else self._most_used,
             self._infinities,
+            spoilt,
         )
 
     def _error(self) -> str:

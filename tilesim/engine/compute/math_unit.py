@@ -30,7 +30,7 @@ class AcquireDst(Handover):
         if self.halves == 2:
             registers.empty_halves.popleft()
         processor.stall(registers.empty_halves.popleft(), DST)
-        registers.math_half = Half(self.arithmetic, self.tiles)
+        registers.math_half = Half(self.arithmetic, self.tiles, registers.workers)
         return False
 
 

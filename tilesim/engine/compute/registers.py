@@ -13,17 +13,17 @@ from tilesim.numerics import Arithmetic, Dst, Format, Workers
 class Half:
     """An acquired half of Dst or, in full sync, all of it."""
 
-    __slots__ = ("_arithmetic", "_tiles", "_values", "skipped")
+    __slots__ = ("_arithmetic", "_tiles", "_values", "_workers", "skipped")
 
-    def __init__(self, arithmetic: Arithmetic, tiles: int) -> None:
-        self._arithmetic, self._tiles = arithmetic, tiles
+    def __init__(self, arithmetic: Arithmetic, tiles: int, workers: Workers) -> None:
+        self._arithmetic, self._tiles, self._workers = arithmetic, tiles, workers
         self._values: Dst | None = None
         self.skipped = 0  # a bit for each tile that came from data which a timing-only session skips
 
     @property
     def values(self) -> Dst:
         if self._values is None:
-            self._values = Dst(self._arithmetic, self._tiles)
+            self._values = Dst(self._arithmetic, self._tiles, self._workers)
         return self._values
 
 

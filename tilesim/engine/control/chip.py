@@ -52,7 +52,7 @@ class Chip:
         self.programs: list[LoadedProgram] = []
         self.units: dict[tuple[Core, str], Mover | Pipeline] = {}  # by kernel, made when first used
         self._runners: dict[Mover | Pipeline, Runner] = {}
-        self._workers = Workers()
+        self.workers = Workers()
         self._awaited: Command | None = None
         observers.tell(Opened(self))
 
@@ -61,7 +61,7 @@ class Chip:
         if (core, kernel) not in self.units:
             parts = self.timeline, self.observers, self.spec
             unit = (
-                Pipeline(*parts, core, self.values, self._workers)
+                Pipeline(*parts, core, self.values, self.workers)
                 if kernel == "compute"
                 else Mover(*parts, self.fabric, core, kernel)
             )

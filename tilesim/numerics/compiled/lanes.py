@@ -249,7 +249,8 @@ def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def any_lane(_: Any, condition: Any) -> Any:
-    emit = _emitting(lambda c: cgutils.is_true(c.builder, c.builder.bitcast(c.values[0], ir.IntType(TILE))))
+    bits = ir.IntType(condition.count)
+    emit = _emitting(lambda c: cgutils.is_true(c.builder, c.builder.bitcast(c.values[0], bits)))
     return types.boolean(condition), emit
 
 

@@ -45,7 +45,8 @@ def add_tiles(tile: Words, a: Words, b: Words, arithmetic: Arithmetic) -> None:
         second = to_floats(rows_at(b, np.int32)[row], np.int64)
         anchor = maximum(maximum(anchor_of(first), anchor_of(second)), lowest)
         both = Group(fma(first, NUDGE, fma(second, NUDGE, start_of(anchor, 0, arithmetic))), anchor)
-        dst[row] = to_words(accumulate(to_floats(flushed(dst[row]), np.int64), both, nothing, 0, arithmetic))
+        total, _ = accumulate(to_floats(flushed(dst[row]), np.int64), both, nothing, 0, arithmetic)
+        dst[row] = to_words(total)
 
 
 @entry_point
@@ -62,7 +63,7 @@ def multiply_tiles(totals: Words, a_words: Words, b_words: Words, arithmetic: Ar
             for k in range(row * depth, (row + 1) * depth, 2 * GROUP):
                 first = _group(a, b, k, min(depth, GROUP), phase, arithmetic)
                 second = _group(a, b, k + GROUP, GROUP if depth > GROUP else 0, phase, arithmetic)
-                total = accumulate(total, first, second, phase, arithmetic)
+                total, _ = accumulate(total, first, second, phase, arithmetic)
         dst[row] = to_words(total)
 
 

@@ -51,15 +51,21 @@ _MODEST_SUMS = -90, 100  # the powers of two between which float32 has room for 
 
 
 @entry_point
-def multiply_blocks(blocks: NDArray[np.int64], pages: NDArray[np.uintp], arithmetic: Arithmetic) -> None:
-    """Each row of `blocks` is a `Block`, and each of `pages` has the addresses of its two operands."""
+def multiply_blocks(blocks: NDArray[np.int64], pages: NDArray[np.uintp], arithmetic: Arithmetic) -> int:
+    """Each row of `blocks` is a `Block`, and each of `pages` has the addresses of its two operands.
+
+    Like the functions below, it gives the number of sums that Wormhole's adder has spoilt.
+    """
+    spoilt = 0
     for n in range(len(blocks)):
         row = blocks[n]
         block = Block(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8])
         left, right = rows_at(pages[n, 0], np.uint8), rows_at(pages[n, 1], np.uint8)
-        done = _multiply_block(block, left, right, 0, np.int32, np.int8, arithmetic)
+        done, count = _multiply_block(block, left, right, 0, np.int32, np.int8, arithmetic)
+        spoilt += count
         if done < block.steps:
-            _multiply_block(block, left, right, done, np.int64, np.int16, arithmetic)
+            spoilt += _multiply_block(block, left, right, done, np.int64, np.int16, arithmetic)[1]
+    return spoilt
 
 
 @subroutine
@@ -71,14 +77,14 @@ def _multiply_block(
     width: Width,
     exponent_type: type,
     arithmetic: Arithmetic,
-) -> int:
+) -> tuple[int, int]:
     """Take the steps from this one on while floats of this width have room, and give the first not taken."""
     dst, dst_rows = rows_at(block.dst, np.int32), block.rows * block.columns * TILE
     totals, words = scratch(_DST_ROWS, width), scratch(TILE, np.int32)
     registers = Register(scratch(_REGISTER_PARTS, width), scratch(_REGISTER_ROWS, exponent_type))
-    roomy = bit_width(totals) == 64
+    roomy, spoilt = bit_width(totals) == 64, 0
     if not (roomy or _modest_sums(dst, dst_rows)):
-        return step
+        return step, 0
     for row in range(dst_rows):
         totals[row] = as_bits(to_floats(flushed(dst[row]), width))
     while step < block.steps:
@@ -98,11 +104,11 @@ def _multiply_block(
         for c in range(block.columns):
             for r in range(block.rows):
                 a, b = _nth(registers, block.rows + c), _nth(registers, r)
-                _multiply_tile(totals + (r * block.columns + c) * TILE, a, b, width, arithmetic)
+                spoilt += _multiply_tile(totals + (r * block.columns + c) * TILE, a, b, width, arithmetic)
         step += 1
     for row in range(dst_rows):
         dst[row] = to_words(as_floats(totals[row]))
-    return step
+    return step, spoilt
 
 
 @inlined
@@ -127,16 +133,17 @@ def _transpose(words: Rows) -> None:
 
 
 @subroutine
-def _multiply_tile(totals: Rows, a: Register, b: Register, width: Width, arithmetic: Arithmetic) -> None:
+def _multiply_tile(totals: Rows, a: Register, b: Register, width: Width, arithmetic: Arithmetic) -> int:
     """totals += b @ a, in passes that are each simple enough to keep their values in the host's registers."""
-    anchors, sums = scratch(_BAND_GROUPS, width), scratch(_BAND_GROUPS, width)
+    anchors, sums, spoilt = scratch(_BAND_GROUPS, width), scratch(_BAND_GROUPS, width), 0
     for top in range(0, TILE, _BAND):
         _find_anchors(anchors, a.exponents, b.exponents + top)
         for phase in range(arithmetic.phases):
             a_parts, b_parts = parts_in(phase, a, b)
             _sum_groups(sums, anchors, a_parts, b_parts + top, phase, arithmetic)
             for first in range(0, _BAND_GROUPS, 2 * _BAND):
-                _add_groups(totals + top, sums + first, anchors + first, phase, arithmetic)
+                spoilt += _add_groups(totals + top, sums + first, anchors + first, phase, arithmetic)
+    return spoilt
 
 
 @subroutine
@@ -169,22 +176,24 @@ def _sum_groups(sums: Rows, anchors: Rows, a: Rows, b: Rows, phase: int, arithme
 
 
 @subroutine
-def _add_groups(totals: Rows, sums: Rows, anchors: Rows, phase: int, arithmetic: Arithmetic) -> None:
+def _add_groups(totals: Rows, sums: Rows, anchors: Rows, phase: int, arithmetic: Arithmetic) -> int:
     """One step, with the first two groups of the band."""
     never_inline()
     if arithmetic.wide:
-        _add_rows(totals, sums, anchors, phase, Arithmetic(arithmetic.wormhole, 0, True, False))
-    elif arithmetic.float16:
-        _add_rows(totals, sums, anchors, phase, Arithmetic(False, 0, False, True))
-    else:
-        _add_rows(totals, sums, anchors, phase, Arithmetic(False, 0, False, False))
+        return _add_rows(totals, sums, anchors, phase, Arithmetic(arithmetic.wormhole, 0, True, False))
+    if arithmetic.float16:
+        return _add_rows(totals, sums, anchors, phase, Arithmetic(False, 0, False, True))
+    return _add_rows(totals, sums, anchors, phase, Arithmetic(False, 0, False, False))
 
 
 @inlined
-def _add_rows(totals: Rows, sums: Rows, anchors: Rows, phase: int, arithmetic: Arithmetic) -> None:
+def _add_rows(totals: Rows, sums: Rows, anchors: Rows, phase: int, arithmetic: Arithmetic) -> int:
     """Given constants for `arithmetic`, this compiles to a loop with no branch in it."""
-    totals, sums, anchors = in_halves(totals), in_halves(sums), in_halves(anchors)
+    totals, sums, anchors, spoilt = in_halves(totals), in_halves(sums), in_halves(anchors), 0
     for row in range(2 * _BAND):
         first = Group(as_floats(sums[row]), anchors[row])
         second = Group(as_floats(sums[2 * _BAND + row]), anchors[2 * _BAND + row])
-        totals[row] = as_bits(accumulate(as_floats(totals[row]), first, second, phase, arithmetic))
+        total, is_spoilt = accumulate(as_floats(totals[row]), first, second, phase, arithmetic)
+        totals[row] = as_bits(total)
+        spoilt += is_spoilt
+    return spoilt

@@ -40,6 +40,9 @@ NUDGE = 1 + 2.0**-18
 MODEST = -27, 37
 """While operands lie between these powers of two, two exponents add up in a byte, and float32 has room."""
 
+Sum = tuple[Lanes, bool]
+"""The totals, and whether a fault in Wormhole's adder has spoilt any of them."""
+
 
 class Group(NamedTuple):
     """`total` began as `start_of` the anchor. The anchor is that of the first phase, whichever this is."""
@@ -135,7 +138,7 @@ def _value_of(group: Group, phase: int, arithmetic: Arithmetic) -> Lanes:
 
 
 @inlined
-def accumulate(dst: Lanes, first: Group, second: Group, phase: int, arithmetic: Arithmetic) -> Lanes:
+def accumulate(dst: Lanes, first: Group, second: Group, phase: int, arithmetic: Arithmetic) -> Sum:
     """One step of the unit."""
     one, other = _value_of(first, phase, arithmetic), _value_of(second, phase, arithmetic)
     anchor = maximum(first.anchor, second.anchor) - _lowered(phase, dst)
@@ -146,24 +149,26 @@ def accumulate(dst: Lanes, first: Group, second: Group, phase: int, arithmetic: 
     least = anchor_of(repeated(smallest, dst))  # a group with a lower exponent counts for nothing
     one = where(first.anchor < least + _lowered(phase, dst), 0, one)
     other = where(second.anchor < least + _lowered(phase, dst), 0, other)
-    total = _sum(dst, one, other, maximum(anchor, least), arithmetic)
+    total, is_spoilt = _sum(dst, one, other, maximum(anchor, least), arithmetic)
     size = magnitude(total)
-    return where(size < smallest, 0, where(size > largest, copysign(largest, total), total))
+    return where(size < smallest, 0, where(size > largest, copysign(largest, total), total)), is_spoilt
 
 
 @inlined
-def _sum(dst: Lanes, first: Lanes, second: Lanes, anchor: Lanes, arithmetic: Arithmetic) -> Lanes:
+def _sum(dst: Lanes, first: Lanes, second: Lanes, anchor: Lanes, arithmetic: Arithmetic) -> Sum:
     top = maximum(anchor, anchor_of(dst))
     if arithmetic.wide:
         return _sum_of_24_bits(dst, first, second, top, arithmetic.wormhole)
     # The unit rounds each term up twice, which is to round it once after adding 2^-14 of a place.
     base, trace = as_floats(top), 2.0**-14 / (1.25 * (1 << mantissa_bits(dst)))
     total = fma(dst, NUDGE, base) + fma(base, trace, first) + fma(base, trace, second) - base
-    return as_floats(nearest_away(as_bits(total), mantissa_bits(dst) - (10 if arithmetic.float16 else 7)))
+    return as_floats(
+        nearest_away(as_bits(total), mantissa_bits(dst) - (10 if arithmetic.float16 else 7))
+    ), False
 
 
 @inlined
-def _sum_of_24_bits(dst: Lanes, first: Lanes, second: Lanes, top: Lanes, wormhole: bool) -> Lanes:
+def _sum_of_24_bits(dst: Lanes, first: Lanes, second: Lanes, top: Lanes, wormhole: bool) -> Sum:
     """The exact sum is too long for a float32, so it is made in whole units of its last place."""
     places = mantissa_bits(top)
     unit = top - (places + 13 << places | 1 << places - 2)
@@ -173,7 +178,8 @@ def _sum_of_24_bits(dst: Lanes, first: Lanes, second: Lanes, top: Lanes, wormhol
     total = convert(fma(dst, scale, copysign(nearly_half, dst)), np.int32)
     total += convert(floor(fma(first, scale, 0.5)), np.int32)
     total += convert(floor(fma(second, scale, 0.5)), np.int32)
-    total = where(total == -1, -(1 << 27) if wormhole else -1, total)  # a fault in Wormhole's adder
+    is_spoilt = wormhole & any_lane(total == -1)
+    total = where(total == -1, -(1 << 27) if wormhole else -1, total)
     # The last addition rounds to 24 bits. A trace of the high part in the low one takes ties away from zero.
     high, low = convert(total & -256, np.float32), convert(total & 255, np.float32)
-    return convert(high + fma(high, 2.0**-31, low), dst) * as_floats(unit)
+    return convert(high + fma(high, 2.0**-31, low), dst) * as_floats(unit), is_spoilt
