@@ -3,7 +3,8 @@
     python -m venv .venv-peer && .venv-peer/bin/pip install tt-lang-sim
     python -m benchmarks.speed .venv-peer/bin/tt-lang-sim
 
-Each side is timed in CPU seconds on one thread, from making random operands to holding the result.
+Each side is timed in CPU seconds, from making random operands to holding the result. The last two columns
+are by the clock instead, since tilesim makes its products on other threads.
 """
 
 import os
@@ -29,23 +30,20 @@ MODES = {
     "timing only": {"values": False, "checks": False},
     "values": {"values": True, "checks": False},
     "values and checks": {"values": True, "checks": True},
+    "the same, by the clock": {"clock": time.perf_counter},
+    "and at LoFi": {"clock": time.perf_counter, "math_fidelity": "LoFi"},
 }
 
 
-def simulate(strategy, **mode):
-    size = CASES[strategy]
+def seconds(strategy, clock=time.process_time, math_fidelity="HiFi4", **mode):
+    gc.collect()  # or a run would pay for the garbage of the one before
+    size, began = CASES[strategy], clock()
     with ts.Session("wormhole", **mode) as session:
-        params = matmul.Params(m=size, k=size, n=size, strategy=strategy)
+        params = matmul.Params(m=size, k=size, n=size, strategy=strategy, math_fidelity=math_fidelity)
         outcome = matmul.run(session, params, np.random.default_rng(0))
         if session.values:
             outcome.result()
-
-
-def seconds(action):
-    gc.collect()  # or a run would pay for the garbage of the one before
-    began = time.process_time()
-    action()
-    return time.process_time() - began
+    return clock() - began
 
 
 def main():
@@ -65,9 +63,9 @@ def main():
         print(f"| product | tt-lang-sim | {' | '.join(MODES)} |\n|{'---|' * (len(MODES) + 2)}")
         for strategy, size in CASES.items():
             peer_seconds(strategy)  # both sides warm up, which keeps late imports out of the times
-            simulate(strategy)
+            seconds(strategy)
             turns = [partial(peer_seconds, strategy)]
-            turns += [partial(seconds, partial(simulate, strategy, **mode)) for mode in MODES.values()]
+            turns += [partial(seconds, strategy, **mode) for mode in MODES.values()]
             times = {turn: [] for turn in turns}
             for _ in range(options.rounds):
                 # In a new order each round, since whatever follows the other process starts cold.
