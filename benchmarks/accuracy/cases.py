@@ -36,6 +36,7 @@ class Case:
     sampled: bool = False  # its table is large, so that only some rows are run
     packets: int = 0  # its cost to simulate, where that can be very large
     checks_only: bool = False  # no fit may use it
+    tuned_on: bool = False  # some setting was chosen to suit its table
 
     @property
     def name(self) -> str:
@@ -45,6 +46,10 @@ class Case:
     def fitted(self) -> bool:
         """Whether the fit may use it. The other half is held out."""
         return not self.checks_only and self._lot % 2 == 0
+
+    @property
+    def seen(self) -> bool:
+        return self.fitted or self.tuned_on
 
     def is_in_sample(self, every: int, most_packets: int) -> bool:
         return self.packets <= most_packets and (not self.sampled or self._lot // 2 % every == 0)

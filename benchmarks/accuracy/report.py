@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
+from textwrap import fill
 from typing import TypeVar
 
 from benchmarks.accuracy.cases import Comparison
@@ -30,7 +31,7 @@ def error_table(comparisons: Sequence[Comparison]) -> str:
         "|---|---|---|---|---|---|---|",
     ]
     for target, rows in grouped(comparisons, lambda c: c.case.target).items():
-        held_out = [row for row in rows if not row.case.fitted]
+        held_out = [row for row in rows if not row.case.seen]
         experiments = grouped(rows, lambda c: f"{_chip(c)}: {c.case.series}")
         worst = max(experiments, key=lambda name: mean_error(experiments[name]))
         cells = (
@@ -86,16 +87,16 @@ def plot(comparisons: Sequence[Comparison], path: Path) -> None:
         axes.plot(ends, ends, color="0.4", linewidth=0.6)
         low, high = ([end * (1 + sign * CLOSE / 100) for end in ends] for sign in (-1, 1))
         axes.fill_between(ends, low, high, color="0.9", label=f"within {CLOSE}%")
-        for fitted, label, marker, colour in (
+        for seen, label, marker, colour in (
             (True, "open to the fit", "x", "#e69f00"),
             (False, "held out", ".", "#0072b2"),
         ):
-            if points := [(c.case.measured, c.predicted) for c in group if c.case.fitted == fitted]:
+            if points := [(c.case.measured, c.predicted) for c in group if c.case.seen == seen]:
                 axes.scatter(
                     *zip(*points, strict=True), s=14, marker=marker, color=colour, linewidths=0.7, label=label
                 )
         axes.set(xlim=ends, ylim=ends, xlabel="measured cycles", ylabel="predicted cycles")
         axes.tick_params(which="minor", labelbottom=False, labelleft=False)
-        axes.set_title(target.name, fontsize="medium", wrap=True)
+        axes.set_title(fill(target.name, 36), fontsize="medium")
         axes.legend(frameon=False, fontsize="small", loc="upper left")
     figure.savefig(path, dpi=90)

@@ -33,7 +33,14 @@ def cases(folder: Path) -> Iterator[Case]:
             if re.match(kinds, row.op) and row.measured_ns:
                 measured = row.measured_ns * clock
                 yield Case(
-                    target, row.op, f"row {number}", preset, measured, partial(predict, row), checks_only=True
+                    target,
+                    row.op,
+                    f"row {number}",
+                    preset,
+                    measured,
+                    partial(predict, row),
+                    checks_only=True,
+                    tuned_on=True,
                 )
 
 

@@ -52,7 +52,8 @@ def cases(folder: Path) -> Iterator[Case]:
             preset,
             float(row["time_us"]) * 1000 * ts.load_device(preset).clock_ghz,
             partial(predict, product_of(row) | {"schedule": row["program"]}, row["seed"]),
-            checks_only=True,  # though the schedules themselves were settled with these rows in view
+            checks_only=True,
+            tuned_on=True,
         )
 
 
