@@ -6,6 +6,7 @@ import numpy as np
 
 import tilesim as ts
 from tilesim import paged
+from tilesim.rowwise import pack
 
 from .params import INTEGERS, OPERATORS, Params, scalar_format
 
@@ -65,7 +66,7 @@ async def compute(k: ts.Compute, job: Job) -> None:
         if not params.is_binary and params.a.format != job.out.tensor.format:
             for tile in range(batch):
                 k.typecast_tile(tile, params.a.format, job.out.tensor.format)
-        await _pack(k, OUT, batch)
+        await pack(k, OUT, batch)
         for side, cb in enumerate(cbs):
             if brings(side, position + batch):
                 k.cb_pop_front(cb, counts[side])
@@ -94,14 +95,5 @@ async def _prepare(
         k.copy_tile(cb, tile, tile)
     for function in functions:
         function.apply(k, tiles)
-    await _pack(k, prepared, tiles)
+    await pack(k, prepared, tiles)
     k.cb_pop_front(cb, tiles)
-
-
-async def _pack(k: ts.Compute, cb: int, tiles: int) -> None:
-    k.tile_regs_commit()
-    await k.cb_reserve_back(cb, tiles)
-    await k.tile_regs_wait()
-    k.pack_tile_block(0, cb, tiles)
-    k.tile_regs_release()
-    k.cb_push_back(cb, tiles)

@@ -6,6 +6,7 @@ import numpy as np
 
 import tilesim as ts
 from tilesim import paged
+from tilesim.rowwise import pack
 
 from .launch import IN, OUT, launch, through_dst
 from .params import Params
@@ -63,10 +64,5 @@ async def _transpose(k: ts.Compute, pages: list[int]) -> None:
         await k.cb_wait_front(IN, 1)
         await k.tile_regs_acquire()
         k.transpose_tile(IN, 0, 0)
-        k.tile_regs_commit()
         k.cb_pop_front(IN, 1)
-        await k.cb_reserve_back(OUT, 1)
-        await k.tile_regs_wait()
-        k.pack_tile(0, OUT)
-        k.tile_regs_release()
-        k.cb_push_back(OUT, 1)
+        await pack(k, OUT)

@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tilesim as ts
+from tilesim.rowwise import pack
 from tilesim.sparse import Subscript
 
 from .groups import LANES, TILE_SLOTS, Group, cut, groups_of
-from .memory import IndexArrays, Vector, pack_to, receive_word, scratch, send_word
+from .memory import IndexArrays, Vector, receive_word, scratch, send_word
 from .output import Output, serve_sum
 from .plan import Share, bytes_of
 
@@ -103,7 +104,7 @@ async def compute(k: ts.Compute, product: Product, *_: object) -> None:
         if orders & ENDS_TILE:
             k.cb_pop_front(A, 1)
         if orders & ENDS_GROUP:
-            await pack_to(k, RESULTS)
+            await pack(k, RESULTS)
             await serve_sum(k)
     while await serve_sum(k):  # of what other cores send
         pass

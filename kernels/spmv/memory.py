@@ -139,13 +139,3 @@ async def receive_word(k: ts.Compute, buffer: int) -> int:
     word: int = await k.read_tile_value(buffer, 0, 0)
     k.cb_pop_front(buffer, 1)
     return word
-
-
-async def pack_to(k: ts.Compute, buffer: int) -> None:
-    """End a turn with Dst by pushing its first tile."""
-    k.tile_regs_commit()
-    await k.cb_reserve_back(buffer, 1)
-    await k.tile_regs_wait()
-    k.pack_tile(0, buffer)
-    k.tile_regs_release()
-    k.cb_push_back(buffer, 1)

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tilesim as ts
+from tilesim.rowwise import pack
 
-from .memory import LINE_BYTES, pack_to, receive_word, scratch, send_word, start_reading, start_writing
+from .memory import LINE_BYTES, receive_word, scratch, send_word, start_reading, start_writing
 from .sums import ADD, SEND, STORE, WAIT, Action
 
 Y_WINDOW, INBOX, WORK, TERM_COUNTS, TERMS, TOTALS = range(17, 23)
@@ -29,7 +30,7 @@ async def serve_sum(k: ts.Compute) -> bool:
         k.cb_pop_front(TERMS, 1)
         if term:
             k.add_binary_tile(0, 1, 0)
-    await pack_to(k, TOTALS)
+    await pack(k, TOTALS)
     return True
 
 

@@ -9,6 +9,7 @@ from itertools import product
 from typing import NamedTuple
 
 import tilesim as ts
+from tilesim.rowwise import pack
 
 from ..lists import ComputeList, Listed, MoverList, Word, fetch_for_compute
 
@@ -155,7 +156,7 @@ async def _multiply(
                 k.matmul_tiles(RIGHT, LEFT, inner * across + c, r * depth + inner, dst)
             else:
                 k.matmul_tiles(LEFT, RIGHT, r * depth + inner, inner * across + c, dst)
-    await _pack(k, target, height * width)
+    await pack(k, target, height * width)
 
 
 async def _mask(k: ts.Compute, args: Arguments) -> None:
@@ -170,14 +171,5 @@ async def _mask(k: ts.Compute, args: Arguments) -> None:
             k.copy_tile(MASK, r * args.out.width + c, 1)
             k.mul_binary_tile(0, 1, 0)
             k.cb_pop_front(UNMASKED, 1)
-            await _pack(k, OUT, 1)
+            await pack(k, OUT, 1)
     k.cb_pop_front(MASK, tiles)
-
-
-async def _pack(k: ts.Compute, cb: int, tiles: int) -> None:
-    k.tile_regs_commit()
-    await k.cb_reserve_back(cb, tiles)
-    await k.tile_regs_wait()
-    k.pack_tile_block(0, cb, tiles)
-    k.tile_regs_release()
-    k.cb_push_back(cb, tiles)
