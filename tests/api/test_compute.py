@@ -3,6 +3,7 @@ import pytest
 from scipy import special
 
 import tilesim as ts
+from tilesim.rowwise import pack
 
 A, B, OUT = 0, 1, 16
 rng = np.random.default_rng(0)
@@ -234,3 +235,40 @@ def test_rows_are_tilized_summed_by_the_packer_and_untilized(run_kernels):
         buffers = [ts.Buffer(index, 3, "bfloat16") for index in (0, 1, 16)]
         run_kernels(session, reader=reader, compute=compute, writer=writer, buffers=buffers, args=tensors)
         assert np.array_equal(tensors[1].read(), x + np.repeat([0, 100, 0], 32))
+
+
+@pytest.mark.parametrize("row", [0, 5, 31])
+def test_a_chosen_band_is_tilized_and_a_chosen_row_is_broadcast(run_kernels, row):
+    x = np.random.default_rng(0).integers(-50, 50, (64, 64))
+
+    async def reader(k, source, _):
+        await k.cb_reserve_back(0, 4)
+        for page in range(64):
+            k.noc_async_read_page(page, source, k.get_write_ptr(0) + page * source.page_bytes)
+        await k.noc_async_read_barrier()
+        k.cb_push_back(0, 4)
+
+    async def compute(k, *_):
+        await k.cb_wait_front(0, 4)
+        await k.cb_reserve_back(1, 4)
+        k.tilize_block(0, 2, 1, 0, 2)
+        k.tilize_block(0, 2, 1, 2, 0)  # so the lower band comes first
+        k.cb_push_back(1, 4)
+        k.cb_pop_front(0, 4)
+        await k.cb_wait_front(1, 4)
+        await k.tile_regs_acquire()
+        k.sub_tiles_bcast(1, 1, 1, 2, 0, row, dim="row")
+        k.cb_pop_front(1, 4)
+        await pack(k, 16)
+
+    async def writer(k, _, target):
+        await k.cb_wait_front(16, 1)
+        k.noc_async_write_page(0, target, k.get_read_ptr(16))
+        await k.noc_async_write_barrier()
+        k.cb_pop_front(16, 1)
+
+    with ts.Session() as session:
+        tensors = session.tensor(x, layout="row_major"), session.empty((32, 32))
+        buffers = [ts.Buffer(index, 4, "bfloat16") for index in (0, 1, 16)]
+        run_kernels(session, reader=reader, compute=compute, writer=writer, buffers=buffers, args=tensors)
+        assert np.array_equal(tensors[1].read(), x[32:, 32:] - x[row, :32])

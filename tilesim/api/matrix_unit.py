@@ -10,12 +10,19 @@ from tilesim.engine.compute import matrix_functions as functions
 from tilesim.engine.control import Chip, Job
 from tilesim.engine.time import Site, Stall
 from tilesim.errors import suggest
+from tilesim.numerics import TILE
 from tilesim.program import Group
 
 _DIMS = {"row": "row", "col": "col", "column": "col", "scalar": "scalar"}
 _POOLS = {"sum": "sum", "avg": "sum", "mean": "sum", "max": "max"}
 _OPERATORS = {"add": "add", "sub": "sub", "mul": "mul"}
 _REUSED = {"first": True, "dest_to_srca": True, "second": False, "dest_to_srcb": False}
+
+
+def first_column(tile: int, block: int) -> int:
+    """Where a tile starts among row-major rows that are `block` tiles wide, in widths of a tile."""
+    band, column = divmod(tile, block or 1)
+    return band * block * TILE + column
 
 
 class MatrixCalls(StageCalls):
@@ -83,17 +90,26 @@ class MatrixCalls(StageCalls):
         """Add the element-wise product of two tiles to Dst. It always adds, whatever `acc_to_dest` says."""
         self._run(self._enter(), self._elementwise["mul", cb0, cb1, None, acc_to_dest], tile0, tile1, dst)
 
-    def add_tiles_bcast(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, dim: str) -> None:
-        """Add two tiles, repeating the second one's first "row", first "col" or first element ("scalar")."""
-        self._run(self._enter(), self._elementwise["add", cb0, cb1, str(dim), False], tile0, tile1, dst)
+    def add_tiles_bcast(
+        self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, bcast_row_idx: int = 0, *, dim: str
+    ) -> None:
+        """Add two tiles, repeating one "row" of the second, or its first "col" or first value ("scalar")."""
+        function = self._elementwise["add", cb0, cb1, str(dim), False, bcast_row_idx]
+        self._run(self._enter(), function, tile0, tile1, dst)
 
-    def sub_tiles_bcast(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, dim: str) -> None:
+    def sub_tiles_bcast(
+        self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, bcast_row_idx: int = 0, *, dim: str
+    ) -> None:
         """As `add_tiles_bcast`, for the difference."""
-        self._run(self._enter(), self._elementwise["sub", cb0, cb1, str(dim), False], tile0, tile1, dst)
+        function = self._elementwise["sub", cb0, cb1, str(dim), False, bcast_row_idx]
+        self._run(self._enter(), function, tile0, tile1, dst)
 
-    def mul_tiles_bcast(self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, *, dim: str) -> None:
+    def mul_tiles_bcast(
+        self, cb0: int, cb1: int, tile0: int, tile1: int, dst: int, bcast_row_idx: int = 0, *, dim: str
+    ) -> None:
         """As `add_tiles_bcast`, for the product, which is added to Dst."""
-        self._run(self._enter(), self._elementwise["mul", cb0, cb1, str(dim), False], tile0, tile1, dst)
+        function = self._elementwise["mul", cb0, cb1, str(dim), False, bcast_row_idx]
+        self._run(self._enter(), function, tile0, tile1, dst)
 
     def binary_dest_reuse_tiles(self, cb: int, tile: int, dst: int, *, op: str, reuse: str = "first") -> None:
         """Replace a Dst tile with its sum, difference or product with a tile: `op` is "add", "sub" or "mul".
@@ -120,11 +136,21 @@ class MatrixCalls(StageCalls):
         """
         self._run(self._enter(), self._reduces[cb, scaler_cb, dim, op], tile, scaler_tile, dst)
 
-    def tilize_block(self, in_cb: int, block: int, out_cb: int) -> None:
+    def tilize_block(
+        self,
+        in_cb: int,
+        block: int,
+        out_cb: int,
+        input_tile_index: int = 0,
+        output_tile_index: int | None = None,
+    ) -> None:
         """Turn 32 row-major rows, `block` tiles wide, into that many tiles. It acquires Dst itself."""
-        site, pack = self._enter(), self._packs[0, out_cb, 1, None, False]
-        for column in range(self._whole(block, "`block`", least=0)):
-            self._through_dst(site, self._tilizes[in_cb, block], column, pack)
+        site, block = self._enter(), self._whole(block, "`block`", least=0)
+        first = first_column(self._whole(input_tile_index, "A tile index"), block)
+        for column in range(block):
+            page = None if output_tile_index is None else output_tile_index + column
+            pack = self._packs[0, out_cb, 1, page, False]
+            self._through_dst(site, self._tilizes[in_cb, block], first + column, pack)
 
     def untilize_block(self, in_cb: int, block: int, out_cb: int) -> None:
         """Turn `block` tiles into 32 row-major rows. It acquires Dst itself."""
@@ -189,10 +215,13 @@ class MatrixCalls(StageCalls):
         operands = self._tiles(cb0, rows, stride), self._tiles(cb1, columns)
         return functions.Matmul(self._timing, self._arithmetic.phases, *operands, bool(transpose))
 
-    def _combine(self, operator: Any, cb0: int, cb1: int, dim: Any, accumulates: bool) -> MatrixFunction:
+    def _combine(
+        self, operator: Any, cb0: int, cb1: int, dim: Any, accumulates: bool, row: int = 0
+    ) -> MatrixFunction:
         operands, dim = (self._tiles(cb0), self._tiles(cb1)), dim and self._choice("dim", dim, _DIMS)
+        row = self._whole(row, "The row to broadcast", 0, TILE - 1)
         return functions.Elementwise(
-            self._timing, self._arithmetic.phases, operator, *operands, dim, accumulates
+            self._timing, self._arithmetic.phases, operator, *operands, dim, accumulates, row
         )
 
     def _combine_with_dst(self, op: str, cb: int, reuse: str) -> MatrixFunction:

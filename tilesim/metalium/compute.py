@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from tilesim.api import Compute
 from tilesim.api.dst_order import DstOrder
+from tilesim.api.matrix_unit import first_column
 from tilesim.engine.compute import CLOCK, MatrixFunction, Meet, PackRows, ReadValue
 from tilesim.engine.compute import matrix_functions as functions
 from tilesim.engine.movers import Store
@@ -177,9 +178,7 @@ class ComputeExecution(VectorRoutines):
 
     @handles("llk_unpack_AB")
     def _unpack_pair(self, t: Template, cb0: int, cb1: int, tile0: int, tile1: int, row: int = 0) -> None:
-        if row:
-            raise self._unmodelled("a broadcast of any row but the first")
-        self._unpack(((Mode(PAIRS, DIMS[t[0]] if t else None), cb0, cb1, ()), tile0, tile1))
+        self._unpack(((Mode(PAIRS, DIMS[t[0]] if t else None), cb0, cb1, (row,)), tile0, tile1))
 
     @handles("llk_unpack_AB_sub_bcast_col_custom")
     def _unpack_pairs(self, cb0: int, cb1: int, first: int, tile1: int, tiles: int = 1) -> None:
@@ -206,8 +205,7 @@ class ComputeExecution(VectorRoutines):
 
     @handles("llk_unpack_tilize_block")
     def _unpack_rows(self, cb: int, block: int, first: int = 0) -> None:
-        band, column = divmod(first, block or 1)
-        self._unpack_some_rows(cb, band * block * TILE + column, block, 1, block)
+        self._unpack_some_rows(cb, first_column(first, block), block, 1, block)
 
     @handles("llk_unpack_fast_tilize_block")
     def _unpack_some_rows(self, cb: int, first: int, unit: int, units: int, block: int) -> None:
@@ -304,7 +302,7 @@ class ComputeExecution(VectorRoutines):
         if unpack == math and math.kind == "reduce":
             return k._reduces[cb0, cb1, math.dim, math.detail]
         if unpack.kind == PAIRS and math.kind != "copy" and not math.detail:
-            return k._elementwise[math.kind, cb0, cb1, math.dim, bool(self._now["accumulate"])]
+            return k._elementwise[math.kind, cb0, cb1, math.dim, bool(self._now["accumulate"]), *shape]
         if unpack.detail and math.detail and not math.dim:
             return k._with_dst[math.kind, cb0, math.detail]
         if unpack == TILIZE and math == COPY:

@@ -26,7 +26,6 @@ from tilesim.numerics.workers import Pending, Workers
 Operator = Literal["add", "sub", "mul"]
 VectorPart = Literal["row", "col", "face", "first_col"]
 
-_BROADCAST_FROM = {"row": np.s_[:1, :], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}
 VECTOR_PARTS = {
     None: np.s_[:, :],
     "row": np.s_[:FACE, :],
@@ -35,6 +34,13 @@ VECTOR_PARTS = {
     "first_col": np.s_[:, :FACE:2],  # the unit takes a face's even columns together
 }
 _MOST_PUT_OFF = 1024  # tile products, whose operands are kept until then
+
+
+def repeated_part(dim: Dim | None, row: int = 0) -> tuple[slice, slice]:
+    """The part of a tile that a broadcast repeats."""
+    whole, first = slice(None), slice(1)
+    parts = {"row": (slice(row, row + 1), whole), "col": (whole, first), "scalar": (first, first)}
+    return parts[dim] if dim else (whole, whole)
 
 
 class Dst:
@@ -70,7 +76,7 @@ class Dst:
         self, index: int, tile: Bytes, format: Format, dim: Dim, *, unpack_to_dest: bool = False
     ) -> None:
         """Fill a tile with another's first row, first column or first value."""
-        self._put(index, self._moved(tile, format, unpack_to_dest)[_BROADCAST_FROM[dim]], format)
+        self._put(index, self._moved(tile, format, unpack_to_dest)[repeated_part(dim)], format)
 
     def matmul(
         self,
@@ -118,12 +124,13 @@ class Dst:
         second_format: Format,
         *,
         broadcast: Dim | None = None,
+        row: int = 0,
         accumulate: bool = False,
     ) -> None:
         """`broadcast` repeats part of `second`. A product always adds to the tile; the others may."""
         a, b = self._unpacked(first, first_format), self._unpacked(second, second_format)
         if broadcast:
-            b[...] = b[_BROADCAST_FROM[broadcast]].copy()
+            b[...] = b[repeated_part(broadcast, row)].copy()
         kind = FLOAT
         if first_format.is_integer or second_format.is_integer:
             integers.require_operands(first_format, second_format, self._arithmetic, operator == "mul")

@@ -12,12 +12,11 @@ from tilesim.chip.spec import ComputeTiming
 from tilesim.engine.compute.operands import Operand
 from tilesim.numerics import TILE, Dst
 from tilesim.numerics.codec import Bytes
-from tilesim.numerics.dst import Operator
+from tilesim.numerics.dst import Operator, repeated_part
 from tilesim.numerics.layout import FACE, Dim
 
 Lanes = NDArray[np.bool_]  # a choice among the elements of a tile
 
-BROADCAST_FROM = {None: np.s_[:, :], "row": np.s_[:1, :], "col": np.s_[:, :1], "scalar": np.s_[:1, :1]}
 REDUCED_INTO = {"row": np.s_[:, :1], "col": np.s_[:1, :], "scalar": np.s_[:1, :1]}
 _REDUCED_AXES = {"row": (1,), "col": (0,), "scalar": (0, 1)}
 
@@ -105,7 +104,7 @@ class Broadcast(Copy):
         dst.broadcast(index, first, self._format, self.dim, unpack_to_dest=self._whole)
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
-        return [np.broadcast_to(first[0][BROADCAST_FROM[self.dim]], (TILE, TILE))]
+        return [np.broadcast_to(first[0][repeated_part(self.dim)], (TILE, TILE))]
 
 
 class Elementwise(MatrixFunction):
@@ -120,19 +119,22 @@ class Elementwise(MatrixFunction):
         second: Operand,
         dim: Dim | None,
         accumulates: bool,
+        row: int = 0,
     ) -> None:
         self.name = self._operator = operator
-        self.dim = dim
+        self.dim, self._row = dim, row
         self.accumulates = accumulates or operator == "mul"
         self._formats = first.buffer.format, second.buffer.format
         super().__init__(timing, first, second, _elementwise_cycles(timing, phases, operator), dim)
 
     def apply(self, dst: Dst, index: int, first: Bytes, second: Bytes) -> None:
         operands = first, self._formats[0], second, self._formats[1]
-        dst.elementwise(self._operator, index, *operands, broadcast=self.dim, accumulate=self.accumulates)
+        dst.elementwise(
+            self._operator, index, *operands, broadcast=self.dim, row=self._row, accumulate=self.accumulates
+        )
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
-        return [first[0] | second[0][BROADCAST_FROM[self.dim]]]
+        return [first[0] | second[0][repeated_part(self.dim, self._row)]]
 
 
 class ElementwiseWithDst(MatrixFunction):
