@@ -4,13 +4,9 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from tilesim.checks.clocks import Access
-from tilesim.engine.compute.matrix_functions import Lanes
-from tilesim.numerics import TILE
-
-_NO_LANES: Lanes = np.zeros((TILE, TILE), np.bool_)
+from tilesim.engine.compute import Operand
+from tilesim.numerics.masks import Lanes
 
 
 class Blank(NamedTuple):
@@ -29,10 +25,14 @@ class Blank(NamedTuple):
 
 def joined(blanks: Sequence[Blank | None], lanes: Lanes) -> Blank | None:
     """Those lanes, with the history that a message should speak of."""
-    if not lanes.any():
+    if not lanes:
         return None
-    origin = max(filter(None, blanks), key=lambda blank: (blank.is_broadcast, bool(blank.changed)))
-    return origin._replace(lanes=lanes)
+    origin = max(filter(None, blanks), key=_gravity)
+    return origin if origin.lanes == lanes else Blank(lanes, *origin[1:])
+
+
+def _gravity(blank: Blank) -> tuple[bool, bool]:
+    return blank.is_broadcast, blank.changed is not None
 
 
 def summed(first: Blank | None, second: Blank | None) -> Blank | None:
@@ -45,7 +45,7 @@ def summed(first: Blank | None, second: Blank | None) -> Blank | None:
 
 
 def lanes_of(blank: Blank | None) -> Lanes:
-    return blank.lanes if blank else _NO_LANES
+    return blank.lanes if blank else 0
 
 
 class Blanks:
@@ -60,14 +60,30 @@ class Blanks:
     def within(self, start: int, size: int) -> list[tuple[int, int, Blank]]:
         """The offset, size and blank of each whole tile among those bytes."""
         starts = self._starts[bisect_left(self._starts, start) : bisect_left(self._starts, start + size)]
-        found = ((address - start, *self.tiles[address]) for address in starts)
-        return [tile for tile in found if tile[0] + tile[1] <= size]
+        tiles = []
+        for address in starts:
+            length, blank = self.tiles[address]
+            if address + length <= start + size:
+                tiles.append((address - start, length, blank))
+        return tiles
+
+    def in_operand(self, operand: Operand, index: int) -> list[Blank | None]:
+        start, size = operand.buffer.front + index * operand.step, operand.buffer.format.tile_bytes
+        if operand.size < size:  # rows, and not tiles
+            return [None]
+        blanks = []
+        for offset in operand.tile_offsets:
+            length, blank = self.tiles.get(start + offset, (0, None))
+            blanks.append(blank if length == size else None)
+        return blanks
 
     def replace(self, start: int, size: int, tiles: list[tuple[int, int, Blank]]) -> None:
         starts = self._starts
         first, last = bisect_left(starts, start), bisect_left(starts, start + size)
         if first and starts[first - 1] + self.tiles[starts[first - 1]][0] > start:
             first -= 1
+        if first == last and not tiles:
+            return
         for address in starts[first:last]:
             del self.tiles[address]
         starts[first:last] = [start + offset for offset, _, _ in tiles]

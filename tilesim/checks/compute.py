@@ -3,11 +3,9 @@
 from collections import deque
 from collections.abc import Hashable
 
-import numpy as np
-
 from tilesim.checks.clocks import CALL, LOAD, PACK, SLOTS, UNPACK, Access, Actor, Clock
 from tilesim.checks.format_rules import check_operands, check_packing
-from tilesim.checks.garbage import Garbage, Mask, bytes_of, either, elements_of, garbage_in
+from tilesim.checks.garbage import Garbage, bytes_of, either, garbage_in, lanes_in, mask_of
 from tilesim.checks.lanes import LaneTracking
 from tilesim.checks.ledger import Ledger
 from tilesim.checks.report import Finding, were
@@ -34,14 +32,14 @@ from tilesim.engine.compute import (
 from tilesim.engine.control import Finish, Start
 from tilesim.engine.memory import Core
 from tilesim.engine.time import Processor, observes
-from tilesim.numerics import TILE
+from tilesim.numerics import TILE, masks
 from tilesim.numerics.dst import VECTOR_PARTS
 from tilesim.quantities import counted
 
 Tiles = dict[int, Garbage]  # those of a half of Dst that have bad elements
 
 _SWITCH_OFF = "Call pack_reconfig_l1_acc(False) once the sum is complete."
-_CLEAN: Mask = np.zeros((TILE, TILE), np.bool_)
+_PARTS = {part: masks.lanes_at(*place) for part, place in VECTOR_PARTS.items()}
 
 
 class _Stages:
@@ -162,15 +160,14 @@ class ComputeChecks:
         operands = [tiles.get(index) for index in inputs]
         if name == "where_tile":  # which side it takes depends on values, so assume that it is the good one
             condition, yes, no = operands
-            both = garbage_in(yes.origin, _mask(yes) & _mask(no)) if yes and no else None
+            both = garbage_in(yes.origin, yes.mask & no.mask) if yes and no else None
             operands = [condition, both]
         result = None
         for operand in operands:
             result = either(result, operand)
         if step.part and (bad := result or tiles.get(dst)):
-            mask, place = _mask(tiles.get(dst)).copy(), VECTOR_PARTS[step.part]
-            mask[place] = _mask(result)[place]
-            result = garbage_in(bad.origin, mask)
+            part = _PARTS[step.part]
+            result = garbage_in(bad.origin, mask_of(result) & part | mask_of(tiles.get(dst)) & ~part)
         _put(tiles, dst, result)
 
     @observes(CommitDst)
@@ -200,7 +197,7 @@ class ComputeChecks:
             return
         for dst, address in enumerate(range(start, end, size), pack.dst):
             tile = tiles.get(dst)
-            garbage = tile and Garbage(tile.origin, bytes_of(_mask(tile), buffer.format))
+            garbage = tile and Garbage(tile.origin, bytes_of(tile.mask, buffer.format))
             if pack.accumulate:
                 garbage = either(garbage, shadow.garbage_in(access, address, address + size, reading=True))
             shadow.write(access, address, address + size, garbage)
@@ -210,7 +207,9 @@ class ComputeChecks:
         tile, width = self._stages[processor.core].packed.get(pack.dst), pack.width
         access = self._pack(processor, pack, pack.rows[-1] + width)
         for row, address in enumerate(pack.rows):
-            bad = tile and garbage_in(tile.origin, _mask(tile)[row].repeat(width // TILE))
+            bad = tile and garbage_in(
+                tile.origin, masks.from_array(masks.to_tile(tile.mask)[row].repeat(width // TILE))
+            )
             self._stages[processor.core].shadow.write(access, address, address + width, bad)
 
     def _pack(self, processor: Processor, pack: Packing, end: int) -> Access:
@@ -252,8 +251,10 @@ class ComputeChecks:
         garbage = read(access, start - column * size, start - column * size + TILE * operand.stride)
         if not garbage:
             return None
-        rows = garbage.spread(TILE * operand.stride).reshape(TILE, operand.stride // size, TILE, -1)
-        return [garbage_in(garbage.origin, np.asarray(rows[:, column].any(axis=2)))]
+        rows = masks.to_array(garbage.mask, TILE * operand.stride).reshape(
+            TILE, operand.stride // size, TILE, -1
+        )
+        return [garbage_in(garbage.origin, masks.from_array(rows[:, column].any(axis=2)))]
 
 
 def _check_waited(access: Access, ledger: Ledger, start: int, end: int) -> None:
@@ -336,11 +337,7 @@ def _page(buffer: CircularBuffer, origin: int, start: int, end: int) -> int:
 def _tiles_of(runs: list[Garbage | None], operand: Operand) -> list[Garbage | None]:
     size = operand.buffer.format.tile_bytes
     parts = [run and run.part(start, start + size) for run in runs for start in range(0, operand.size, size)]
-    return [part and _tile_of(part, operand.buffer) for part in parts]
-
-
-def _tile_of(garbage: Garbage, buffer: CircularBuffer) -> Garbage:
-    return Garbage(garbage.origin, elements_of(garbage.spread(buffer.format.tile_bytes), buffer.format))
+    return [part and Garbage(part.origin, lanes_in(part.mask, operand.buffer.format)) for part in parts]
 
 
 def _results(
@@ -349,20 +346,12 @@ def _results(
     left = left or [None] * operation.first.tiles
     right = right or [None] * (operation.second.tiles if operation.second else 0)
     origin = next((tile.origin for tile in left + right if tile), None)
-    if (
-        origin
-        and isinstance(operation, matrix_functions.Reduce)
-        and (_mask(right[0]) & operation.weights).any()
-    ):
+    if origin and isinstance(operation, matrix_functions.Reduce) and mask_of(right[0]) & operation.weights:
         origin = origin._replace(
             advice="Write the scaler's value into the first row of each of its four faces."
         )
-    masks = operation.spread([_mask(tile) for tile in left], [_mask(tile) for tile in right])
-    return [origin and garbage_in(origin, mask) for mask in masks]
-
-
-def _mask(tile: Garbage | None) -> Mask:
-    return _CLEAN if tile is None or tile.mask is None else tile.mask
+    spread = operation.spread([*map(mask_of, left)], [*map(mask_of, right)])
+    return [origin and garbage_in(origin, lanes) for lanes in spread]
 
 
 def _put(tiles: Tiles, index: int, tile: Garbage | None) -> None:

@@ -1,17 +1,19 @@
 """What the matrix and vector units make of lanes without meaning."""
 
-from typing import Any, NamedTuple
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tilesim.checks.blanks import Blank, joined, lanes_of, summed
 from tilesim.checks.clocks import Access
 from tilesim.checks.sums import check_product, check_reduce
 from tilesim.engine.compute import MatrixFunction, Unpack, VectorStep
-from tilesim.engine.compute.matrix_functions import REDUCED_INTO, Elementwise, Matmul, Reduce
+from tilesim.engine.compute.matrix_functions import Elementwise, Matmul, Reduce
 from tilesim.engine.compute.registers import Half
-from tilesim.numerics import FORMATS, TILE, FormatError, decode_tiles
+from tilesim.numerics import masks
+from tilesim.numerics.layout import Dim
 
 _SUMS = "add", "sub", "add_binary_tile", "sub_binary_tile", "binary_max_tile", "binary_min_tile"
 
@@ -22,7 +24,7 @@ class Sources(NamedTuple):
     call: Access
     first: list[Blank | None]  # for each tile
     second: list[Blank | None]
-    values: list[NDArray[Any]]  # of both, if a sum may need judging
+    pages: tuple[bytes, bytes]
     are_inputs: bool  # neither is a result of the compute kernel's own
 
 
@@ -35,7 +37,7 @@ class DstBlanks:
     def compute(self, unpack: Unpack, sources: Sources | None) -> None:
         function, first = unpack.function, unpack.dst
         if sources and isinstance(function, Reduce):
-            check_reduce(sources.call, function, sources.first[0], sources.values, lambda: self.peek(first))
+            check_reduce(sources.call, function, sources.first[0], sources.pages, self._half.values, first)
             self.tiles[first] = _reduced(sources.call, function, sources.first[0])
         elif sources or self.tiles:
             results = _results(function, sources) if sources else [None] * function.dst_tiles
@@ -48,7 +50,8 @@ class DstBlanks:
                 self._put(index, blank, sources.call if sources and is_arithmetic else None, may_mask=True)
         self._holding_data |= (1 << function.dst_tiles) - 1 << first
 
-    def apply(self, step: VectorStep, call: Access) -> None:
+    def apply(self, step: VectorStep, call: Access | None) -> None:
+        """`call` is needed only while there are `tiles`."""
         inputs, name = [self.tiles.get(index) for index in step.inputs], step.function.name
         holding_data = [self._holding_data >> index & 1 for index in step.inputs]
         if not any(inputs):
@@ -62,38 +65,35 @@ class DstBlanks:
 
     def _put(self, index: int, blank: Blank | None, call: Access | None, may_mask: bool) -> None:
         if blank and call and (may_mask or not blank.changed) and not blank.is_broadcast:
-            values = self.peek(index)[blank.lanes]
-            if may_mask and (np.isneginf(values).all() or (blank.changed and not values.any())):
+            values = self._half.values.peek(index)[masks.to_tile(blank.lanes)]
+            if not np.count_nonzero(values):
+                blank = None if blank.changed else blank
+            elif may_mask and values[0] == -np.inf and (values == -np.inf).all():
                 blank = None
-            elif not blank.changed and values.any():
+            elif not blank.changed:
                 blank = blank._replace(changed=call)
         if blank:
             self.tiles[index] = blank
         else:
             self.tiles.pop(index, None)
 
-    def peek(self, index: int) -> NDArray[Any]:
-        try:
-            page = self._half.values.pack(index, FORMATS["float32"])
-        except FormatError:  # it holds integers
-            return np.zeros((TILE, TILE))
-        return decode_tiles(page, FORMATS["float32"]).reshape(TILE, TILE)
-
 
 def _results(function: MatrixFunction, sources: Sources) -> list[Blank | None]:
-    call, first, second, values, are_inputs = sources
+    call, first, second, pages, are_inputs = sources
     blanks, lanes = [*first, *second], ([lanes_of(b) for b in first], [lanes_of(b) for b in second])
     if isinstance(function, Matmul):
-        if values and (origin := _union(*blanks)):
-            check_product(call, function, origin, lanes, values)
+        if any(blank and blank.changed for blank in blanks) and (origin := _union(*blanks)):
+            check_product(call, function, origin, lanes, pages)
         # Only a whole row or column of them leaves a lane of the product without meaning.
-        rows = [np.broadcast_to(tile.all(1, keepdims=True), tile.shape) for tile in lanes[0]]
-        columns = [np.broadcast_to(t.all(int(function.transpose), keepdims=True), t.shape) for t in lanes[1]]
-        lanes = rows, columns
+        across: Dim = "row" if function.transpose else "col"
+        lanes = (
+            [masks.wholly_reduced(tile, "row") for tile in lanes[0]],
+            [masks.wholly_reduced(tile, across) for tile in lanes[1]],
+        )
     elif getattr(function, "dim", None):
         repeated = blanks[-1]
-        spoilt = function.spread([lanes_of(None)] if second else lanes[0], lanes[1])[0]
-        if repeated and repeated.reduce and (spoilt & ~lanes[0][0] if second else spoilt).any():
+        spoilt = function.spread([0] if second else lanes[0], lanes[1])[0]
+        if repeated and repeated.reduce and (spoilt & ~lanes[0][0] if second else spoilt):
             blanks[-1] = repeated._replace(changed=call, is_broadcast=True)
     elif isinstance(function, Elementwise):
         # Tiles of one buffer, or a running result, are added up. A tile of another input shifts the padding.
@@ -104,11 +104,11 @@ def _results(function: MatrixFunction, sources: Sources) -> list[Blank | None]:
 
 
 def _reduced(call: Access, function: Reduce, operand: Blank | None) -> Blank:
-    lanes = np.ones((TILE, TILE), np.bool_)
-    lanes[REDUCED_INTO[function.dim]] = function.fold(np.all, lanes_of(operand))
-    changed = operand.changed if operand and lanes[REDUCED_INTO[function.dim]].any() else None
+    meaningless = masks.wholly_reduced(lanes_of(operand), function.dim)
+    lanes = masks.ALL_LANES ^ masks.REDUCED_INTO[function.dim] | meaningless
+    changed = operand.changed if operand and meaningless else None
     return Blank(lanes, "the blank part of a reduce's result", call, changed)
 
 
 def _union(*blanks: Blank | None) -> Blank | None:
-    return joined(blanks, np.logical_or.reduce([lanes_of(blank) for blank in blanks]))
+    return joined(blanks, reduce(or_, map(lanes_of, blanks)))

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tilesim.checks.clocks import Access
 from tilesim.checks.report import Finding
-from tilesim.numerics import TILE, Format
-from tilesim.numerics.layout import FACE
+from tilesim.numerics import TILE, Format, masks
+from tilesim.numerics.layout import FACE, from_faces, to_faces
+from tilesim.numerics.masks import Lanes, Mask
 
-Mask = NDArray[np.bool_]
+EVERY: Mask = -1  # however many there are
 
 _ELEMENTS = TILE * TILE
 _EXPONENTS = _ELEMENTS // FACE
-_FACES = 2, 2, FACE, FACE
 
 
 class Origin(NamedTuple):
@@ -32,55 +31,48 @@ class Origin(NamedTuple):
 
 
 class Garbage(NamedTuple):
-    """Bad bytes in a range, or bad elements in a tile. With no mask, all of them are."""
+    """Bad bytes in a range, or bad lanes in a tile."""
 
     origin: Origin
-    mask: Mask | None = None
-
-    def spread(self, size: int) -> Mask:
-        return np.ones(size, np.bool_) if self.mask is None else self.mask
+    mask: Mask = EVERY
 
     def part(self, start: int, end: int) -> Garbage | None:
-        mask = self.mask
-        return self if mask is None or end - start == len(mask) else garbage_in(self.origin, mask[start:end])
+        if self.mask == EVERY:
+            return self
+        return garbage_in(self.origin, self.mask >> start & masks.first(end - start))
 
 
 def garbage_in(origin: Origin, mask: Mask) -> Garbage | None:
-    return Garbage(origin, mask) if np.count_nonzero(mask) else None
+    return Garbage(origin, mask) if mask else None
+
+
+def mask_of(garbage: Garbage | None) -> Mask:
+    return garbage.mask if garbage else 0
 
 
 def either(first: Garbage | None, second: Garbage | None) -> Garbage | None:
     if first is None or second is None:
         return first or second
-    return Garbage(
-        first.origin, None if first.mask is None or second.mask is None else first.mask | second.mask
-    )
+    return Garbage(first.origin, first.mask | second.mask)
 
 
-def elements_of(mask: Mask, number_format: Format) -> Mask:
-    """From a tile's bad bytes to its bad elements."""
+@lru_cache(256)
+def lanes_in(mask: Mask, number_format: Format) -> Lanes:
+    """From a tile's bad bytes to its bad lanes."""
+    chosen = masks.to_array(mask, number_format.tile_bytes)
     if number_format.element_bytes:
-        stored = mask.view(f"u{number_format.element_bytes}") != 0
+        stored = chosen.view(f"u{number_format.element_bytes}") != 0
     else:
-        exponents, rest = mask[:_EXPONENTS], mask[_EXPONENTS:]
+        exponents, rest = chosen[:_EXPONENTS], chosen[_EXPONENTS:]
         stored = exponents.repeat(FACE) | rest.repeat(_ELEMENTS // len(rest))
-    tile: Mask = stored.reshape(_FACES).swapaxes(1, 2).reshape(TILE, TILE)
-    return tile
+    return masks.from_array(from_faces(stored))
 
 
-def bytes_of(tile: Mask, number_format: Format) -> Mask:
-    """The bytes that hold any of these elements, or an exponent that one of them shares."""
-    stored = tile.reshape(2, FACE, 2, FACE).swapaxes(1, 2).ravel()
+@lru_cache(256)
+def bytes_of(lanes: Lanes, number_format: Format) -> Mask:
+    """The bytes that hold any of these lanes, or an exponent that one of them shares."""
+    stored = to_faces(masks.to_tile(lanes)).ravel()
     if number_format.element_bytes:
-        size = number_format.element_bytes
-        return np.multiply(stored, int.from_bytes(b"\1" * size), dtype=f"u{size}").view(np.bool_)
+        return masks.from_array(stored.repeat(number_format.element_bytes))
     groups = _EXPONENTS, number_format.tile_bytes - _EXPONENTS
-    return np.concatenate([stored.reshape(number, -1).any(axis=1) for number in groups])
-
-
-@cache
-def corner_bytes(rows: int, columns: int, number_format: Format) -> Mask:
-    """The bytes of a tile that its first rows and columns depend on."""
-    tile = np.zeros((TILE, TILE), np.bool_)
-    tile[:rows, :columns] = True
-    return bytes_of(tile, number_format)
+    return masks.from_array(np.concatenate([stored.reshape(number, -1).any(axis=1) for number in groups]))

@@ -7,9 +7,6 @@ timing-only session goes without it.
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tilesim.checks.blanks import Blank, Blanks, summed
 from tilesim.checks.clocks import CALL, Access
 from tilesim.checks.dst_blanks import DstBlanks, Sources
@@ -17,12 +14,13 @@ from tilesim.checks.report import Finding
 from tilesim.checks.state import State
 from tilesim.checks.sums import check_shared_exponents
 from tilesim.engine import compute, movers, noc
-from tilesim.engine.compute.matrix_functions import Lanes, Matmul, Reduce
+from tilesim.engine.compute.matrix_functions import Reduce
 from tilesim.engine.compute.registers import Half
 from tilesim.engine.control import events
 from tilesim.engine.memory import Node, Payload, Skipped
 from tilesim.engine.time import Processor, observes
-from tilesim.numerics import TILE, Format, decode_tiles, format_named
+from tilesim.numerics import TILE, Format, decode_tiles, format_named, masks
+from tilesim.numerics.masks import Lanes
 from tilesim.program import Tensor
 
 _REDUCES = (
@@ -47,7 +45,9 @@ class LaneChecks:
         blanks: dict[tuple[int, int], Blank] = {}
         for node, address, corner in tensor._tiles():
             if corner != (TILE, TILE):
-                blank = blanks.get(corner) or blanks.setdefault(corner, Blank(~_corner(*corner), source))
+                blank = blanks.get(corner) or blanks.setdefault(
+                    corner, Blank(masks.ALL_LANES ^ masks.corner(*corner), source)
+                )
                 self._nodes[node].replace(address, size, [(0, size, blank)])
 
     @observes(events.TensorFreed)
@@ -67,13 +67,11 @@ class LaneChecks:
         tensor, number_format = event.tensor, format_named(event.tensor.format)
         for node, address, corner in tensor._tiles() if tensor.layout == "tile" else ():
             size, blank = self._nodes[node].tiles.get(address, (0, None))
-            if not (blank and (lanes := blank.lanes & _corner(*corner)).any()):
+            if not (blank and (lanes := blank.lanes & masks.corner(*corner))):
                 continue
-            ending = (
-                f"{np.count_nonzero(lanes):,} such lanes of a tile end up among the values of {tensor.name}."
-            )
+            ending = f"{lanes.bit_count():,} such lanes of a tile end up among the values of {tensor.name}."
             page = self._state.chip.nodes[node].contents.read(address, size)
-            if blank.changed and (blank.is_broadcast or _values(page, number_format)[0][lanes].any()):
+            if blank.changed and (blank.is_broadcast or _holds_values(page, number_format, lanes)):
                 problem = (
                     f"This {'repeats' if blank.is_broadcast else 'changes'} {blank.source}, and {ending}"
                 )
@@ -119,23 +117,17 @@ class LaneChecks:
     @observes(compute.Unpack)
     def unpacked(self, processor: Processor, unpack: compute.Unpack) -> None:
         function, blanks = unpack.function, self._nodes[processor.core.index]
-        if not (blanks.tiles or isinstance(function, Reduce)):
+        is_reduce = isinstance(function, Reduce)
+        if not (blanks.tiles or is_reduce):
             return
-        indexed = list(zip(function.operands, (unpack.first, unpack.second), strict=False))
-        first, *second = (_blanks_of(blanks, operand, index) for operand, index in indexed)
-        operands = first, second[0] if second else []
-        present = [blank for blank in operands[0] + operands[1] if blank]
-        if present or isinstance(function, Reduce):
-            needs_values = isinstance(function, Reduce) or (
-                isinstance(function, Matmul) and any(blank.changed for blank in present)
-            )
-            values = [
-                _values(o.read(processor, index), o.buffer.format) for o, index in indexed if needs_values
-            ]
-            producers = (self._state.ledgers[operand.buffer].back.actor for operand in function.operands)
+        first = blanks.in_operand(function.first, unpack.first)
+        second = blanks.in_operand(function.second, unpack.second) if function.second else []
+        if is_reduce or any(first) or any(second):
+            producers = [self._state.ledgers[operand.buffer].back.actor for operand in function.operands]
             are_inputs = all(actor and actor.processor.kernel != "compute" for actor in producers)
+            pages: Any = unpack.registers.full_sources[-1][2:]
             call = Access(self._state.actors[processor], CALL)
-            self._unpacked[unpack] = Sources(call, *operands, values, are_inputs)
+            self._unpacked[unpack] = Sources(call, first, second, pages, are_inputs)
 
     @observes(compute.MatrixStep)
     def computed(self, processor: Processor, step: compute.MatrixStep) -> None:
@@ -143,19 +135,21 @@ class LaneChecks:
 
     @observes(compute.VectorStep)
     def applied(self, processor: Processor, step: compute.VectorStep) -> None:
-        call = Access(self._state.unpackers[processor.core], CALL)
-        call.site, call.cycle = processor.site, processor.now
-        self._dst(step.half(processor)).apply(step, call)
+        dst, call = self._dst(step.half(processor)), None
+        if dst.tiles:
+            call = Access(self._state.unpackers[processor.core], CALL)
+            call.site, call.cycle = processor.site, processor.now
+        dst.apply(step, call)
 
     @observes(compute.Pack)
     def packed(self, processor: Processor, pack: compute.Pack) -> None:
         blanks, size = self._nodes[processor.core.index], pack.buffer.format.tile_bytes
-        dst = self._dst(pack.registers.pack_half)
-        tiles = dst.tiles
+        half = pack.registers.pack_half
+        tiles = self._dst(half).tiles
         for number in range(pack.tiles) if tiles or blanks.tiles else ():
             address, blank = pack.address + number * size, tiles.get(pack.dst + number)
             if blank and blank.changed and not pack.buffer.format.element_bytes:
-                check_shared_exponents(blank, dst.peek(pack.dst + number), pack.buffer)
+                check_shared_exponents(blank, half.values.peek(pack.dst + number), pack.buffer)
             if pack.accumulate:
                 blank = summed(blank, blanks.tiles.get(address, (0, None))[1])
             blanks.replace(address, size, [(0, size, blank)] if blank else [])
@@ -189,24 +183,12 @@ class LaneTracking:
         return self._checks
 
 
-def _blanks_of(blanks: Blanks, operand: compute.Operand, index: int) -> list[Blank | None]:
-    start, size = operand.buffer.front + index * operand.step, operand.buffer.format.tile_bytes
-    if operand.size < size:  # rows, and not tiles
-        return [None]
-    runs = range(start, start + operand.extent, operand.stride or operand.extent)
-    found = (blanks.tiles.get(address) for run in runs for address in range(run, run + operand.size, size))
-    return [tile[1] if tile and tile[0] == size else None for tile in found]
-
-
 def _lies_across(filled: Lanes, rows: int, columns: int) -> bool:
     """Whether a row of results is stored as a single column, or a column of them as a single row."""
-    return bool((columns == 1 and filled[0, 1:].any()) or (rows == 1 and filled[1:, 0].any()))
+    beside, below = (filled & line & ~1 for line in (masks.FIRST_ROW, masks.FIRST_COLUMN))
+    return bool((columns == 1 and beside) or (rows == 1 and below))
 
 
-def _corner(rows: int, columns: int) -> Lanes:
-    return np.logical_and.outer(np.arange(TILE) < rows, np.arange(TILE) < columns)
-
-
-def _values(pages: Payload, number_format: Format) -> NDArray[Any]:
-    assert not isinstance(pages, Skipped)
-    return decode_tiles(pages, number_format)
+def _holds_values(page: Payload, number_format: Format, lanes: Lanes) -> bool:
+    assert not isinstance(page, Skipped)
+    return bool(decode_tiles(page, number_format)[0][masks.to_tile(lanes)].any())

@@ -5,15 +5,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tilesim.checks.clocks import CALL, FLAG_BYTES, LOAD, SET, STORE, WAIT, Access, Elements, Signal
-from tilesim.checks.garbage import Garbage, Mask, garbage_in
+from tilesim.checks.garbage import Garbage, garbage_in, mask_of
 from tilesim.checks.report import Finding
 from tilesim.checks.state import State
 from tilesim.checks.watched import PartlyWritten
 from tilesim.engine.memory import Addresses
 from tilesim.engine.movers import Copy, Load, SetSemaphore, Store, WaitSemaphore, span
 from tilesim.engine.time import NEVER, Misuse, Processor, observes
+from tilesim.numerics import masks
 
 
 class LocalChecks:
@@ -117,10 +119,10 @@ class LocalChecks:
         held = shadow.garbage_in(store, start, end)
         garbage = copied or held
         if garbage:
-            mask = held.spread(end - start).copy() if held else np.zeros(end - start, np.bool_)
+            mask = masks.to_array(mask_of(held), end - start)
             offsets = np.s_[:] if store.only is None else store.only.bytes_from(start)
             mask[offsets] = _elements(copied, load, first, last) if copied else False
-            garbage = garbage_in(garbage.origin, mask)
+            garbage = garbage_in(garbage.origin, masks.from_array(mask))
         shadow.write(store, start, end, garbage)
 
 
@@ -132,11 +134,11 @@ def _cover(access: Access, addresses: Addresses, size: int) -> tuple[int, int]:
     return start, start + length
 
 
-def _partly_written(bad: Mask, used: Callable[[], None], value: Any) -> Any:
+def _partly_written(bad: NDArray[np.bool_], used: Callable[[], None], value: Any) -> Any:
     return PartlyWritten.of(np.asarray(bad.reshape(*np.shape(value), -1).any(axis=-1)), used, value)
 
 
-def _elements(garbage: Garbage, access: Access, start: int, end: int) -> Mask:
+def _elements(garbage: Garbage, access: Access, start: int, end: int) -> NDArray[np.bool_]:
     """Which of the bytes that the access reads are bad."""
-    mask = garbage.spread(end - start)
+    mask = masks.to_array(garbage.mask, end - start)
     return mask if access.only is None else mask[access.only.bytes_from(start)]

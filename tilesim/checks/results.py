@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesim.checks.clocks import LOAD, PACK, Access
-from tilesim.checks.garbage import Garbage, Mask, Origin, corner_bytes
+from tilesim.checks.garbage import Garbage, Origin, bytes_of
 from tilesim.checks.report import Finding
 from tilesim.checks.segments import Region, Segments
 from tilesim.engine.control import Command
 from tilesim.engine.time import Site
 from tilesim.errors import KernelError
-from tilesim.numerics import format_named
+from tilesim.numerics import format_named, masks
+from tilesim.numerics.masks import Mask
 from tilesim.program import Tensor
 from tilesim.quantities import counted
 
@@ -83,15 +84,15 @@ class Results:
     def _spoilt(self, shadow: Segments, region: Region, start: int, end: int, bad: Garbage) -> str:
         """Names the first page in which the garbage is more than padding, if there is one."""
         assert region.tensor
-        tensor, mask = region.tensor, bad.spread(end - start)
+        tensor = region.tensor
         pages = self._pages_on(tensor, shadow.node.index)
         stride = (region.end - region.start) // len(pages)
         for address, page in pages[(start - region.start) // stride : -((region.start - end) // stride)]:
             first, last = max(start, address), min(end, address + tensor.page_bytes)
             if first < last:
-                real = _real_bytes(tensor, page)[first - address : last - address]
-                if spoilt := np.count_nonzero(real & mask[first - start : last - start]):
-                    return f"{counted(int(spoilt), 'byte')} in page {page}"
+                real = _real_bytes(tensor, page) >> first - address & masks.first(last - first)
+                if spoilt := real & bad.mask >> first - start:
+                    return f"{counted(spoilt.bit_count(), 'byte')} in page {page}"
         return ""
 
     def _pages_on(self, tensor: Tensor, node: int) -> list[tuple[int, int]]:
@@ -112,9 +113,10 @@ def _real_bytes(tensor: Tensor, page: int) -> Mask:
         row, column = np.divmod(
             np.arange(first, first + tensor.page_bytes) // number_format.element_type.itemsize, width
         )
-        return np.asarray((column < columns) & (row % height < rows) & (row < height * np.prod(stack)))
-    tiles = tensor._tiles(range(page, page + 1))
-    return np.concatenate([corner_bytes(*corner, number_format) for _, _, corner in tiles])
+        return masks.from_array((column < columns) & (row % height < rows) & (row < height * np.prod(stack)))
+    corners = [masks.corner(*corner) for _, _, corner in tensor._tiles(range(page, page + 1))]
+    size = number_format.tile_bytes
+    return sum(bytes_of(corner, number_format) << number * size for number, corner in enumerate(corners))
 
 
 def _report(origin: Origin, sink: Access, subject: str) -> None:

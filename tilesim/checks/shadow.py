@@ -15,6 +15,7 @@ from tilesim.checks.segments import Segment, Segments
 from tilesim.checks.words import Word
 from tilesim.engine.memory import Node
 from tilesim.engine.time import NEVER
+from tilesim.numerics import masks
 
 BACKGROUND, REPLACED = 1, 2  # the fates of a write
 _FRAGMENTS, _FRAGMENT_BYTES = 8, 512  # more and smaller segments than this are worth joining
@@ -231,9 +232,7 @@ def _collect(span: list[Segment], access: Access | None) -> Garbage:
     if len(span) == 1:
         return Garbage(origin, found[0][1].mask)
     start = span[0].start
-    mask = np.zeros(span[-1].end - start, np.bool_)
-    for segment, garbage in found:
-        mask[segment.start - start : segment.end - start] = True if garbage.mask is None else garbage.mask
+    mask = sum((bad.mask & masks.first(each.end - each.start)) << each.start - start for each, bad in found)
     return Garbage(origin, mask)
 
 

@@ -1,6 +1,7 @@
 """Whether lanes without meaning change a sum or a maximum, going by the values that they hold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,33 +11,40 @@ from tilesim.checks.blanks import Blank, lanes_of
 from tilesim.checks.clocks import Access
 from tilesim.checks.report import Finding
 from tilesim.engine.buffers import CircularBuffer
-from tilesim.engine.compute.matrix_functions import REDUCED_INTO, Lanes, Matmul, Reduce
-from tilesim.numerics import TILE
+from tilesim.engine.compute.matrix_functions import Matmul, Reduce
+from tilesim.numerics import TILE, Dst, Format, decode_tiles, masks
 from tilesim.numerics.layout import FACE
+from tilesim.numerics.masks import Lanes
+from tilesim.numerics.reduction import RESULT
 
 Tiles = NDArray[Any]
 
+_REDUCED_AXES = {"row": (1,), "col": (0,), "scalar": (0, 1)}
 _SWAMPING = 32  # times the real values: five of a block float's seven bits at most
 
 
 def check_reduce(
-    call: Access, function: Reduce, blank: Blank | None, values: Sequence[Tiles], result: Callable[[], Tiles]
+    call: Access, function: Reduce, blank: Blank | None, pages: Sequence[bytes], dst: Dst, index: int
 ) -> None:
-    tile, scaler = values[0][0], values[1][0]
-    if function.pool == "sum" and not scaler[::FACE].all():
-        _check_scaler(call, function, np.where(lanes_of(blank), 0, tile), scaler)
-    if not blank or (function.pool == "sum" and not blank.changed):
+    number_format, scaler = (
+        function.first.buffer.format,
+        _scaler(pages[1], function.operands[-1].buffer.format),
+    )
+    is_sum, lanes = function.pool == "sum", masks.to_tile(lanes_of(blank))
+    if is_sum and not scaler[::FACE].all():
+        _check_scaler(call, function, np.where(lanes, 0, decode_tiles(pages[0], number_format)[0]), scaler)
+    if not blank or (is_sum and not blank.changed):
         return
-    has_meaning = function.fold(np.any, ~blank.lanes)
-    if function.pool == "sum":
-        counts = function.fold(np.any, blank.lanes & (tile != 0) & (_weights(function, scaler) != 0))
+    tile, axes = decode_tiles(pages[0], number_format)[0], _REDUCED_AXES[function.dim]
+    if is_sum:
+        counts = (lanes & (tile != 0) & (_weights(function, scaler) != 0)).any(axes)
     else:
-        own, others = (function.fold(np.max, np.where(m, tile, -np.inf)) for m in (blank.lanes, ~blank.lanes))
+        own, others = (np.where(chosen, tile, -np.inf).max(axes) for chosen in (lanes, ~lanes))
         counts = own > others
         if counts.any():
-            counts &= own >= result()[REDUCED_INTO[function.dim]]
-    if (counts & has_meaning).any():
-        _warn(call, blank, "sum" if function.pool == "sum" else "maximum", function)
+            counts &= own >= dst.peek(index)[RESULT[function.dim]]
+    if (counts & ~lanes.all(axes)).any():
+        _warn(call, blank, "sum" if is_sum else "maximum", function)
 
 
 def check_product(
@@ -44,7 +52,7 @@ def check_product(
     function: Matmul,
     blank: Blank,
     lanes: tuple[list[Lanes], list[Lanes]],
-    values: Sequence[Tiles],
+    pages: Sequence[bytes],
 ) -> None:
     # Both operands as [row or column of the result, step, place in the tile along K].
     def left(tiles: Any) -> Any:
@@ -59,9 +67,11 @@ def check_product(
         return left((by_step if function.transpose else by_step.mT).swapaxes(0, 1))
 
     sides = []
-    for arrange, masks, tiles in zip((left, right), lanes, values, strict=True):
-        is_blank = arrange(masks)
-        counts = arrange(tiles != 0) & ~is_blank.all(axis=2, keepdims=True)
+    for arrange, tiles, operand, page in zip((left, right), lanes, function.operands, pages, strict=True):
+        is_blank = arrange([masks.to_tile(tile) for tile in tiles])
+        counts = arrange(decode_tiles(page, operand.buffer.format) != 0) & ~is_blank.all(
+            axis=2, keepdims=True
+        )
         sides.append((counts.any(axis=0), (counts & is_blank).any(axis=0)))
     (any_left, blank_left), (any_right, blank_right) = sides
     if (blank_left & any_right | blank_right & any_left).any():
@@ -69,7 +79,7 @@ def check_product(
 
 
 def check_shared_exponents(blank: Blank, tile: Tiles, buffer: CircularBuffer) -> None:
-    sizes, is_blank = np.abs(tile).reshape(-1, FACE), blank.lanes.reshape(-1, FACE)
+    sizes, is_blank = np.abs(tile).reshape(-1, FACE), masks.to_tile(blank.lanes).reshape(-1, FACE)
     own, others = (np.where(mask, sizes, 0).max(axis=1) for mask in (is_blank, ~is_blank))
     if blank.changed and ((own > _SWAMPING * others) & (others > 0)).any():
         Finding(
@@ -81,6 +91,11 @@ def check_shared_exponents(blank: Blank, tile: Tiles, buffer: CircularBuffer) ->
             f"Mask those lanes with zeros before packing them as {buffer.format.name}.",
             buffer.description.ignore,
         ).warn()
+
+
+@lru_cache(16)
+def _scaler(page: bytes, number_format: Format) -> Tiles:
+    return np.asarray(decode_tiles(page, number_format)[0])
 
 
 def _weights(function: Reduce, scaler: Tiles) -> Tiles:

@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 
-import numpy as np
-
 from tilesim.checks.clocks import (
     CALL,
     DELIVER,
@@ -22,7 +20,7 @@ from tilesim.checks.clocks import (
     knows,
     lane_of,
 )
-from tilesim.checks.garbage import Garbage, Origin
+from tilesim.checks.garbage import Garbage, Origin, mask_of
 from tilesim.checks.noc_rules import PortRules, check_receivers, check_within_page
 from tilesim.checks.races import barrier_advice
 from tilesim.checks.report import Finding
@@ -43,6 +41,7 @@ from tilesim.engine.noc import (
     Write,
 )
 from tilesim.engine.time import Processor, observes
+from tilesim.numerics import masks
 from tilesim.quantities import counted
 
 _L1_ALIGNMENT = 16
@@ -359,8 +358,8 @@ def _without_margins(peer: Shadow, start: int, end: int) -> tuple[int, int] | No
 
 def _with_margins(peer: Shadow, read: Access, start: int, end: int, first: int, last: int) -> Garbage:
     """The margins do no harm, unless the kernel uses them."""
-    mask, inside = np.ones(end - start, np.bool_), peer.read(read, first, last)
-    mask[first - start : last - start] = inside.spread(last - first) if inside else False
+    sound = masks.first(last - first) & ~mask_of(peer.read(read, first, last))
+    mask = masks.first(end - start) ^ sound << first - start
     return Garbage(
         Origin("out_of_bounds", f"the memory next to {peer.describe(first, last)}", used=read), mask
     )

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tilesim.numerics import compiled, integers
 from tilesim.numerics.arithmetic import Arithmetic
@@ -244,6 +245,11 @@ class Dst:
             onto = to_faces(np.frombuffer(onto, format.element_type)).tobytes()
         page = self.pack(index, format, onto=onto, filter=filter)
         return from_faces(np.frombuffer(page, format.element_type)).tobytes()
+
+    def peek(self, index: int) -> NDArray[np.float32]:
+        """A tile's values, to look at until the next call. Integers show as zeros."""
+        tile: NDArray[np.float32] = self._settled()[index].view(np.float32)
+        return tile if self._kinds[index] in (None, FLOAT) else np.zeros_like(tile)
 
     def _settled(self) -> Words:
         """All the tiles, once the products that were put off are in them."""

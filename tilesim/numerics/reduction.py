@@ -1,6 +1,6 @@
 """How the matrix unit reduces a tile. Sums are products with the scaler, so they round as products do."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from tilesim.numerics.formats import Format
 from tilesim.numerics.layout import FACE, TILE, Dim
 from tilesim.numerics.words import INFINITY, MAGNITUDE, SIGN, SMALLEST, Words, cut, without_nan
 
-RESULT = {"row": np.s_[:, 0], "col": np.s_[0, :], "scalar": np.s_[0, :1]}
+RESULT: dict[Dim, Any] = {"row": np.s_[:, 0], "col": np.s_[0, :], "scalar": np.s_[0, :1]}
 
 _ONE = 127 << 23
 _LOWEST = -1  # a set sign and the largest magnitude

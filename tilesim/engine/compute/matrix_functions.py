@@ -1,24 +1,19 @@
 """The functions of the matrix unit. Each class gives its cycles, its values, and which lanes feed which."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
-from typing import Any, ClassVar, Literal, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from functools import reduce
+from operator import or_
+from typing import ClassVar, Literal, Self
 
 from tilesim.chip.spec import ComputeTiming
 from tilesim.engine.compute.operands import Operand
-from tilesim.numerics import TILE, Dst
+from tilesim.numerics import TILE, Dst, masks
 from tilesim.numerics.codec import Bytes
-from tilesim.numerics.dst import Operator, repeated_part
+from tilesim.numerics.dst import Operator
 from tilesim.numerics.layout import FACE, Dim
-
-Lanes = NDArray[np.bool_]  # a choice among the elements of a tile
-
-REDUCED_INTO = {"row": np.s_[:, :1], "col": np.s_[:1, :], "scalar": np.s_[:1, :1]}
-_REDUCED_AXES = {"row": (1,), "col": (0,), "scalar": (0, 1)}
+from tilesim.numerics.masks import Lanes
 
 
 class MatrixFunction:
@@ -83,7 +78,7 @@ class Transpose(Copy):
         dst.transpose(index, first, self._format, unpack_to_dest=self._whole)
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
-        return [first[0].T]
+        return [masks.transposed(first[0])]
 
 
 class Tilize(Copy):
@@ -104,7 +99,7 @@ class Broadcast(Copy):
         dst.broadcast(index, first, self._format, self.dim, unpack_to_dest=self._whole)
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
-        return [np.broadcast_to(first[0][repeated_part(self.dim)], (TILE, TILE))]
+        return [masks.repeated(first[0], self.dim)]
 
 
 class Elementwise(MatrixFunction):
@@ -134,7 +129,7 @@ class Elementwise(MatrixFunction):
         )
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
-        return [first[0] | second[0][repeated_part(self.dim, self._row)]]
+        return [first[0] | masks.repeated(second[0], self.dim, self._row)]
 
 
 class ElementwiseWithDst(MatrixFunction):
@@ -172,21 +167,17 @@ class Reduce(MatrixFunction):
     @property
     def weights(self) -> Lanes:
         """The lanes of the scaler that it uses: the first row of each face, or for rows of the top two."""
-        lanes = np.zeros((TILE, TILE), np.bool_)
-        lanes[:: TILE if self.dim == "row" else FACE] = self.pool == "sum"
-        return lanes
-
-    def fold(self, combine: Callable[..., Any], tile: NDArray[Any]) -> Any:
-        """A NumPy reduction along the same axes."""
-        return combine(tile, axis=_REDUCED_AXES[self.dim], keepdims=True)
+        if self.pool != "sum":
+            return 0
+        return masks.FIRST_ROW | (0 if self.dim == "row" else masks.FIRST_ROW << FACE * TILE)
 
     def apply(self, dst: Dst, index: int, first: Bytes, second: Bytes) -> None:
         dst.reduce(self.pool, self.dim, index, first, self._formats[0], second, self._formats[1])
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
-        result = np.zeros((TILE, TILE), np.bool_)
-        result[REDUCED_INTO[self.dim]] = self.fold(np.any, first[0]) | (second[0] & self.weights).any()
-        return [result]
+        return [
+            masks.REDUCED_INTO[self.dim] if second[0] & self.weights else masks.reduced(first[0], self.dim)
+        ]
 
 
 class Matmul(MatrixFunction):
@@ -219,8 +210,12 @@ class Matmul(MatrixFunction):
         if (steps, stride) not in self._streaks:
             left, right, whole = self.first, self.second, copy(self)
             whole.steps = steps
-            whole.first = left.with_runs(steps * left.tiles, steps * left.size, left.count, left.stride)
-            whole.second = right.with_runs(steps * right.tiles, right.size, steps, stride * right.step)
+            whole.first = Operand(
+                left.buffer, steps * left.tiles, left.step, steps * left.size, left.count, left.stride
+            )
+            whole.second = Operand(
+                right.buffer, steps * right.tiles, right.step, right.size, steps, stride * right.step
+            )
             whole.operands = whole.first, whole.second
             self._streaks[steps, stride] = whole
         return self._streaks[steps, stride]
@@ -230,11 +225,13 @@ class Matmul(MatrixFunction):
         dst.matmul(index, first, left, second, right, rows, columns, self.steps, self.transpose)
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
-        rows = np.reshape(first, (-1, self.steps, TILE, TILE)).any(axis=(1, 3))
-        columns = np.reshape(second, (self.steps, -1, TILE, TILE)).any(axis=(0, 2 + self.transpose))
-        return [
-            np.logical_or.outer(row, column) for row in np.asarray(rows) for column in np.asarray(columns)
-        ]
+        steps, width = self.steps, self._shape[1]
+        lefts = [reduce(or_, first[start : start + steps]) for start in range(0, len(first), steps)]
+        rights = [reduce(or_, second[column::width]) for column in range(width)]
+        rows = [masks.repeated(masks.reduced(tile, "row"), "col") for tile in lefts]
+        turned = map(masks.transposed, rights) if self.transpose else rights
+        columns = [masks.repeated(masks.reduced(tile, "col"), "row") for tile in turned]
+        return [row | column for row in rows for column in columns]
 
 
 def _elementwise_cycles(timing: ComputeTiming, phases: int, operator: Operator) -> int:

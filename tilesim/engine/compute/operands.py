@@ -1,6 +1,6 @@
 """Which bytes of a circular buffer an operand of the matrix unit is."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 from typing import Self
 
 from tilesim.engine.buffers import CircularBuffer
@@ -9,21 +9,24 @@ from tilesim.engine.time import Processor
 from tilesim.numerics import TILE
 
 
-@dataclass(frozen=True, slots=True)
 class Operand:
     """The bytes read for tile index i: `count` runs of `size`, `stride` apart, from front + i * `step`."""
 
-    buffer: CircularBuffer
-    tiles: int
-    step: int
-    size: int
-    count: int = 1
-    stride: int = 0
+    __slots__ = ("buffer", "count", "extent", "size", "step", "stride", "tiles")
+
+    def __init__(
+        self, buffer: CircularBuffer, tiles: int, step: int, size: int, count: int, stride: int
+    ) -> None:
+        if count == 1 or stride == size >= buffer.format.tile_bytes:
+            size, count, stride = count * size, 1, 0
+        self.buffer, self.tiles, self.step = buffer, tiles, step
+        self.size, self.count, self.stride = size, count, stride
+        self.extent = (count - 1) * stride + size
 
     @classmethod
     def of_tiles(cls, buffer: CircularBuffer, tiles: int = 1, apart: int = 1) -> Self:
-        page, tile = buffer.page_bytes, buffer.format.tile_bytes
-        return cls(buffer, 0, page, 0).with_runs(tiles, tile, tiles, apart * page)
+        page = buffer.page_bytes
+        return cls(buffer, tiles, page, buffer.format.tile_bytes, tiles, apart * page)
 
     @classmethod
     def of_rows(cls, buffer: CircularBuffer, block: int) -> Self:
@@ -31,14 +34,14 @@ class Operand:
         width = buffer.format.tile_bytes // TILE
         return cls(buffer, 1, width, width, TILE, block * width)
 
-    def with_runs(self, tiles: int, size: int, count: int, stride: int) -> Self:
-        if count == 1 or stride == size:
-            size, count, stride = count * size, 1, 0
-        return replace(self, tiles=tiles, size=size, count=count, stride=stride)
-
     @property
-    def extent(self) -> int:
-        return (self.count - 1) * self.stride + self.size
+    def tile_offsets(self) -> Iterable[int]:
+        in_run = range(0, self.size, self.buffer.format.tile_bytes)
+        return (
+            in_run
+            if self.count == 1
+            else [run * self.stride + each for run in range(self.count) for each in in_run]
+        )
 
     def read(self, processor: Processor, index: int) -> Payload:
         address = self.buffer.front + index * self.step
