@@ -8,6 +8,7 @@ kept in a vector that is never changed and is shared freely; handing over a page
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ LANES = 8  # more than any that `lane_of` gives
 FLAG_BYTES = 64  # the most that a transfer can move and still count as a flag, or as a look at one
 IN_FLIGHT = 2**31 - 1  # the tick of a transfer that no barrier has waited for
 
-Vector = NDArray[np.int32]
+Vector = NDArray[np.unsignedinteger]  # of 16 bits until a tick needs more, since a run keeps many
 Clock = Sequence[Any]
 Warnings = dict[tuple[str, Place], KernelWarning]  # by code and line
 
@@ -205,22 +206,22 @@ def is_behind(later: Access, earlier: Access) -> bool:
 
 def join(mine: Vector, theirs: Vector) -> Vector:
     """The later tick of each actor. One of the two is reused if it will do, so that they converge."""
-    if mine is theirs:
-        return mine
-    joined: Vector = np.maximum(mine, theirs)
-    raw = joined.tobytes()
-    return theirs if raw == theirs.tobytes() else mine if raw == mine.tobytes() else joined
+    if mine is theirs or not np.count_nonzero(mine > theirs):
+        return theirs
+    return np.maximum(mine, theirs) if np.count_nonzero(theirs > mine) else mine
 
 
 def merge(vector: Vector, clocks: Iterable[Clock]) -> Vector:
-    """A new vector that knows all that this one and the clocks do."""
-    merged, last = vector.copy(), vector
-    ticks = merged.data
+    """A vector that knows all that this one and the clocks do."""
+    merged, last = vector, None
     for clock in clocks:
         if clock[VECTOR] is not last:
             last = clock[VECTOR]
-            np.maximum(merged, last, out=merged)
-        for index, tick in enumerate(clock[:VECTOR], clock[BASE]):
+            merged = np.maximum(merged, last)
+        if max(own := clock[:VECTOR]) >> 8 * merged.itemsize:
+            merged = merged.astype(np.uint32)
+        ticks = merged.data
+        for index, tick in enumerate(own, clock[BASE]):
             if tick > ticks[index]:
                 ticks[index] = tick
     return merged
@@ -228,8 +229,7 @@ def merge(vector: Vector, clocks: Iterable[Clock]) -> Vector:
 
 def common(clocks: Iterable[Clock]) -> Vector:
     """What every one of the clocks knows."""
-    shared: Vector = np.minimum.reduce([merge(clock[VECTOR], [clock]) for clock in clocks])
-    return shared
+    return reduce(np.minimum, [merge(clock[VECTOR], [clock]) for clock in clocks])
 
 
 def witness(signal: Signal | None, actor: Actor) -> None:

@@ -42,7 +42,7 @@ class State:
 
     def attach(self, chip: Chip) -> None:
         self.chip = chip
-        self.nothing = np.zeros(chip.spec.core_count * len(SLOTS), np.int32)
+        self.nothing = np.zeros(chip.spec.core_count * len(SLOTS), np.uint16)
         self.firmware_bytes = chip.spec.l1_reserved_bytes
         self.shadows += [Shadow(node, self) for node in chip.nodes]
         self._trusts += [deque(maxlen=_TRUSTS) for _ in chip.cores]

@@ -29,7 +29,7 @@ class Trust:
         self.slack = 0  # how much more than it needed had arrived
         self._length = 1
         self._needed = 0  # how many of the run's signals there were when this wait ended
-        self._rivals: list[tuple[Signal, int]] = []
+        self._rivals: dict[tuple[Actor, int], list[tuple[Signal, int]]] = {}  # by sender and lane
         self._uses: dict[Actor, Use] = {}
         if last and last.name is name and last.wait.actor is wait.actor and last._length < _LONGEST_RUN:
             self.before, self.signals, self._length = last.before, last.signals, last._length + 1
@@ -40,22 +40,25 @@ class Trust:
     def use(self, use: Use) -> None:
         """An access on this core was found to follow one on another core."""
         self._uses[use[0].actor] = use
-        if self._rivals:
-            self._verify(use)
+        for rivals in self._rivals.values():
+            if not _covers(rivals[0][0], use[0]):  # a sender's later signals cover all that its first does
+                self._verify(use)
+                return
 
     def challenge(self, rival: Signal, amount: int) -> None:
-        if len(self._rivals) < _LONGEST_RUN:
-            self._rivals.append((rival, amount))
+        rivals = self._rivals.setdefault((rival.actor, rival.lane), [])
+        if len(rivals) < _LONGEST_RUN:
+            rivals.append((rival, amount))
             for use in self._uses.values():
-                self._verify(use)
+                if not _covers(rival, use[0]):
+                    self._verify(use)
 
     def _verify(self, use: Use) -> None:
         earlier, later, describe, start, end = use
-        rivals = [(rival, amount) for rival, amount in self._rivals if not _covers(rival, earlier)]
-        if not rivals or knows(self.before, earlier):
+        if knows(self.before, earlier):
             return
-        needed = self.signals[: self._needed]
-        cover = sum(amount for signal, amount in needed if _covers(signal, earlier))
+        cover = sum(amount for signal, amount in self.signals[: self._needed] if _covers(signal, earlier))
+        rivals = [each for sent in self._rivals.values() for each in sent if not _covers(each[0], earlier)]
         if 0 < cover <= self.slack + sum(amount for _, amount in rivals):
             Finding(
                 "data_race",

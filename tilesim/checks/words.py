@@ -92,6 +92,7 @@ class Word:
         self.senders: dict[Actor, Access] = {}  # each one's last signal
         self.sources: dict[tuple[Actor, int], Access] = {}  # transfers that copy it elsewhere
         self._epochs = deque([Epoch(value, store)], _EPOCHS)
+        self._routes = {(store.actor, store.lane)} if store else set()  # by which it has been changed
         self._seen: dict[Actor, int] = {}  # since it last changed
         self._exact_waits: dict[Actor, tuple[Access, int]] = {}
         self._trusts: deque[Trust] = deque(maxlen=_WAITS)
@@ -118,12 +119,12 @@ class Word:
         rivals = [other for other in epoch.stores if not follows(store.clock, store, other)]
         if rivals and value != self.value:
             self._clash(store, value, rivals[0]).stop()
+        self._change(store, value)
         if rivals:
             epoch.stores = [*rivals, store]
             self._challenge(store, 1)
         else:
             self._epochs.append(Epoch(value, store))
-        self._change(store, value)
 
     def incremented(self, increment: Signal) -> None:
         epoch = self._epochs[-1]
@@ -222,9 +223,12 @@ class Word:
         if signal.lane:
             self.latest = value
         self.senders[signal.actor] = signal
+        self._routes.add((signal.actor, signal.lane))
 
     def _challenge(self, rival: Signal, amount: int) -> None:
         """The rival could have come before the waits that it does not know of, and helped to end them."""
+        if len(self._routes) == 1:  # whatever those waits saw was ahead of it
+            return
         for trust in reversed(self._trusts):
             if knows(rival.clock, trust.wait):
                 break

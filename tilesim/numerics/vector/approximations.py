@@ -13,8 +13,9 @@ _SIX_PIECES = 0.5, 1, 1.5, 2, 3
 def exp(x: Values, scale: float) -> Any:
     """Schraudolph's method: a line in x, read as a float's exponent and top eight mantissa bits."""
     line = np.maximum(x * scale, -88.5) * 256 / np.log(2) + 32500.818
-    exponents, mantissas = np.divmod(np.floor(np.minimum(line, 255 * 256) + 0.5), 256)
-    return np.exp2(exponents - 127) * (1 + mantissas / 256)
+    codes = np.floor(np.minimum(line, 255 * 256) + 0.5)
+    as_float64 = (codes + (1023 - 127) * 256).astype(np.int64) << 52 - 8
+    return np.where(codes == codes, as_float64.view(np.float64), codes)
 
 
 def rsqrt(x: Values) -> Any:
