@@ -1,5 +1,6 @@
 """What every kernel can call, and the bookkeeping behind each call."""
 
+from collections import deque
 from collections.abc import Awaitable, Callable, Generator, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from numbers import Real
@@ -34,7 +35,7 @@ class Pending:
     __slots__ = ("__await__",)
     __await__: Any
 
-    def __init__(self, unawaited: list[Iterator[Operation]]) -> None:
+    def __init__(self, unawaited: deque[Iterator[Operation]]) -> None:
         self.__await__ = unawaited.pop
 
 
@@ -67,7 +68,7 @@ class Kernel:
         self._chip = chip
         self._job = job
         self._caller = job.unit.caller
-        self._unawaited: list[Iterator[Operation]] = []  # the steps of the last call, until it is awaited
+        self._unawaited: deque[Iterator[Operation]] = deque()  # the steps of the last call, until it is awaited
         self._pending: Awaitable[Any] = Pending(self._unawaited)
         self._failure: KernelError | None = None
         self._pinned = False  # calls keep the site that is set, as a collective's keep the user's line

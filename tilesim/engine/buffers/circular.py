@@ -43,4 +43,4 @@ class CircularBuffer:
         self.packed = 0  # tiles packed in order since the last push
         self.filled_at = [0] * pages  # for each slot
         self.freed_at = [0] * pages
-        self.waiting: list[Processor] = []  # until the next push or pop
+        self.waiting: tuple[Processor, ...] = ()  # until the next push or pop

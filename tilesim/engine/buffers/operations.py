@@ -64,8 +64,8 @@ class PushBack(BufferOperation):
         buffer.pushed = pushed = buffer.pushed + self.pages
         buffer.back = buffer.address + pushed % buffer.pages * buffer.page_bytes
         buffer.packed = 0
-        while buffer.waiting:
-            buffer.waiting.pop().wake(time)
+        if buffer.waiting:
+            _wake(buffer, time)
 
 
 class PopFront(BufferOperation):
@@ -80,19 +80,26 @@ class PopFront(BufferOperation):
             _stamp(buffer.freed_at, buffer.popped, self.pages, time)
         buffer.popped = popped = buffer.popped + self.pages
         buffer.front = buffer.address + popped % buffer.pages * buffer.page_bytes
-        while buffer.waiting:
-            buffer.waiting.pop().wake(time)
+        if buffer.waiting:
+            _wake(buffer, time)
 
 
 def _block(processor: Processor, buffer: CircularBuffer) -> bool:
     if processor not in buffer.waiting:
-        buffer.waiting.append(processor)
+        buffer.waiting = processor, *buffer.waiting
     return True
+
+
+def _wake(buffer: CircularBuffer, time: int) -> None:
+    for processor in buffer.waiting:
+        processor.wake(time)
+    buffer.waiting = ()
 
 
 def _stamp(times: list[int], count: int, pages: int, time: int) -> None:
     """Stamp the slots of `pages` pages, which follow `count` others round the ring."""
     first = count % len(times)
-    unwrapped = min(pages, len(times) - first)
-    times[first : first + unwrapped] = [time] * unwrapped
-    times[: pages - unwrapped] = [time] * (pages - unwrapped)
+    if (wrapped := first + pages - len(times)) > 0:
+        times[:wrapped] = [time] * wrapped
+        pages -= wrapped
+    times[first : first + pages] = [time] * pages
