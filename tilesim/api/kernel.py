@@ -8,7 +8,7 @@ from operator import index
 from sys import _getframe
 from typing import Any, Generic, TypeVar
 
-from tilesim.api.sites import kernel_frames
+from tilesim.api.sites import Sites, kernel_frames, sites_of
 from tilesim.chip import Coordinates
 from tilesim.engine.buffers import BufferOperation, CircularBuffer, PopFront, PushBack, ReserveBack, WaitFront
 from tilesim.engine.control import Chip, Job
@@ -18,6 +18,8 @@ from tilesim.errors import KernelError
 from tilesim.program import Group
 
 _Made = TypeVar("_Made")
+
+_NUMBERS = int, float, Real
 
 NO_STEPS: Iterator[Operation] = iter(())
 
@@ -59,7 +61,7 @@ class Kernel:
     # CPython is quick to find only the first thirty attributes in an instance's dictionary.
     __slots__ = (
         *("_buffer_cycles", "_buffers", "_caller", "_chip", "_clock_reads", "_failure", "_job", "_pending"),
-        *("_pinned", "_pops", "_pushes", "_reserves", "_unawaited", "_waits", "core", "group"),
+        *("_pinned", "_pops", "_pushes", "_reserves", "_sites", "_unawaited", "_waits", "core", "group"),
     )
     group: Group
     core: Coordinates
@@ -68,11 +70,14 @@ class Kernel:
         self._chip = chip
         self._job = job
         self._caller = job.unit.caller
-        self._unawaited: deque[Iterator[Operation]] = deque()  # the steps of the last call, until it is awaited
+        self._unawaited: deque[Iterator[Operation]] = (
+            deque()
+        )  # the steps of the last call, until it is awaited
         self._pending: Awaitable[Any] = Pending(self._unawaited)
         self._failure: KernelError | None = None
         self._pinned = False  # calls keep the site that is set, as a collective's keep the user's line
         self._clock_reads = 0
+        self._sites = Sites(None)
         self._buffers = job.command.loaded.buffers[self._caller.core.index]
         self._buffer_cycles = buffer_cycles
         self._reserves, self._pushes, self._waits, self._pops = map(
@@ -90,7 +95,7 @@ class Kernel:
     def spend(self, cycles: float) -> None:
         """Charge that many cycles for scalar work. Fractions add up."""
         self._enter()
-        if not (isinstance(cycles, int | Real) and 0 <= cycles < 2**50):
+        if not (isinstance(cycles, _NUMBERS) and 0 <= cycles < 2**50):
             raise self._fault("bad_argument", f"A kernel cannot spend {cycles!r} cycles.")
         self._do_everywhere(Spend(float(cycles)))
 
@@ -145,7 +150,9 @@ class Kernel:
         if self._pinned:
             return self._caller.site
         frame = _getframe(2)
-        site = self._caller.site = frame.f_code, frame.f_lasti
+        if frame.f_code is not self._sites.code:
+            self._sites = sites_of(frame.f_code)
+        site = self._caller.site = self._sites[frame.f_lasti]
         return site
 
     def _awaitable(self, steps: Iterator[Operation]) -> Awaitable[Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tilesim.api.kernel import NO_STEPS, Kernel
+from tilesim.api.sites import sites_of
 from tilesim.engine.control import WORD_STRIDE, Chip, Job
 from tilesim.engine.memory import Addresses, extremes
 from tilesim.engine.movers import Copy, Load, Mover, SetSemaphore, Store, WaitSemaphore
@@ -137,7 +138,9 @@ class LocalCalls(Kernel):
         processor = self._caller
         if not self._pinned:
             frame = _getframe(2)
-            processor.site = frame.f_code, frame.f_lasti
+            if frame.f_code is not self._sites.code:
+                self._sites = sites_of(frame.f_code)
+            processor.site = self._sites[frame.f_lasti]
         try:
             if operation.run(processor):
                 return iter((operation,))

@@ -7,12 +7,35 @@ from itertools import takewhile
 from pathlib import Path
 from types import CodeType, FrameType
 
-from tilesim.engine.time import Place, locate
+from tilesim.engine.time import Place, Site, locate
 
 _BENEATH_KERNELS = tuple(
     f"{Path(__file__).parents[1] / layer}{os.sep}"
     for layer in ("api", "checks", "engine", "host", "numerics", "program", "trace")
 )
+
+
+class Sites(dict[int, Site]):
+    """Those of one code object, by offset. Each is made once, since many queued operations hold one."""
+
+    __slots__ = ("code",)
+
+    def __init__(self, code: CodeType | None) -> None:
+        self.code = code
+
+    def __missing__(self, offset: int) -> Site:
+        return self.setdefault(offset, (self.code, offset))
+
+
+_recent: dict[int, Sites] = {}  # by identity, since equal code may lie in different files
+
+
+def sites_of(code: CodeType) -> Sites:
+    if id(code) not in _recent:
+        if len(_recent) == 1024:
+            _recent.clear()
+        _recent[id(code)] = Sites(code)
+    return _recent[id(code)]
 
 
 @locate.register

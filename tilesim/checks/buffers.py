@@ -40,27 +40,14 @@ class BufferChecks:
 
     @observes(ReserveBack)
     def reserved(self, processor: Processor, call: ReserveBack) -> None:
-        actor, buffer = self._actors[processor], call.buffer
-        ledger, limit = self._ledgers[buffer], buffer.pushed + call.pages
-        back = ledger.back
-        if limit > back.granted[actor.slot]:
-            back.granted[actor.slot] = limit
-            back.granted_at[actor.slot] = processor.site, processor.now
-            if call.pages and (freed := ledger.front.clocks[(limit - 1) % buffer.pages]):
-                actor.acquire(freed)
+        ledger = self._ledgers[call.buffer]
+        _grant(self._actors[processor], ledger.back, ledger.front, call.buffer.pushed, call.pages)
 
     @observes(WaitFront)
     def waited(self, processor: Processor, call: WaitFront) -> None:
-        actor, buffer = self._actors[processor], call.buffer
-        ledger, limit = self._ledgers[buffer], buffer.popped + call.pages
-        front = ledger.front
-        if limit > front.granted[actor.slot]:
-            front.granted[actor.slot] = limit
-            front.granted_at[actor.slot] = processor.site, processor.now
-            if call.pages and (filled := ledger.back.clocks[(limit - 1) % buffer.pages]):
-                actor.acquire(filled)
-            if ledger.on_wait:
-                ledger.on_wait(actor)
+        actor, ledger = self._actors[processor], self._ledgers[call.buffer]
+        if _grant(actor, ledger.front, ledger.back, call.buffer.popped, call.pages) and ledger.on_wait:
+            ledger.on_wait(actor)
 
     @observes(PushBack)
     def pushed(self, processor: Processor, call: PushBack) -> None:
@@ -166,6 +153,18 @@ class BufferChecks:
         finding.warn() if waited >= buffer.pushed or may_be_unneeded else finding.stop()
 
 
+def _grant(actor: Actor, end: End, other: End, moved: int, pages: int) -> bool:
+    """Record a reserve or a wait for pages past those `moved`. Gives whether the actor holds more for it."""
+    slot, limit = actor.slot, moved + pages
+    if limit <= end.granted[slot]:
+        return False
+    end.granted[slot] = limit
+    end.granted_by[slot], end.granted_at[slot] = actor.processor.site, actor.processor.now
+    if pages and (known := other.clocks[(limit - 1) % len(other.clocks)]):
+        actor.acquire(known)
+    return True
+
+
 def _move(actor: Actor, ledger: Ledger, end: End, moved: int, pages: int) -> int:
     """Check and record a push or a pop, which has brought its count to `moved`. Gives its first slot."""
     clocks, clock, processor = end.clocks, actor.clock, actor.processor
@@ -177,7 +176,7 @@ def _move(actor: Actor, ledger: Ledger, end: End, moved: int, pages: int) -> int
     if pages > 1:
         clocks[slot : slot + pages] = [known] * pages
     clock[actor.slot] += 1
-    end.last = processor.site, processor.now, actor.job, known
+    end.site, end.cycle, end.job, end.known = processor.site, processor.now, actor.job, known
     return slot
 
 

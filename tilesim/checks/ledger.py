@@ -6,7 +6,7 @@ from tilesim.checks.clocks import CALL, Access, Actor, Clock, tick_of
 from tilesim.checks.report import Finding
 from tilesim.engine.buffers import CircularBuffer
 from tilesim.engine.control import Job
-from tilesim.engine.time import Site
+from tilesim.engine.time import NOWHERE, Site
 
 _FILL_RESERVED = "Fill only reserved pages. They start at get_write_ptr, which every push moves."
 
@@ -14,28 +14,34 @@ _FILL_RESERVED = "Fill only reserved pages. They start at get_write_ptr, which e
 class End:
     """The back of a buffer, or its front."""
 
-    __slots__ = ("actor", "clocks", "granted", "granted_at", "last")
+    __slots__ = ("actor", "clocks", "cycle", "granted", "granted_at", "granted_by", "job", "known", "site")
+
+    # The last push or pop, for which an Access would be slow to make.
+    site: Site
+    cycle: int
+    job: Job
+    known: Clock
 
     def __init__(self, pages: int) -> None:
         self.clocks: list[Clock | None] = [None] * pages  # of each slot's last push, or pop
-        self.granted = [0, 0, 0, 0]  # how far each of the core's actors has reserved, or waited
-        self.granted_at: list[tuple[Site, int] | None] = [None] * 4
+        self.granted = [0, 0, 0, 0]  # how far each of the core's actors has reserved, or waited,
+        self.granted_by = [NOWHERE] * 4  # at which line
+        self.granted_at = [0, 0, 0, 0]  # and in which cycle
         self.actor: Actor | None = None  # that pushed or popped last
-        self.last: tuple[Site, int, Job, Clock] | None = None  # how; an Access for each would be slow
 
     def last_move(self) -> Access | None:
-        if not (self.actor and self.last):
+        if not self.actor:
             return None
         move = Access(self.actor, CALL)
-        move.site, move.cycle, move.job, known = self.last
-        move.tick = known[self.actor.slot]
+        move.site, move.cycle, move.job = self.site, self.cycle, self.job
+        move.tick = self.known[self.actor.slot]
         return move
 
     def last_grant(self, actor: Actor) -> Access | None:
-        if not (granted_at := self.granted_at[actor.slot]):
+        if self.granted_by[actor.slot] is NOWHERE:
             return None
         grant = Access(actor, CALL)
-        grant.site, grant.cycle = granted_at
+        grant.site, grant.cycle = self.granted_by[actor.slot], self.granted_at[actor.slot]
         return grant
 
 

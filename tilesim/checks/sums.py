@@ -27,8 +27,8 @@ def check_reduce(
     call: Access, function: Reduce, blank: Blank | None, pages: Sequence[bytes], dst: Dst, index: int
 ) -> None:
     number_format, scaler = (
-        function.first.buffer.format,
-        _scaler(pages[1], function.operands[-1].buffer.format),
+        function.formats[0],
+        _scaler(pages[1], function.formats[1]),
     )
     is_sum, lanes = function.pool == "sum", masks.to_tile(lanes_of(blank))
     if is_sum and not scaler[::FACE].all():
@@ -67,11 +67,11 @@ def check_product(
         return left((by_step if function.transpose else by_step.mT).swapaxes(0, 1))
 
     sides = []
-    for arrange, tiles, operand, page in zip((left, right), lanes, function.operands, pages, strict=True):
+    for arrange, tiles, number_format, page in zip(
+        (left, right), lanes, function.formats, pages, strict=True
+    ):
         is_blank = arrange([masks.to_tile(tile) for tile in tiles])
-        counts = arrange(decode_tiles(page, operand.buffer.format) != 0) & ~is_blank.all(
-            axis=2, keepdims=True
-        )
+        counts = arrange(decode_tiles(page, number_format) != 0) & ~is_blank.all(axis=2, keepdims=True)
         sides.append((counts.any(axis=0), (counts & is_blank).any(axis=0)))
     (any_left, blank_left), (any_right, blank_right) = sides
     if (blank_left & any_right | blank_right & any_left).any():

@@ -33,8 +33,9 @@ class MatrixFunction:
     ) -> None:
         self.first, self.second = first, second
         self.operands = (first, second) if second else (first,)
-        self.dst_tiles = math.prod(operand.tiles for operand in self.operands)
-        self.is_floating = not all(operand.buffer.format.is_integer for operand in self.operands)
+        self.formats = tuple(operand.buffer.format for operand in self.operands)
+        self.dst_tiles = first.tiles * (second.tiles if second else 1)
+        self.is_floating = not (self.formats[0].is_integer and self.formats[-1].is_integer)
         self.mode = self.name, *settings  # changing it needs an init on the card
         self.math_cycles = math_cycles
         sizes = [operand.count * operand.size for operand in self.operands]
@@ -59,13 +60,13 @@ class Copy(MatrixFunction):
     name, only_moves = "copy", True
 
     def __init__(self, timing: ComputeTiming, operand: Operand, *settings: object) -> None:
-        self._format, self._whole = operand.buffer.format, operand.buffer.description.unpack_to_dest
+        self._whole = operand.buffer.description.unpack_to_dest
         # When the unpacker writes straight to Dst, the matrix unit can do nothing meanwhile.
         cycles = timing.unpack_to_dest_cycles if self._whole else timing.math_copy_cycles
         super().__init__(timing, operand, None, cycles, *settings)
 
     def apply(self, dst: Dst, index: int, first: Bytes, second: Bytes) -> None:
-        dst.copy(index, first, self._format, unpack_to_dest=self._whole)
+        dst.copy(index, first, self.formats[0], unpack_to_dest=self._whole)
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
         return [first[0]]
@@ -75,7 +76,7 @@ class Transpose(Copy):
     name = "transpose"
 
     def apply(self, dst: Dst, index: int, first: Bytes, second: Bytes) -> None:
-        dst.transpose(index, first, self._format, unpack_to_dest=self._whole)
+        dst.transpose(index, first, self.formats[0], unpack_to_dest=self._whole)
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
         return [masks.transposed(first[0])]
@@ -85,7 +86,7 @@ class Tilize(Copy):
     name = "tilize"
 
     def apply(self, dst: Dst, index: int, first: Bytes, second: Bytes) -> None:
-        dst.tilize(index, first, self._format, unpack_to_dest=self._whole)
+        dst.tilize(index, first, self.formats[0], unpack_to_dest=self._whole)
 
 
 class Broadcast(Copy):
@@ -96,7 +97,7 @@ class Broadcast(Copy):
         self.dim = dim
 
     def apply(self, dst: Dst, index: int, first: Bytes, second: Bytes) -> None:
-        dst.broadcast(index, first, self._format, self.dim, unpack_to_dest=self._whole)
+        dst.broadcast(index, first, self.formats[0], self.dim, unpack_to_dest=self._whole)
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
         return [masks.repeated(first[0], self.dim)]
@@ -119,11 +120,10 @@ class Elementwise(MatrixFunction):
         self.name = self._operator = operator
         self.dim, self._row = dim, row
         self.accumulates = accumulates or operator == "mul"
-        self._formats = first.buffer.format, second.buffer.format
         super().__init__(timing, first, second, _elementwise_cycles(timing, phases, operator), dim)
 
     def apply(self, dst: Dst, index: int, first: Bytes, second: Bytes) -> None:
-        operands = first, self._formats[0], second, self._formats[1]
+        operands = first, self.formats[0], second, self.formats[1]
         dst.elementwise(
             self._operator, index, *operands, broadcast=self.dim, row=self._row, accumulate=self.accumulates
         )
@@ -146,8 +146,7 @@ class ElementwiseWithDst(MatrixFunction):
         super().__init__(timing, operand, None, cycles, "with Dst", dst_first)
 
     def apply(self, dst: Dst, index: int, first: Bytes, second: Bytes) -> None:
-        number_format = self.first.buffer.format
-        dst.elementwise_with_dst(self._operator, index, first, number_format, dst_first=self._dst_first)
+        dst.elementwise_with_dst(self._operator, index, first, self.formats[0], dst_first=self._dst_first)
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
         return [first[0]]
@@ -160,7 +159,6 @@ class Reduce(MatrixFunction):
         self, timing: ComputeTiming, pool: Literal["sum", "max"], dim: Dim, tile: Operand, scaler: Operand
     ) -> None:
         self.pool, self.dim = pool, dim
-        self._formats = tile.buffer.format, scaler.buffer.format
         cycles = timing.reduce_column_cycles if dim == "col" else timing.reduce_row_cycles
         super().__init__(timing, tile, scaler, cycles, pool, dim)
 
@@ -172,7 +170,7 @@ class Reduce(MatrixFunction):
         return masks.FIRST_ROW | (0 if self.dim == "row" else masks.FIRST_ROW << FACE * TILE)
 
     def apply(self, dst: Dst, index: int, first: Bytes, second: Bytes) -> None:
-        dst.reduce(self.pool, self.dim, index, first, self._formats[0], second, self._formats[1])
+        dst.reduce(self.pool, self.dim, index, first, self.formats[0], second, self.formats[1])
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
         return [
@@ -221,7 +219,7 @@ class Matmul(MatrixFunction):
         return self._streaks[steps, stride]
 
     def apply(self, dst: Dst, index: int, first: Bytes, second: Bytes) -> None:
-        left, right, (rows, columns) = self.first.buffer.format, self.second.buffer.format, self._shape
+        (left, right), (rows, columns) = self.formats, self._shape
         dst.matmul(index, first, left, second, right, rows, columns, self.steps, self.transpose)
 
     def spread(self, first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:

@@ -65,5 +65,5 @@ class Registers:
         self.full_halves: deque[tuple[int, Half]] = deque()
         # What the units are set up for. The first set-up is part of launch, and each change takes time.
         self.function: MatrixFunction | None = None
-        self.source_formats: list[Format | None] = [None, None]
+        self.source_formats: tuple[Format, ...] = ()
         self.pack_format: Format | None = None

@@ -58,13 +58,14 @@ class Unpack(Handover):
     def _set_up(self, processor: Processor) -> None:
         """Charge for the card's init and reconfig calls."""
         registers, function, timing = self.registers, self.function, self.registers.timing
-        formats = [operand.buffer.format for operand in function.operands]
-        if any(old not in (None, new) for old, new in zip(registers.source_formats, formats, strict=False)):
-            processor.now += timing.unpack_reconfig_cycles
+        formats, held = function.formats, registers.source_formats
+        if held[: len(formats)] != formats:
+            if any(old is not new for old, new in zip(held, formats, strict=False)):
+                processor.now += timing.unpack_reconfig_cycles
+            registers.source_formats = formats + held[len(formats) :]
         if registers.function and registers.function.mode != function.mode:
             self.change_cycles = timing.operation_change_cycles
             processor.now += timing.operation_change_cycles
-        registers.source_formats[: len(formats)] = formats
         registers.function = function
 
     def _finish_streak(self, processor: Processor) -> MatrixFunction:
@@ -74,14 +75,12 @@ class Unpack(Handover):
         unpacking, multiplying = function.unpack_cycles, function.math_cycles
         second = max(first, self.registers.empty_sources.popleft()) + unpacking
         began = max(first, self.registers.math.processor.now) + self.change_cycles
-
-        def ready(step: int) -> int:
-            if step < 2:
-                return second if step else first
-            at_own_pace = max(second, began + multiplying) + (step - 1) * unpacking
-            return max(at_own_pace, began + (step - 1) * multiplying + unpacking)
-
-        self.last_ready = ready(self.steps - 2), ready(self.steps - 1)
+        later, third = self.steps - 3, max(second, began + multiplying) + unpacking
+        if later < 1:
+            self.last_ready = (first, second) if later else (second, third)
+        else:  # the later steps go at the unpacker's own pace, or else at math's
+            own, paced = third + later * unpacking, began + (later + 1) * multiplying + unpacking
+            self.last_ready = max(own - unpacking, paced - multiplying), max(own, paced)
         work = (self.steps - 1) * unpacking
         processor.stall(self.last_ready[1] - work, PIPELINE)
         processor.now += work
