@@ -123,11 +123,14 @@ class LaneChecks:
         first = blanks.in_operand(function.first, unpack.first)
         second = blanks.in_operand(function.second, unpack.second) if function.second else []
         if is_reduce or any(first) or any(second):
-            producers = [self._state.ledgers[operand.buffer].back.actor for operand in function.operands]
-            are_inputs = all(actor and actor.processor.kernel != "compute" for actor in producers)
+            are_inputs = self._is_input(function.first) and self._is_input(function.operands[-1])
             pages: Any = unpack.registers.full_sources[-1][2:]
             call = Access(self._state.actors[processor], CALL)
             self._unpacked[unpack] = Sources(call, first, second, pages, are_inputs)
+
+    def _is_input(self, operand: compute.Operand) -> bool:
+        producer = self._state.ledgers[operand.buffer].back.actor
+        return producer is not None and producer.processor.kernel != "compute"
 
     @observes(compute.MatrixStep)
     def computed(self, processor: Processor, step: compute.MatrixStep) -> None:

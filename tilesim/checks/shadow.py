@@ -181,11 +181,10 @@ class Shadow(Segments):
             segment.reads[key] = access
             if segment.garbage:
                 tainted = True
-        if tainted:
-            return _collect(span, access)
-        if len(span) > _FRAGMENTS:
+        garbage = _collect(span, access) if tainted else None
+        if len(span) >= _FRAGMENTS:
             self._join_stores(span)
-        return None
+        return garbage
 
     def _order(self, earlier: Access, later: Access, segment: Segment) -> None:
         """Raise unless the two accesses are ordered, or are a flag and a look at it."""
@@ -209,17 +208,19 @@ class Shadow(Segments):
         self._state.explain_race(earlier, later, self, segment.start, segment.end).stop()
 
     def _join_stores(self, span: list[Segment]) -> None:
-        """A page that one loop stored word by word would otherwise be slow to read for ever after."""
-        first = span[0]
-        store = first.write
+        """A page that one kernel stored piece by piece would otherwise be slow to read for ever after."""
+        first, store = span[0], span[0].write
         if not store or store.kind is not STORE or self.flags:
             return
-        writes = [segment.write for segment in span]
-        clock = store.actor.clock
-        if all(
-            w and w.actor is store.actor and w.job is store.job and knows(clock, w) for w in writes
-        ) and all(segment.reads == first.reads and segment.pushed_in is first.pushed_in for segment in span):
-            self._join(span)
+        writes = [segment.write for segment in span if segment.write]
+        origins = [segment.garbage.origin for segment in span if segment.garbage]
+        if (
+            all(w.actor is store.actor and w.job is store.job and knows(w.actor.clock, w) for w in writes)
+            and all(segment.reads == first.reads and segment.pushed_in is first.pushed_in for segment in span)
+            and all(origin == origins[0] for origin in origins)
+        ):
+            first.garbage = _collect(span, None) if origins else None
+            self._join(span).write = max(writes, key=lambda write: write.tick)
 
     def _forget_flags(self, start: int, end: int) -> None:
         self.flags = {address: word for address, word in self.flags.items() if not start <= address < end}
@@ -228,7 +229,7 @@ class Shadow(Segments):
 def _collect(span: list[Segment], access: Access | None) -> Garbage:
     found = [(segment, segment.garbage) for segment in span if segment.garbage]
     origin = found[0][1].origin
-    origin = origin if origin.used else origin._replace(used=access)
+    origin = origin._replace(used=access) if access and not origin.used else origin
     if len(span) == 1:
         return Garbage(origin, found[0][1].mask)
     start = span[0].start

@@ -31,7 +31,7 @@ class Encoding(IntEnum):
     BFLOAT4_B = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Format:
     """A number format. Block floats share exponents, so they have no `element_bytes` or `dtype`."""
 

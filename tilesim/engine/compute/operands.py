@@ -1,6 +1,6 @@
 """Which bytes of a circular buffer an operand of the matrix unit is."""
 
-from collections.abc import Iterable
+from functools import cached_property
 from typing import Self
 
 from tilesim.engine.buffers import CircularBuffer
@@ -12,7 +12,7 @@ from tilesim.numerics import TILE
 class Operand:
     """The bytes read for tile index i: `count` runs of `size`, `stride` apart, from front + i * `step`."""
 
-    __slots__ = ("buffer", "count", "extent", "size", "step", "stride", "tiles")
+    __slots__ = ("__dict__", "buffer", "count", "extent", "size", "step", "stride", "tiles")
 
     def __init__(
         self, buffer: CircularBuffer, tiles: int, step: int, size: int, count: int, stride: int
@@ -34,14 +34,10 @@ class Operand:
         width = buffer.format.tile_bytes // TILE
         return cls(buffer, 1, width, width, TILE, block * width)
 
-    @property
-    def tile_offsets(self) -> Iterable[int]:
+    @cached_property
+    def tile_offsets(self) -> list[int]:
         in_run = range(0, self.size, self.buffer.format.tile_bytes)
-        return (
-            in_run
-            if self.count == 1
-            else [run * self.stride + each for run in range(self.count) for each in in_run]
-        )
+        return [run * self.stride + each for run in range(self.count) for each in in_run]
 
     def read(self, processor: Processor, index: int) -> Payload:
         address = self.buffer.front + index * self.step
