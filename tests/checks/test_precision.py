@@ -78,6 +78,35 @@ def test_an_early_read_is_remembered_among_thousands_of_later_ones(page):
     assert code_of(action) == ("data_race" if page == 0 else None)
 
 
+@pytest.mark.parametrize(("stores_late", "code"), [(False, None), (True, "data_race")])
+def test_a_signal_orders_just_what_came_before_it_however_long_its_kernel_has_run(stores_late, code):
+    async def reader(k):
+        page, flag = k.get_write_ptr(0), k.get_semaphore(0)
+        if k.group.rank:
+            await k.noc_semaphore_wait(flag, 1)
+            k.noc_async_read(k.get_noc_addr(0, 0, page), page, 128)
+            await k.noc_async_read_barrier()
+            return
+        for _ in range(2**15 + 1):  # two ticks each, which passes what 16 bits can count
+            await k.cb_reserve_back(1, 1)
+            k.cb_push_back(1, 1)
+            await k.cb_wait_front(1, 1)
+            k.cb_pop_front(1, 1)
+        k.store(page, np.ones(32))
+        k.noc_semaphore_inc(k.get_noc_addr(1, 0, flag), 1)
+        if stores_late:
+            k.store(page, np.zeros(32))
+        await k.noc_async_atomic_barrier()
+
+    def action(session):
+        buffers = [ts.Buffer(cb, 1, "uint32") for cb in (0, 1)]
+        session.load(ts.Program("p", reader=reader, buffers=buffers, semaphores=[0])).submit(
+            "p", group=(0, 2)
+        )
+
+    assert code_of(action) == code
+
+
 def products(k, transpose=False):
     for step in range(3):
         k.matmul_tiles(0, 1, step, step, 0, transpose)

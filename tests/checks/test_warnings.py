@@ -66,6 +66,12 @@ def test_a_comment_switches_off_only_the_checks_that_it_names(tmp_path, capsys, 
     assert len(json.loads(shown.out)["warnings"]) == left
 
 
+def test_a_comment_with_a_misspelt_code_is_pointed_out(tmp_path, capsys):
+    shown = run_workload(tmp_path, capsys, "--json", comment="  # tilesim: ignore[unacknowleged]")
+    (warning,) = json.loads(shown.out)["warnings"]
+    assert "ignores unacknowleged, but the code of this fault is unacknowledged" in warning["message"]
+
+
 @pytest.mark.parametrize(
     ("ignore", "code"),
     [

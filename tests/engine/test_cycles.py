@@ -219,3 +219,29 @@ def test_a_deadlock_names_each_blocked_line(run_kernels, checks):
     assert raised.value.code == "deadlock"
     assert "noc_semaphore_wait(k.get_semaphore(0), 7)" in str(raised.value)
     assert "cb_wait_front(1, 3)" in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("second", "cycles"),
+    [
+        (lambda k: k.copy_tile(0, 0, 0), 0),
+        (lambda k: k.transpose_tile(0, 0, 0), 300),
+        (lambda k: k.copy_tile(1, 0, 0), 500),
+        (lambda k: k.transpose_tile(1, 0, 0), 500),
+    ],
+    ids=["no change", "operation", "format", "both"],
+)
+def test_the_unpacker_waits_once_for_a_new_format_and_operation(run_kernels, second, cycles):
+    async def compute(k):
+        await k.tile_regs_acquire()
+        k.copy_tile(0, 0, 0)
+        second(k)
+        k.tile_regs_commit()
+        await k.tile_regs_wait()
+        k.tile_regs_release()
+
+    costs = {"unpack_copy_cycles": 100, "operation_change_cycles": 300, "unpack_reconfig_cycles": 500}
+    buffers = [ts.Buffer(0, 1, "bfloat16"), ts.Buffer(1, 1, "bfloat8_b")]
+    with ts.Session(ts.load_device("blackhole", compute=costs), checks=False) as session:
+        result = run_kernels(session, compute=compute, buffers=buffers)
+    assert result.cores[0].kernels["unpack"]["work"] == 2 * 100 + cycles

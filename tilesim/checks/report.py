@@ -37,15 +37,20 @@ class Finding:
             warnings[key] = KernelWarning(self.code, self._message(), **self._location())
 
     def _is_ignored(self) -> bool:
+        return self.code in self.ignored or self.code in self._codes_in_comments()
+
+    def _codes_in_comments(self) -> list[str]:
         accesses = [self.at, *(access for _, access in self.others if access)]
         lists = (codes for access in accesses for codes in _PRAGMA.findall(locate(*access.site).whole_text))
-        return self.code in self.ignored or any(self.code in re.findall(r"\w+", codes) for codes in lists)
+        return [code for codes in lists for code in re.findall(r"\w+", codes)]
 
     def _message(self) -> str:
         parties = [(label, access) for label, access in self.others if access]
         several_commands = any(access.job.command is not self.at.job.command for _, access in parties)
         lines = [self.problem, place_of(self.at, several_commands)]
         lines += [f"{label}:\n{place_of(access, several_commands)}" for label, access in parties]
+        if others := ", ".join(dict.fromkeys(self._codes_in_comments())):
+            lines.append(f"A comment there ignores {others}, but the code of this fault is {self.code}.")
         return "\n".join([*lines, self.fix]).rstrip()
 
     def _location(self) -> dict[str, Any]:

@@ -56,16 +56,16 @@ class Unpack(Handover):
         return False
 
     def _set_up(self, processor: Processor) -> None:
-        """Charge for the card's init and reconfig calls."""
+        """Charge for the card's init and reconfig calls. Both wait for the unpacker to be idle, but once."""
         registers, function, timing = self.registers, self.function, self.registers.timing
-        formats, held = function.formats, registers.source_formats
+        formats, held, reconfiguring = function.formats, registers.source_formats, 0
         if held[: len(formats)] != formats:
             if any(old is not new for old, new in zip(held, formats, strict=False)):
-                processor.now += timing.unpack_reconfig_cycles
+                reconfiguring = timing.unpack_reconfig_cycles
             registers.source_formats = formats + held[len(formats) :]
         if registers.function and registers.function.mode != function.mode:
             self.change_cycles = timing.operation_change_cycles
-            processor.now += timing.operation_change_cycles
+        processor.now += max(reconfiguring, self.change_cycles)
         registers.function = function
 
     def _finish_streak(self, processor: Processor) -> MatrixFunction:
