@@ -51,14 +51,10 @@ class Contents:
         edges, end = self._edges, address + size
         if self._pending:
             self._settle(address, end)
-        if not edges:
-            return self._data[address:end]
         first = bisect_right(edges, address)
-        if first & 1 and edges[first] >= end:
-            return ALL_SKIPPED
+        if first == len(edges) or edges[first] >= end:  # they are all of one kind
+            return ALL_SKIPPED if first & 1 else self._data[address:end]
         cuts = [address, *edges[first : bisect_left(edges, end)], end]
-        if len(cuts) == 2:
-            return self._data[address:end]
         known = range(first & 1, len(cuts) - 1, 2)
         return Skipped(tuple((cuts[i] - address, self._data[cuts[i] : cuts[i + 1]]) for i in known))
 
@@ -75,13 +71,11 @@ class Contents:
         return np.ndarray(count, f"V{size}", self._data, address, (stride,)).tobytes()
 
     def write(self, address: int, size: int, payload: Promise) -> None:
-        edges, end = self._edges, address + size
+        end = address + size
         if self._pending:
             self._settle(address, end, overwriting=True)
         if payload is ALL_SKIPPED:
-            first = bisect_right(edges, address)
-            if not (first & 1 and edges[first] >= end):
-                self._mark(address, end, skipped=True)
+            self._mark(address, end, skipped=True)
         elif isinstance(payload, Pending):
             self._pending[address] = size, payload
             insort(self._pending_at, address)
@@ -90,7 +84,7 @@ class Contents:
             for offset, known in payload.known:
                 self.write(address + offset, len(known), known)
         else:
-            if edges:
+            if self._edges:
                 self._mark(address, end, skipped=False)
                 if end > len(self._data) and isinstance(self._data, bytearray):
                     self._data.extend(bytes(end - len(self._data)))
@@ -149,6 +143,9 @@ class Contents:
         return starts_skipped | crosses_edge, starts_skipped & ~crosses_edge
 
     def _mark(self, start: int, end: int, skipped: bool) -> None:
-        if start < end:
-            first, last = bisect_left(self._edges, start), bisect_right(self._edges, end)
-            self._edges[first:last] = [edge for edge, i in ((start, first), (end, last)) if i % 2 != skipped]
+        edges = self._edges
+        first = bisect_right(edges, start)
+        is_marked = first & 1 == skipped and (first == len(edges) or edges[first] >= end)
+        if start < end and not is_marked:
+            first, last = bisect_left(edges, start), bisect_right(edges, end)
+            edges[first:last] = [edge for edge, i in ((start, first), (end, last)) if i % 2 != skipped]
