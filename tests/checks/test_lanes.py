@@ -13,7 +13,7 @@ RAGGED = -1.0 - np.arange(32 * 20).reshape(32, 20) % 5
 MASK = np.tile(np.arange(32) < 20, (32, 1))
 
 
-def run(first, second, shape, y=MASK, scaler=np.ones((32, 32))):  # noqa: B008
+def run(first, second, shape, y=MASK, scaler=np.ones((32, 32)), out_format="bfloat16"):  # noqa: B008
     """`first` makes a tile, and `second` the output from that. Gives the output, and any warning."""
 
     async def reader(k):
@@ -38,8 +38,10 @@ def run(first, second, shape, y=MASK, scaler=np.ones((32, 32))):  # noqa: B008
         warnings.catch_warnings(action="ignore"),
         ts.Session(ts.load_device("wormhole", grid=[1, 1])) as session,
     ):
-        inputs, out = [session.tensor(each) for each in (RAGGED, y, scaler)], session.empty(shape)
-        buffers = [ts.Buffer(cb, 1, "bfloat16") for cb in (X, Y, ONES, BETWEEN, OUT)]
+        inputs, out = [session.tensor(each) for each in (RAGGED, y, scaler)], session.empty(shape, out_format)
+        buffers = [ts.Buffer(cb, 1, "bfloat16") for cb in (X, Y, ONES, BETWEEN)] + [
+            ts.Buffer(OUT, 1, out_format)
+        ]
         program = ts.Program("p", reader=reader, compute=compute, writer=writer, buffers=buffers)
         session.load(program).submit("p", group=(0, 1))
         return out.read(), "".join(f"{each.code}: {each.message}" for each in session.warnings)
@@ -162,3 +164,13 @@ def test_a_column_of_sums_comes_from_a_reduce_by_row(dim):
         lambda k: k.copy_tile(Y, 0, 0), lambda k: k.reduce_tile(BETWEEN, ONES, 0, 0, 0, dim=dim), (32, 1)
     )
     assert (result == 20).all() == (dim == "row") == ("blank_lanes" not in warning)
+
+
+def test_nan_in_the_padding_swamps_the_values_that_share_its_exponent():
+    def divided_by_itself(k):
+        k.copy_tile(BETWEEN, 0, 0)
+        k.div_binary_tile(0, 0, 0)
+
+    values, warning = run(copied, divided_by_itself, (32, 20), out_format="bfloat8_b")
+    assert (values[:, :16] == 1).all() and (values[:, 16:] == 0).all()
+    assert "share an exponent" in warning

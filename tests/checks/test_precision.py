@@ -107,6 +107,30 @@ def test_a_signal_orders_just_what_came_before_it_however_long_its_kernel_has_ru
     assert code_of(action) == code
 
 
+@pytest.mark.parametrize("words", [16, 32])
+@pytest.mark.parametrize(("piece", "code"), [(0, None), (1, "data_race"), (11, "data_race")])
+def test_a_page_stored_in_pieces_keeps_the_history_of_each(words, piece, code):
+    async def reader(k):
+        for number in range(12):
+            k.store(k.buffer_address(0) + 128 * number, [1] * words)
+            if not number:
+                k.noc_semaphore_set(k.get_semaphore(0), 1)
+        await k.load(k.buffer_address(0), count=12 * 32)
+
+    async def writer(k):
+        await k.noc_semaphore_wait(k.get_semaphore(0), 1)
+        k.spend(5000)
+        await k.load(k.buffer_address(0) + 128 * piece, count=32)
+
+    def action(session):
+        program = ts.Program(
+            "p", reader=reader, writer=writer, buffers=[ts.Buffer(0, 1, "uint32")], semaphores=[0]
+        )
+        session.load(program).submit("p", group=(0, 1))
+
+    assert code_of(action) == code
+
+
 def products(k, transpose=False):
     for step in range(3):
         k.matmul_tiles(0, 1, step, step, 0, transpose)

@@ -70,9 +70,7 @@ class Kernel:
         self._chip = chip
         self._job = job
         self._caller = job.unit.caller
-        self._unawaited: deque[Iterator[Operation]] = (
-            deque()
-        )  # the steps of the last call, until it is awaited
+        self._unawaited: deque[Iterator[Operation]] = deque()  # the last call's steps, until it is awaited
         self._pending: Awaitable[Any] = Pending(self._unawaited)
         self._failure: KernelError | None = None
         self._pinned = False  # calls keep the site that is set, as a collective's keep the user's line

@@ -159,7 +159,7 @@ def _grant(actor: Actor, end: End, other: End, moved: int, pages: int) -> bool:
     if limit <= end.granted[slot]:
         return False
     end.granted[slot] = limit
-    end.granted_by[slot], end.granted_at[slot] = actor.processor.site, actor.processor.now
+    end.grant_sites[slot], end.grant_cycles[slot] = actor.processor.site, actor.processor.now
     if pages and (known := other.clocks[(limit - 1) % len(other.clocks)]):
         actor.acquire(known)
     return True

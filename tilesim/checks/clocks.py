@@ -218,7 +218,7 @@ def merge(vector: Vector, clocks: Iterable[Clock]) -> Vector:
         if clock[VECTOR] is not last:
             last = clock[VECTOR]
             merged = np.maximum(merged, last)
-        if max(own := clock[:VECTOR]) >> 8 * merged.itemsize:
+        if max(own := clock[:VECTOR]) >= 2**16:
             merged = merged.astype(np.uint32)
         ticks = merged.data
         for index, tick in enumerate(own, clock[BASE]):

@@ -105,7 +105,7 @@ def _results(function: MatrixFunction, sources: Sources) -> list[Blank | None]:
 
 def _reduced(call: Access, function: Reduce, operand: Blank | None) -> Blank:
     meaningless = masks.wholly_reduced(lanes_of(operand), function.dim)
-    lanes = masks.ALL_LANES ^ masks.REDUCED_INTO[function.dim] | meaningless
+    lanes = (masks.ALL_LANES ^ masks.REDUCED_INTO[function.dim]) | meaningless
     changed = operand.changed if operand and meaningless else None
     return Blank(lanes, "the blank part of a reduce's result", call, changed)
 

@@ -39,7 +39,7 @@ class Garbage(NamedTuple):
     def part(self, start: int, end: int) -> Garbage | None:
         if self.mask == EVERY:
             return self
-        return garbage_in(self.origin, self.mask >> start & masks.first(end - start))
+        return garbage_in(self.origin, masks.part(self.mask, start, end))
 
 
 def garbage_in(origin: Origin, mask: Mask) -> Garbage | None:

@@ -5,7 +5,6 @@ timing-only session goes without it.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from tilesim.checks.blanks import Blank, Blanks, summed
 from tilesim.checks.clocks import CALL, Access
@@ -124,7 +123,7 @@ class LaneChecks:
         second = blanks.in_operand(function.second, unpack.second) if function.second else []
         if is_reduce or any(first) or any(second):
             are_inputs = self._is_input(function.first) and self._is_input(function.operands[-1])
-            pages: Any = unpack.registers.full_sources[-1][2:]
+            pages = unpack.registers.last_pages
             call = Access(self._state.actors[processor], CALL)
             self._unpacked[unpack] = Sources(call, first, second, pages, are_inputs)
 

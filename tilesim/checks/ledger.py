@@ -14,7 +14,7 @@ _FILL_RESERVED = "Fill only reserved pages. They start at get_write_ptr, which e
 class End:
     """The back of a buffer, or its front."""
 
-    __slots__ = ("actor", "clocks", "cycle", "granted", "granted_at", "granted_by", "job", "known", "site")
+    __slots__ = ("actor", "clocks", "cycle", "grant_cycles", "grant_sites", "granted", "job", "known", "site")
 
     # The last push or pop, for which an Access would be slow to make.
     site: Site
@@ -24,9 +24,9 @@ class End:
 
     def __init__(self, pages: int) -> None:
         self.clocks: list[Clock | None] = [None] * pages  # of each slot's last push, or pop
-        self.granted = [0, 0, 0, 0]  # how far each of the core's actors has reserved, or waited,
-        self.granted_by = [NOWHERE] * 4  # at which line
-        self.granted_at = [0, 0, 0, 0]  # and in which cycle
+        self.granted = [0, 0, 0, 0]  # how far each of the core's actors has reserved, or waited
+        self.grant_sites = [NOWHERE] * 4
+        self.grant_cycles = [0, 0, 0, 0]
         self.actor: Actor | None = None  # that pushed or popped last
 
     def last_move(self) -> Access | None:
@@ -38,10 +38,10 @@ class End:
         return move
 
     def last_grant(self, actor: Actor) -> Access | None:
-        if self.granted_by[actor.slot] is NOWHERE:
+        if self.grant_sites[actor.slot] is NOWHERE:
             return None
         grant = Access(actor, CALL)
-        grant.site, grant.cycle = self.granted_by[actor.slot], self.granted_at[actor.slot]
+        grant.site, grant.cycle = self.grant_sites[actor.slot], self.grant_cycles[actor.slot]
         return grant
 
 

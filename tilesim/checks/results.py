@@ -90,8 +90,8 @@ class Results:
         for address, page in pages[(start - region.start) // stride : -((region.start - end) // stride)]:
             first, last = max(start, address), min(end, address + tensor.page_bytes)
             if first < last:
-                real = _real_bytes(tensor, page) >> first - address & masks.first(last - first)
-                if spoilt := real & bad.mask >> first - start:
+                real = masks.part(_real_bytes(tensor, page), first - address, last - address)
+                if spoilt := real & masks.part(bad.mask, first - start, last - start):
                     return f"{counted(spoilt.bit_count(), 'byte')} in page {page}"
         return ""
 
@@ -116,7 +116,7 @@ def _real_bytes(tensor: Tensor, page: int) -> Mask:
         return masks.from_array((column < columns) & (row % height < rows) & (row < height * np.prod(stack)))
     corners = [masks.corner(*corner) for _, _, corner in tensor._tiles(range(page, page + 1))]
     size = number_format.tile_bytes
-    return sum(bytes_of(corner, number_format) << number * size for number, corner in enumerate(corners))
+    return sum(bytes_of(corner, number_format) << (number * size) for number, corner in enumerate(corners))
 
 
 def _report(origin: Origin, sink: Access, subject: str) -> None:

@@ -208,19 +208,19 @@ class Shadow(Segments):
         self._state.explain_race(earlier, later, self, segment.start, segment.end).stop()
 
     def _join_stores(self, span: list[Segment]) -> None:
-        """A page that one kernel stored piece by piece would otherwise be slow to read for ever after."""
+        """A page that one loop stored piece by piece would otherwise be slow to read for ever after."""
         first, store = span[0], span[0].write
         if not store or store.kind is not STORE or self.flags:
             return
-        writes = [segment.write for segment in span if segment.write]
+        stores = {segment.write for segment in span if segment.write}
         origins = [segment.garbage.origin for segment in span if segment.garbage]
         if (
-            all(w.actor is store.actor and w.job is store.job and knows(w.actor.clock, w) for w in writes)
+            _are_one_loop(stores)
             and all(segment.reads == first.reads and segment.pushed_in is first.pushed_in for segment in span)
             and all(origin == origins[0] for origin in origins)
         ):
             first.garbage = _collect(span, None) if origins else None
-            self._join(span).write = max(writes, key=lambda write: write.tick)
+            self._join(span).write = max(stores, key=lambda store: store.cycle)
 
     def _forget_flags(self, start: int, end: int) -> None:
         self.flags = {address: word for address, word in self.flags.items() if not start <= address < end}
@@ -232,9 +232,23 @@ def _collect(span: list[Segment], access: Access | None) -> Garbage:
     origin = origin._replace(used=access) if access and not origin.used else origin
     if len(span) == 1:
         return Garbage(origin, found[0][1].mask)
-    start = span[0].start
-    mask = sum((bad.mask & masks.first(each.end - each.start)) << each.start - start for each, bad in found)
+    mask = 0
+    for segment, garbage in found:
+        own = garbage.mask & masks.first(segment.end - segment.start)
+        mask |= own << (segment.start - span[0].start)
     return Garbage(origin, mask)
+
+
+def _are_one_loop(writes: set[Access]) -> bool:
+    """Whether they are plain stores from one line, with no push or signal between them."""
+    first = min(writes, key=lambda write: write.tick)
+    last_tick = first.tick + first.small * (len(writes) - 1)  # each small store takes a tick of its own
+    return all(
+        (write.kind, write.job, write.site, write.small) == (STORE, first.job, first.site, first.small)
+        and write.only is None
+        and write.tick <= last_tick
+        for write in writes
+    )
 
 
 def _share_bytes(first: Access, second: Access, segment: Segment) -> bool:

@@ -26,10 +26,8 @@ _SWAMPING = 32  # times the real values: five of a block float's seven bits at m
 def check_reduce(
     call: Access, function: Reduce, blank: Blank | None, pages: Sequence[bytes], dst: Dst, index: int
 ) -> None:
-    number_format, scaler = (
-        function.formats[0],
-        _scaler(pages[1], function.formats[1]),
-    )
+    number_format, scaler_format = function.formats
+    scaler = _scaler(pages[1], scaler_format)
     is_sum, lanes = function.pool == "sum", masks.to_tile(lanes_of(blank))
     if is_sum and not scaler[::FACE].all():
         _check_scaler(call, function, np.where(lanes, 0, decode_tiles(pages[0], number_format)[0]), scaler)
@@ -79,7 +77,10 @@ def check_product(
 
 
 def check_shared_exponents(blank: Blank, tile: Tiles, buffer: CircularBuffer) -> None:
-    sizes, is_blank = np.abs(tile).reshape(-1, FACE), masks.to_tile(blank.lanes).reshape(-1, FACE)
+    sizes, is_blank = (
+        np.where(np.isnan(tile), np.inf, np.abs(tile)).reshape(-1, FACE),
+        masks.to_tile(blank.lanes).reshape(-1, FACE),
+    )
     own, others = (np.where(mask, sizes, 0).max(axis=1) for mask in (is_blank, ~is_blank))
     if blank.changed and ((own > _SWAMPING * others) & (others > 0)).any():
         Finding(

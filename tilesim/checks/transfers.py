@@ -359,7 +359,7 @@ def _without_margins(peer: Shadow, start: int, end: int) -> tuple[int, int] | No
 def _with_margins(peer: Shadow, read: Access, start: int, end: int, first: int, last: int) -> Garbage:
     """The margins do no harm, unless the kernel uses them."""
     sound = masks.first(last - first) & ~mask_of(peer.read(read, first, last))
-    mask = masks.first(end - start) ^ sound << first - start
+    mask = masks.first(end - start) ^ (sound << (first - start))
     return Garbage(
         Origin("out_of_bounds", f"the memory next to {peer.describe(first, last)}", used=read), mask
     )

@@ -18,6 +18,10 @@ def first(count: int) -> Mask:
     return (1 << count) - 1
 
 
+def part(mask: Mask, start: int, end: int) -> Mask:
+    return (mask >> start) & first(end - start)
+
+
 def from_array(chosen: NDArray[np.bool_] | np.bool_) -> Mask:
     return int.from_bytes(np.packbits(chosen, bitorder="little").tobytes(), "little")
 
@@ -83,7 +87,7 @@ def wholly_reduced(lanes: Lanes, dim: Dim) -> Lanes:
 def repeated(lanes: Lanes, dim: Dim | None, row: int = 0) -> Lanes:
     """Where a broadcast takes these lanes."""
     if dim == "row":
-        return outer(FIRST_COLUMN, lanes >> row * TILE & FIRST_ROW)
+        return outer(FIRST_COLUMN, part(lanes, row * TILE, (row + 1) * TILE))
     if dim == "col":
         return outer(lanes & FIRST_COLUMN, FIRST_ROW)
     return ALL_LANES * (lanes & 1) if dim else lanes

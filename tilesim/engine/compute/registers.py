@@ -67,3 +67,9 @@ class Registers:
         self.function: MatrixFunction | None = None
         self.source_formats: tuple[Format, ...] = ()
         self.pack_format: Format | None = None
+
+    @property
+    def last_pages(self) -> tuple[Any, Any]:
+        """The bytes of the two operands that have just been unpacked."""
+        _, _, first, second = self.full_sources[-1]
+        return first, second

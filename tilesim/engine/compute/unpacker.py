@@ -75,12 +75,14 @@ class Unpack(Handover):
         unpacking, multiplying = function.unpack_cycles, function.math_cycles
         second = max(first, self.registers.empty_sources.popleft()) + unpacking
         began = max(first, self.registers.math.processor.now) + self.change_cycles
-        later, third = self.steps - 3, max(second, began + multiplying) + unpacking
-        if later < 1:
-            self.last_ready = (first, second) if later else (second, third)
-        else:  # the later steps go at the unpacker's own pace, or else at math's
-            own, paced = third + later * unpacking, began + (later + 1) * multiplying + unpacking
-            self.last_ready = max(own - unpacking, paced - multiplying), max(own, paced)
+
+        def ready(step: int) -> int:
+            if step < 2:
+                return second if step else first
+            at_own_pace = max(second, began + multiplying) + (step - 1) * unpacking
+            return max(at_own_pace, began + (step - 1) * multiplying + unpacking)
+
+        self.last_ready = ready(self.steps - 2), ready(self.steps - 1)
         work = (self.steps - 1) * unpacking
         processor.stall(self.last_ready[1] - work, PIPELINE)
         processor.now += work

@@ -145,7 +145,7 @@ class Contents:
     def _mark(self, start: int, end: int, skipped: bool) -> None:
         edges = self._edges
         first = bisect_right(edges, start)
-        is_marked = first & 1 == skipped and (first == len(edges) or edges[first] >= end)
+        is_marked = first % 2 == skipped and (first == len(edges) or edges[first] >= end)
         if start < end and not is_marked:
             first, last = bisect_left(edges, start), bisect_right(edges, end)
             edges[first:last] = [edge for edge, i in ((start, first), (end, last)) if i % 2 != skipped]

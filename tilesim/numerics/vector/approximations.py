@@ -14,8 +14,8 @@ def exp(x: Values, scale: float) -> Any:
     """Schraudolph's method: a line in x, read as a float's exponent and top eight mantissa bits."""
     line = np.maximum(x * scale, -88.5) * 256 / np.log(2) + 32500.818
     codes = np.floor(np.minimum(line, 255 * 256) + 0.5)
-    as_float64 = (codes + (1023 - 127) * 256).astype(np.int64) << 52 - 8
-    return np.where(codes == codes, as_float64.view(np.float64), codes)
+    bits = (codes + (1023 - 127) * 256).astype(np.int64) << (52 - 8)  # with float64's bias and mantissa
+    return np.where(np.isnan(codes), np.nan, bits.view(np.float64))
 
 
 def rsqrt(x: Values) -> Any:
