@@ -23,7 +23,7 @@ _ADDED = {
         "buffer_flits",
         "reserved_flits",
         "shared_flits",
-        "switching_loss",
+        "sharing_delay",
         "l1_streams",
         "request_cycles",
         "pending_l1_reads",

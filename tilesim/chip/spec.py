@@ -60,7 +60,7 @@ class NocTiming(Section):
     buffer_flits: Count  # the most that a router holds for one channel; it should cover a hop and back
     reserved_flits: Count  # how many of those are the channel's own
     shared_flits: Cycles  # the pool from which a link's channels borrow the rest
-    switching_loss: Share  # link time lost, as a share, by channels that share a link and then part
+    sharing_delay: Share  # the delay that data causes to others on a link, as a share of its own wait
     l1_streams: Rate  # how many streams, in or out and on either NoC, an L1 keeps up with
     l1_read_cycles: Cycles  # a port starts a read of L1 at most this often
     request_cycles: Cycles  # and an L1 answers one at most this often

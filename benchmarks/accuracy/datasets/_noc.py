@@ -9,7 +9,7 @@ from benchmarks.accuracy.cases import Target
 # The fitted constants, by the traffic that bears on them.
 CALLS = ("dataflow.read_cycles", "dataflow.write_cycles", "dataflow.new_peer_cycles")
 LATENCY = ("noc.port_cycles", "dram.read_cycles", "dram.write_cycles")
-ROUTERS = ("noc.packet_gap_cycles", "noc.shared_flits", "noc.switching_loss")
+ROUTERS = ("noc.packet_gap_cycles", "noc.shared_flits", "noc.sharing_delay")
 L1 = ("noc.l1_streams", "noc.l1_read_cycles", "noc.pending_l1_reads")
 BANKS = ("dram.access_cycles", "dram.queue_cycles", "dram.shortest_read_cycles", "dram.pending_reads")
 

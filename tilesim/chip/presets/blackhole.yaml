@@ -26,13 +26,13 @@ noc:
   port_cycles: {value: 18, basis: fitted, source: tt-low-level-documentation}
   packet_gap_cycles: {value: 2, basis: fitted, source: tt-low-level-documentation}
   buffer_flits: {value: 16, basis: measured, source: tt-sim's cores that share a bank}
-  reserved_flits: {value: 2, basis: fitted, source: tt-low-level-documentation}
-  shared_flits: {value: 34, basis: fitted, source: tt-low-level-documentation}
-  switching_loss: {value: 0.02, basis: fitted, source: tt-low-level-documentation}
+  reserved_flits: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  shared_flits: {value: 42, basis: fitted, source: tt-low-level-documentation}
+  sharing_delay: {value: 1.0, basis: fitted, source: tt-low-level-documentation}
   l1_streams: {value: 1.9, basis: guessed, source: as on Wormhole}
   l1_read_cycles: {value: 31, basis: fitted, source: tt-low-level-documentation}
   request_cycles: {value: 12, basis: measured, source: tt-low-level-documentation}
-  pending_l1_reads: {value: 7, basis: fitted, source: tt-low-level-documentation}
+  pending_l1_reads: {value: 4, basis: fitted, source: tt-low-level-documentation}
   read_efficiency: {value: 0.975, basis: measured, source: tt-low-level-documentation}
   write_efficiency: {value: 0.98, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 12, basis: measured, source: Komorebi's message costs}

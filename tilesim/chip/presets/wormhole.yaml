@@ -27,13 +27,13 @@ noc:
   port_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
   packet_gap_cycles: {value: 2, basis: fitted, source: tt-low-level-documentation}
   buffer_flits: {value: 16, basis: measured, source: tt-sim's cores that share a bank}
-  reserved_flits: {value: 2, basis: fitted, source: tt-low-level-documentation}
-  shared_flits: {value: 34, basis: fitted, source: tt-low-level-documentation}
-  switching_loss: {value: 0.05, basis: fitted, source: tt-npe's traces}
+  reserved_flits: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  shared_flits: {value: 42, basis: fitted, source: tt-low-level-documentation}
+  sharing_delay: {value: 1.25, basis: fitted, source: tt-npe's traces}
   l1_streams: {value: 1.9, basis: fitted, source: tt-npe's traces}
   l1_read_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
   request_cycles: {value: 12, basis: measured, source: tt-low-level-documentation}
-  pending_l1_reads: {value: 7, basis: fitted, source: tt-low-level-documentation}
+  pending_l1_reads: {value: 4, basis: fitted, source: tt-low-level-documentation}
   read_efficiency:
     - {value: 0.95, basis: measured, source: between tt-npe's traces and tt-low-level-documentation}
     - {value: 0.9, basis: measured, source: tt-low-level-documentation}
@@ -53,7 +53,7 @@ dram:
   write_cycles: {value: 114, basis: fitted, source: tt-low-level-documentation}
   queue_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 7, basis: fitted, source: tt-low-level-documentation}
-  pending_reads: {value: 24, basis: fitted, source: tt-sim's cores that share a bank}
+  pending_reads: {value: 32, basis: fitted, source: tt-sim's cores that share a bank}
   burst_bytes: {value: 256, basis: guessed, source: pages of 576 bytes in tt-metal issue 55898}
   row_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
   same_row_efficiency: {value: 1, basis: measured, source: tt-low-level-documentation}

@@ -47,7 +47,7 @@ def spread(net: State, row: int) -> None:
     flits = packet.piece_flits if packet.passed else packet.first_flits
     across, link = routers.served(packet, packet.supply, packet.passed), port.tree
     while link:
-        across = max(across, links.carry(net.links[link], now, flits, False))
+        across = max(across, links.carry(net.links[link], now, flits))
         link = net.claims[link].next
     packet.passed += 1
     if packet.passed < packet.pieces:

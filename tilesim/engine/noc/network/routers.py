@@ -11,7 +11,7 @@ every piece behind it.
 from tilesim.engine.noc.network import links, routes
 from tilesim.engine.noc.network.compiling import compiled
 from tilesim.engine.noc.network.events import schedule
-from tilesim.engine.noc.network.routes import CHANNEL_BITS
+from tilesim.engine.noc.network.routes import CHANNEL_BITS, TWIN
 from tilesim.engine.noc.network.rows import pop, push
 from tilesim.engine.noc.network.state import NONE, Link, Packet, Service, Stage, State, Timing, Way
 
@@ -32,12 +32,6 @@ def pack(timing: Timing, packet: Packet, size: int) -> None:
 @compiled
 def flits_of(packet: Packet) -> int:
     return packet.first_flits + (packet.pieces - 1) * packet.piece_flits
-
-
-@compiled
-def gap_after(timing: Timing, packet: Packet) -> int:
-    """A packet that fills a buffer uses up its credits, and the next must wait for one."""
-    return timing.packet_gap_cycles * (flits_of(packet) >= timing.buffer_flits)
 
 
 @compiled
@@ -120,7 +114,7 @@ def follow(net: State, packet: Packet) -> int:
         else:
             here = net.channels[behind].clear + net.links[behind >> CHANNEL_BITS].latency
         # It cannot be across before it is here, nor before the piece ahead has made room.
-        across = channel.clear = max(here, across, links.send(net, packet, index, flits, piece == 0))
+        across = channel.clear = max(here, across, links.send(net, packet, index, flits))
         if is_tail or not behind:
             break
         index, piece = behind, piece + 1
@@ -136,12 +130,16 @@ def follow(net: State, packet: Packet) -> int:
 
 @compiled
 def _release(net: State, packet: Packet, index: int) -> None:
-    channel = net.channels[index]
-    channel.clear += gap_after(net.timing[0], packet)
+    timing, channel, waiting = net.timing[0], net.channels[index], net.channels[index & ~TWIN].waiting
+    # A packet that fills a buffer uses up its credits, and the next must wait for one.
+    gap = timing.packet_gap_cycles * (flits_of(packet) >= timing.buffer_flits)
+    channel.clear += gap
     channel.holder = NONE
-    if channel.waiting.first:
-        channel.holder = pop(net.packets, channel.waiting)
-        channel.behind = net.packets[channel.holder].head
+    if waiting.first:
+        channel.holder = pop(net.packets, waiting)
+        successor = net.packets[channel.holder]
+        channel.clear += (gap == 0) & (successor.head != channel.behind)  # changing inputs takes a cycle
+        successor.wanted, channel.behind = index, successor.head
         if _reserve_room(net, index):
             _wake_holder(net, index, 0)
 

@@ -4,7 +4,7 @@ A packet goes *along* one ring and then *across* on another: x and then y on NoC
 """
 
 from tilesim.engine.noc.network.compiling import compiled
-from tilesim.engine.noc.network.state import Packet, Port, State
+from tilesim.engine.noc.network.state import NONE, Cargo, Packet, Port, State
 
 # A channel's number is its link's, followed by three bits. Responses have their own channels, in twins.
 # Packets change to the WRAPPED channels at a ring's dateline, so no circle of them can wait for each other.
@@ -42,16 +42,20 @@ def hops(source: Port, target: Port) -> int:
 
 @compiled
 def next_channel(net: State, packet: Packet) -> int:
-    """The channel that a header takes next. It counts off the hop."""
+    """The channel that a header takes next, or waits for. It counts off the hop."""
     if not packet.head:
         packet.along, packet.across = legs(net.ports[packet.source], net.ports[packet.target])
-        return way_in(packet.source) << CHANNEL_BITS | packet.lane & RESPONSES
-    wrapped = packet.head & WRAPPED
-    if not packet.along | packet.across:
-        return way_out(packet.target) << CHANNEL_BITS | packet.lane | wrapped
-    last, is_across = net.links[packet.head >> CHANNEL_BITS], packet.along == 0
-    packet.along -= not is_across
-    packet.across -= is_across
-    link = last.onward + 1 * is_across
-    wrapped = WRAPPED if net.links[link].is_dateline else wrapped * (last.way == is_across)
-    return link << CHANNEL_BITS | packet.lane | wrapped
+        return way_in(packet.source) << CHANNEL_BITS | RESPONSES * (packet.cargo >= Cargo.REPLY)
+    link, wrapped = way_out(packet.target), packet.head & WRAPPED
+    if packet.along | packet.across:
+        last, is_across = net.links[packet.head >> CHANNEL_BITS], packet.along == 0
+        packet.along -= not is_across
+        packet.across -= is_across
+        link = last.onward + 1 * is_across
+        wrapped = WRAPPED if net.links[link].is_dateline else wrapped * (last.way == is_across)
+    index = link << CHANNEL_BITS | packet.head & RESPONSES | wrapped
+    if not index & RESPONSES:
+        return index
+    # A response takes the twin that is free sooner. If both are held, it waits in the first one's queue.
+    first, second = net.channels[index], net.channels[index | TWIN]
+    return index | TWIN * ((second.holder == NONE) & ((first.holder != NONE) | (second.clear < first.clear)))

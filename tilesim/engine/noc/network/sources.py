@@ -14,7 +14,7 @@ def send_next(net: State, command_row: int) -> None:
     timing, command = net.timing[0], net.commands[command_row]
     row = take(net.packets, net.progress[0].packets)
     packet = net.packets[row]
-    packet.cargo, packet.command, packet.lane, packet.retries = command.kind, command_row, 0, 0
+    packet.cargo, packet.command, packet.retries = command.kind, command_row, 0
     packet.source, packet.target = command.port, routes.port_of(command.peer, command.noc)
     packet.address, packet.asked = command.address + command.sent, net.progress[0].now
     packet.size = min(command.size - command.sent, timing.packet_bytes)

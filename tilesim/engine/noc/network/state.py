@@ -100,7 +100,6 @@ class Packet:
     next: Row
     head: Row  # the foremost channel that it is in
     wanted: Row  # the one that its header holds or waits for
-    lane: int  # the bits of a channel's number that it keeps all the way
     target: Row  # a port
     stage: int
     along: int  # the hops that are left on its first ring,
@@ -133,7 +132,7 @@ class Channel:
     clear: int  # when the last piece that was sent is across
     flits: int  # the room that is taken in the buffer
     buffered: Queue  # packets behind the one at the front
-    waiting: Queue  # packets that want to hold it
+    waiting: Queue  # packets that want to hold it, or its twin
 
 
 class Way(IntEnum):
@@ -152,8 +151,7 @@ class Link:
     is_dateline: bool
     latency: int
     free: int  # when it has carried all that it has been given
-    headers_free: int
-    bound_for: Row  # the target of the last data
+    headers_free: int  # the same for packets that are only a header
     flits: int  # the room that is taken in all its channels' buffers
 
 
@@ -176,8 +174,6 @@ class Port:
     across_size: int
     read_efficiency: float
     write_efficiency: float
-    twin: int  # which of the twin channels its last response took,
-    responded: int  # and when
     l1_free: int  # when L1 has supplied all that is leaving by it
     pending_reads: int  # requests that it has taken, and whose replies have not left
     stalled: Queue  # requests that wait for one of those to leave
@@ -213,7 +209,7 @@ class Timing:
     buffer_flits: int
     reserved_flits: int
     shared_flits: int
-    switching_loss: float
+    sharing_delay: float
     hop_cycles: int
     port_cycles: int
     packet_gap_cycles: int
@@ -243,7 +239,6 @@ class Timing:
 class Progress:
     now: int
     until: int
-    idle: int  # when the network last had no packets
     alarms: int  # how many rows of each of these tables are filled
     notices: int
     items: int

@@ -7,7 +7,6 @@ from tilesim.engine.noc.network import memories, routers, tallies
 from tilesim.engine.noc.network.compiling import compiled
 from tilesim.engine.noc.network.events import notify, schedule
 from tilesim.engine.noc.network.protocol import WAKING_READ_BYTES, Notice
-from tilesim.engine.noc.network.routes import RESPONSES, TWIN
 from tilesim.engine.noc.network.rows import give_back, push
 from tilesim.engine.noc.network.state import Cargo, Packet, Stage, State
 
@@ -85,18 +84,12 @@ def land(net: State, row: int) -> None:
                 notify(net, Notice.LANDED, command.token, node, command.size <= WAKING_READ_BYTES)
             tallies.finish(net, packet.command)
         give_back(net.packets, progress.packets, row)
-        if not progress.packets.live:
-            progress.idle = now
         return
     is_request, in_l1 = packet.cargo == Cargo.REQUEST, node < timing.cores
     if not is_request and packet.address + packet.size == command.address + command.size:
         notify(net, Notice.LANDED, command.token, node, in_l1)
     packet.cargo = Cargo.REPLY if is_request else Cargo.ACKNOWLEDGEMENT
     packet.source, packet.target = packet.target, packet.source
-    # A port takes the twins in turn. It starts afresh on an idle network, so that a rerun takes as long.
-    port = net.ports[packet.source]
-    port.twin, port.responded = (port.twin ^ TWIN) * (port.responded > progress.idle), now
-    packet.lane = RESPONSES | port.twin
     packet.asked, packet.bank_work = now, net.memories[node].worked
     routers.pack(timing, packet, packet.size * is_request)
     schedule(net, row, Stage.ROUTE, now if is_request or in_l1 else now + timing.write_cycles)

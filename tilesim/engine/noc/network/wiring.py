@@ -65,7 +65,7 @@ def _wire(spec: DeviceSpec, topology: Topology, noc: int, ports: Any, links: Any
         rows = routers + way
         links["way"][rows], links["latency"][rows] = way, spec.noc.hop_cycles
         links["onward"][rows], links["back"][rows] = np.roll(routers, -1, way), np.roll(rows, 1, way)
-        links["is_dateline"][rows.take(-1, way)] = True
+        links["is_dateline"][rows.take(0, way)] = True
 
     nodes: Any = np.arange(len(along))
     rows = port_of(nodes, noc)
