@@ -30,7 +30,7 @@ _ADDED = {
         "multicast_backoff_cycles",
         "multicast_backoff_doublings",
     },
-    "dram": {"pending_reads", "burst_bytes", "row_bytes", "same_row_efficiency"},
+    "dram": {"pending_reads", "burst_bytes", "row_bytes", "same_row_efficiency", "mixed_efficiency"},
     "sfpu": {
         *("gelu_tanh", "softplus", "exp2", "expm1", "log1p", "sin", "power", "rounding", "select", "clamp"),
         *("typecast", "integer_multiply"),

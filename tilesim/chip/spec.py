@@ -87,6 +87,7 @@ class DramTiming(Section):
     burst_bytes: Count  # a longer access pays for the whole of each burst that it touches
     row_bytes: Cycles  # an access up to this size that repeats the last one stays in one row,
     same_row_efficiency: Efficiency  # and gets this share of the rate
+    mixed_efficiency: Efficiency  # the share for a read that waits for a write, or the other way round
     full_write_bytes: Cycles  # a smaller write must read and rewrite its surroundings,
     partial_write_cycles: Cycles  # so a repeat of it holds the bank this long
 

@@ -9,7 +9,7 @@ from benchmarks.accuracy.cases import Case, Target, read_table
 from benchmarks.accuracy.datasets import _noc
 from benchmarks.accuracy.datasets._noc import PRESET_OF, Memory, duration, line_for, rectangle, time_kernels
 
-_OWN = ("dataflow.page_lookup_cycles", "dataflow.buffer_cycles")
+_OWN = ("dataflow.page_lookup_cycles", "dataflow.buffer_cycles", "dram.mixed_efficiency")
 INTERLEAVED = Target(31, "DRAM, interleaved tensors", 10, None, _noc.CALLS + _OWN + _noc.ROUTERS + _noc.BANKS)
 
 _MOST_PAGES = 16

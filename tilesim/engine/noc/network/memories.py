@@ -38,6 +38,8 @@ def access(timing: Timing, bank: Memory, packet: Packet, service: Service, time:
         size += packet.address % timing.burst_bytes + -end % timing.burst_bytes
     if is_repeat and size <= timing.row_bytes:
         rate *= timing.same_row_efficiency
+    if packet.cargo != bank.last_cargo and bank.free > time:  # a read meets a write
+        rate *= timing.mixed_efficiency
     cycles = timing.access_cycles + max(1, round(size / rate))
     if packet.cargo == Cargo.REPLY:
         cycles = max(cycles, timing.shortest_read_cycles)
@@ -48,5 +50,5 @@ def access(timing: Timing, bank: Memory, packet: Packet, service: Service, time:
     service.pace = cycles / packet.pieces
     service.lead = int(timing.queue_cycles * cycles / _at_full_rate(timing, packet.size))
     bank.worked += cycles
-    bank.last_end = end
+    bank.last_end, bank.last_cargo = end, packet.cargo
     return start

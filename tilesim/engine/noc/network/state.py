@@ -187,7 +187,8 @@ class Memory:
     free: int
     increments_free: int
     worked: int  # for how many cycles in all
-    last_end: int  # the address at which the last access ended
+    last_end: int  # the address at which the last access ended,
+    last_cargo: int  # and what it was for
 
 
 class Group:
@@ -232,6 +233,7 @@ class Timing:
     burst_bytes: int
     row_bytes: int
     same_row_efficiency: float
+    mixed_efficiency: float
     full_write_bytes: int
     partial_write_cycles: int
 
