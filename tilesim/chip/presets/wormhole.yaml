@@ -53,7 +53,7 @@ dram:
   write_cycles: {value: 114, basis: fitted, source: tt-low-level-documentation}
   queue_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 7, basis: fitted, source: tt-low-level-documentation}
-  pending_reads: {value: 40, basis: fitted, source: tt-sim's cores that share a bank}
+  pending_reads: {value: 32, basis: fitted, source: tt-sim's cores that share a bank}
   burst_bytes: {value: 256, basis: guessed, source: pages of 576 bytes in tt-metal issue 55898}
   row_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
   same_row_efficiency: {value: 1, basis: measured, source: tt-low-level-documentation}
