@@ -17,7 +17,7 @@ LEFT, RIGHT, MASK, PARTIALS, UNMASKED = range(5)
 LISTS = READER_LIST, WRITER_LIST, COMPUTE_LIST = 5, 6, 7
 OUT = 16
 # Fitted. The source waits once a block, but with so many reads queued the simulated NoC starves the top rows.
-_READS_PER_BARRIER = 16
+_READS_PER_BARRIER = 32
 
 # A mover's list has a job for each block of the result: the number of its entries, its first page of the
 # result, and then each entry's page and LINK for each operand. Compute's list has each job's number of steps.
