@@ -46,10 +46,12 @@ CORNER, DIAGONAL, COLUMN = (0, 0, 1, 1), (1, 1, 1, 1), (0, 0, 1, 8)
         (BLACKHOLE, DramTransfers(110, 2048, 64, 0, read=True), 55346, 0.1),
         (BLACKHOLE, DramTransfers(110, 2048, 64, 1, read=False), 71073, 0.1),
         (WORMHOLE, Unicasts((0, 0, 4, 4), CORNER, 2048, 16, noc=1, read=True), 13762, 0.08),
+        (WORMHOLE, Unicasts((0, 0, 8, 8), (0, 0, 8, 8), 2048, 1, noc=1, read=True), 99489, 0.25),
         (WORMHOLE, BothWays(1, 4096, 64), 8937, 0.1),
         (BLACKHOLE, BothWays(2, 8192, 16), 2560, 0.1),
         (WORMHOLE, Stream(Pages(8, 8, 1024, 64), read=True, noc=0), 21846, 0.1),
         (WORMHOLE, Copy(Pages(2, 2, 2048, 64)), 34622, 0.1),
+        (WORMHOLE, Copy(Pages(8, 8, 4096, 16)), 56124, 0.12),
         # These are from Nick Brown's tt-sim (BSD 3-Clause).
         (WORMHOLE, Sharing(min, 8, 8, 4096, 256, read=True, spread=False), 122105, 0.05),
         (WORMHOLE, Sharing(min, 8, 8, 4096, 256, read=False, spread=False), 97012, 0.05),

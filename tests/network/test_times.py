@@ -5,9 +5,10 @@ import pytest
 from tilesim.engine.noc.network.protocol import NEVER, Notice, Order
 
 NOC = {"hop_cycles": 10, "port_cycles": 20, "read_efficiency": 1, "write_efficiency": 1, "l1_streams": 4}
-NOC |= {"packet_gap_cycles": 0, "switching_loss": 0, "multicast_setup_cycles": 5, "multicast_hop_cycles": 16}
+NOC |= {"packet_gap_cycles": 0, "sharing_delay": 0, "multicast_setup_cycles": 5, "multicast_hop_cycles": 16}
 DRAM = {"bytes_per_cycle": 16, "access_cycles": 0, "read_cycles": 100, "write_cycles": 50}
 DRAM |= {"shortest_read_cycles": 8, "burst_bytes": 256, "full_write_bytes": 128, "partial_write_cycles": 64}
+DRAM |= {"mixed_efficiency": 1}
 
 
 @pytest.fixture
@@ -114,6 +115,32 @@ def test_a_multicast_shares_a_link_with_a_unicast(make):
     assert 200 * 65 <= second < 204 * 65
 
 
+def test_replies_pass_a_slow_one_by_its_twin_channel(make):
+    bench = make(dram={"bytes_per_cycle": 1})
+    slow = bench.order(Order.READ, bench.core(7, 0), bench.bank(4), 8192)  # its reply runs along row 0
+    last = stream(bench, Order.READ, bench.core(6, 0), bench.core(4, 0), count=10, time=1000)
+    assert bench.run().landed(slow) > 8192
+    assert bench.landed(last) - 1000 == pytest.approx(10 * 10 + 2 * 20 + 10 * 65, rel=0.1)
+
+
+@pytest.mark.parametrize("share", [0, 1])
+def test_two_packets_that_meet_on_a_link_both_lose_time(make, share):
+    def total(apart):
+        bench = make(noc={"sharing_delay": share})
+        reply = bench.order(Order.READ, 2, 0, 512)  # it is at core 1's router after 91 cycles
+        write = bench.order(Order.WRITE, 1, 2, 512, time=91 + apart)
+        return bench.run().landed(reply) + bench.landed(write) - apart
+
+    assert total(0) - total(1000) == pytest.approx((1 + share) * 17, abs=2)
+
+
+@pytest.mark.parametrize(("writers", "cycles"), [([1, 1], 5), ([0, 1], 6)])
+def test_a_channel_takes_a_cycle_to_change_inputs(make, writers, cycles):
+    bench = make()
+    last = [stream(bench, Order.WRITE, core, 2, size=128, count=1000) for core in writers]
+    assert max(map(bench.run().landed, last)) == pytest.approx(2000 * cycles, rel=0.03)
+
+
 @pytest.mark.parametrize(("streams", "cycles"), [(1, 200 * 65), (2, 100 * 65)])
 def test_both_nocs_share_an_l1(make, streams, cycles):
     bench = make(noc={"l1_streams": streams})
@@ -130,6 +157,13 @@ def test_a_bank_serves_writes_among_reads_and_no_faster_than_its_rate(make, writ
     bench.run()
     assert 2 * 64 * 128 * 0.9 < bench.landed(write) < 5 * 64 * 128
     assert 1264 * 128 <= max(map(bench.landed, reads)) < 1264 * 128 * 1.02
+
+
+@pytest.mark.parametrize(("other", "cycles"), [(Order.READ, 128), (Order.WRITE, 256)])
+def test_a_bank_is_slower_while_reads_meet_writes(make, other, cycles):
+    bench = make(dram={"mixed_efficiency": 0.5})
+    last = stream(bench, Order.READ, 0, bench.bank(0)), stream(bench, other, 1, bench.bank(0), noc=1)
+    assert max(map(bench.run().landed, last)) == pytest.approx(200 * cycles, rel=0.03)
 
 
 @pytest.mark.parametrize(

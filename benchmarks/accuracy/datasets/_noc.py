@@ -22,7 +22,7 @@ _PROFILER_CYCLES = 21
 PRESET_OF = {"wormhole_b0": "wormhole", "blackhole": "blackhole_p100"}
 PACKET_BYTES = {"wormhole": 8192, "blackhole_p100": 16384}
 
-# Rows in which many cores make fewer transfers than this mostly time their staggered starts, so no fit uses them.
+# If many cores make fewer transfers than this, the order of their starts sways the time, so no fit uses it.
 SATURATING_COUNT = 64
 
 SEMAPHORES = [0] * 4  # for `meet`

@@ -36,7 +36,7 @@ def send(net: State, packet: Packet, index: int, flits: int) -> int:
 
 @compiled
 def buffer_of(net: State, index: int) -> int:
-    """A channel has a little room of its own, and borrows the rest from a pool that stalled channels use up."""
+    """A channel has some room of its own, and borrows the rest from a pool that stalled channels use up."""
     timing, link = net.timing[0], index >> CHANNEL_BITS
     own, most = timing.reserved_flits, timing.buffer_flits
     room = own + timing.shared_flits
