@@ -32,7 +32,7 @@ noc:
   l1_streams: {value: 1.9, basis: guessed, source: as on Wormhole}
   l1_read_cycles: {value: 31, basis: fitted, source: tt-low-level-documentation}
   request_cycles: {value: 12, basis: measured, source: tt-low-level-documentation}
-  pending_l1_reads: {value: 4, basis: fitted, source: tt-low-level-documentation}
+  pending_l1_reads: {value: 7, basis: fitted, source: tt-low-level-documentation}
   read_efficiency: {value: 0.975, basis: measured, source: tt-low-level-documentation}
   write_efficiency: {value: 0.98, basis: measured, source: tt-low-level-documentation}
   atomic_cycles: {value: 12, basis: measured, source: Komorebi's message costs}

@@ -29,11 +29,11 @@ noc:
   buffer_flits: {value: 16, basis: measured, source: tt-sim's cores that share a bank}
   reserved_flits: {value: 1, basis: fitted, source: tt-low-level-documentation}
   shared_flits: {value: 42, basis: fitted, source: tt-low-level-documentation}
-  sharing_delay: {value: 1.25, basis: fitted, source: tt-npe's traces}
+  sharing_delay: {value: 1.2, basis: fitted, source: tt-npe's traces}
   l1_streams: {value: 1.9, basis: fitted, source: tt-npe's traces}
   l1_read_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
   request_cycles: {value: 12, basis: measured, source: tt-low-level-documentation}
-  pending_l1_reads: {value: 4, basis: fitted, source: tt-low-level-documentation}
+  pending_l1_reads: {value: 7, basis: fitted, source: tt-low-level-documentation}
   read_efficiency:
     - {value: 0.95, basis: measured, source: between tt-npe's traces and tt-low-level-documentation}
     - {value: 0.9, basis: measured, source: tt-low-level-documentation}

@@ -62,7 +62,8 @@ def claim(net: State, row: int) -> bool:
 def _reserve_room(net: State, index: int) -> bool:
     channel, link = net.channels[index], net.links[index >> CHANNEL_BITS]
     flits = net.packets[channel.holder].first_flits
-    channel.is_full = channel.flits >= net.timing[0].reserved_flits and (
+    # A piece enters a buffer whole, so a lone header ahead of it must not keep it out.
+    channel.is_full = channel.flits > net.timing[0].reserved_flits and (
         link.way == Way.OUT or channel.flits + flits > links.buffer_of(net, index)
     )
     if not channel.is_full:
