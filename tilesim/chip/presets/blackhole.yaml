@@ -26,9 +26,9 @@ noc:
   port_cycles: {value: 18, basis: fitted, source: tt-low-level-documentation}
   packet_gap_cycles: {value: 2, basis: fitted, source: tt-low-level-documentation}
   buffer_flits: {value: 16, basis: measured, source: tt-sim's cores that share a bank}
-  reserved_flits: {value: 2, basis: fitted, source: tt-low-level-documentation}
-  shared_flits: {value: 34, basis: fitted, source: tt-low-level-documentation}
-  switching_loss: {value: 0.02, basis: fitted, source: tt-low-level-documentation}
+  reserved_flits: {value: 1, basis: fitted, source: tt-low-level-documentation}
+  shared_flits: {value: 42, basis: fitted, source: tt-low-level-documentation}
+  sharing_delay: {value: 1.0, basis: fitted, source: tt-low-level-documentation}
   l1_streams: {value: 1.9, basis: guessed, source: as on Wormhole}
   l1_read_cycles: {value: 31, basis: fitted, source: tt-low-level-documentation}
   request_cycles: {value: 12, basis: measured, source: tt-low-level-documentation}
@@ -48,10 +48,11 @@ dram:
   write_cycles: {value: 15, basis: fitted, source: tt-low-level-documentation}
   queue_cycles: {value: 20, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
-  pending_reads: {value: 32, basis: fitted, source: tt-sim's cores that share a bank}
+  pending_reads: {value: 40, basis: fitted, source: tt-sim's cores that share a bank}
   burst_bytes: {value: 256, basis: guessed, source: pages of 576 bytes in tt-metal issue 55898}
   row_bytes: {value: 8192, basis: measured, source: tt-low-level-documentation}
   same_row_efficiency: {value: 0.88, basis: measured, source: tt-low-level-documentation}
+  mixed_efficiency: {value: 0.87, basis: fitted, source: the copies in tt-low-level-documentation}
   full_write_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
   partial_write_cycles: {value: 0, basis: measured, source: tt-low-level-documentation}
 
