@@ -49,7 +49,7 @@ dram:
   queue_cycles: {value: 20, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 17, basis: fitted, source: tt-low-level-documentation}
   pending_reads: {value: 40, basis: fitted, source: tt-sim's cores that share a bank}
-  burst_bytes: {value: 256, basis: guessed, source: pages of 576 bytes in tt-metal issue 55898}
+  burst_bytes: {value: 64, basis: documented, source: a burst of GDDR6 on both of its channels}
   row_bytes: {value: 8192, basis: measured, source: tt-low-level-documentation}
   same_row_efficiency: {value: 0.88, basis: measured, source: tt-low-level-documentation}
   mixed_efficiency: {value: 0.87, basis: fitted, source: the copies in tt-low-level-documentation}

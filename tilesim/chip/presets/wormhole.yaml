@@ -54,7 +54,7 @@ dram:
   queue_cycles: {value: 30, basis: fitted, source: tt-low-level-documentation}
   shortest_read_cycles: {value: 7, basis: fitted, source: tt-low-level-documentation}
   pending_reads: {value: 32, basis: fitted, source: tt-sim's cores that share a bank}
-  burst_bytes: {value: 256, basis: guessed, source: pages of 576 bytes in tt-metal issue 55898}
+  burst_bytes: {value: 64, basis: documented, source: a burst of GDDR6 on both of its channels}
   row_bytes: {value: 0, basis: measured, source: tt-low-level-documentation}
   same_row_efficiency: {value: 1, basis: measured, source: tt-low-level-documentation}
   mixed_efficiency: {value: 0.75, basis: fitted, source: the copies in tt-low-level-documentation}
