@@ -109,4 +109,5 @@ def cases(folder: Path) -> Iterator[Case]:
             sampled=pages.count < _noc.SATURATING_COUNT,
             packets=len(pages.cores) * pages.count * (1 + is_copy),
             checks_only=len(pages.cores) > 1 and pages.count < _noc.SATURATING_COUNT,
+            tuned_on=is_copy,
         )

@@ -53,4 +53,5 @@ def cases(folder: Path) -> Iterator[Case]:
             cycles,
             BothWays(kernels, size, count),
             packets=2 * count * packets_in(size, preset),
+            tuned_on=True,
         )

@@ -17,7 +17,8 @@ def cases(folder: Path) -> Iterator[Case]:
     for path in sorted((folder / "noc_traces").glob("*.json")):
         times = [event["timestamp"] for event in json.loads(path.read_bytes())]
         series = "traces of DRAM reads" if path.stem.startswith("DRAM") else "traces of L1 reads"
-        yield Case(TRACES, series, path.stem, "wormhole", max(times) - min(times), partial(_replayed, path))
+        cycles = max(times) - min(times)
+        yield Case(TRACES, series, path.stem, "wormhole", cycles, partial(_replayed, path), tuned_on=True)
 
 
 def _replayed(path: Path, device: ts.DeviceSpec) -> float:
