@@ -91,7 +91,9 @@ def test_what_if(saved):
     [usual] = predict(path).ops
     assert usual["limit"] == "DRAM"
     assert predict(path, format="bfp8").total["predicted_ns"] < 0.75 * usual["predicted_ns"]
-    slower = predict(path, overrides={"dram": {"bytes_per_cycle": 5}}).total["predicted_ns"]
+    slower = predict(path, overrides={"dram": {"bytes_per_cycle": 5, "mixed_efficiency": 1}}).total[
+        "predicted_ns"
+    ]
     assert slower == pytest.approx(3 * 768 * 768 * 2 / (12 * 5), rel=0.15)
 
 
