@@ -191,15 +191,23 @@ def test_integers_pass_through_dst_exactly(evaluate):
     assert np.array_equal(evaluate(lambda k: k.copy_tile(A, 0, 0), large, large, format="int32"), large)
 
 
+def row_reader(pages):
+    """A reader that pushes all the rows of its first tensor as so many pages of buffer 0."""
+
+    async def reader(k, source, _):
+        await k.cb_reserve_back(0, pages)
+        for row in range(source.shape[0]):
+            k.noc_async_read_page(row, source, k.get_write_ptr(0) + row * source.page_bytes)
+        await k.noc_async_read_barrier()
+        k.cb_push_back(0, pages)
+
+    return reader
+
+
 def test_rows_are_tilized_summed_by_the_packer_and_untilized(run_kernels):
     x = rng.integers(-8, 9, (32, 96))
 
-    async def reader(k, source, _):
-        await k.cb_reserve_back(0, 3)
-        for row in range(32):
-            k.noc_async_read_page(row, source, k.get_write_ptr(0) + row * source.page_bytes)
-        await k.noc_async_read_barrier()
-        k.cb_push_back(0, 3)
+    reader = row_reader(pages=3)
 
     async def compute(k, *_):
         await k.cb_wait_front(0, 3)
@@ -241,12 +249,7 @@ def test_rows_are_tilized_summed_by_the_packer_and_untilized(run_kernels):
 def test_a_chosen_band_is_tilized_and_a_chosen_row_is_broadcast(run_kernels, row):
     x = np.random.default_rng(0).integers(-50, 50, (64, 64))
 
-    async def reader(k, source, _):
-        await k.cb_reserve_back(0, 4)
-        for page in range(64):
-            k.noc_async_read_page(page, source, k.get_write_ptr(0) + page * source.page_bytes)
-        await k.noc_async_read_barrier()
-        k.cb_push_back(0, 4)
+    reader = row_reader(pages=4)
 
     async def compute(k, *_):
         await k.cb_wait_front(0, 4)

@@ -19,8 +19,6 @@ from tilesim.program import Group
 
 _Made = TypeVar("_Made")
 
-_NUMBERS = int, float, Real
-
 NO_STEPS: Iterator[Operation] = iter(())
 
 
@@ -93,7 +91,7 @@ class Kernel:
     def spend(self, cycles: float) -> None:
         """Charge that many cycles for scalar work. Fractions add up."""
         self._enter()
-        if not (isinstance(cycles, _NUMBERS) and 0 <= cycles < 2**50):
+        if not (isinstance(cycles, (int, float, Real)) and 0 <= cycles < 2**50):
             raise self._fault("bad_argument", f"A kernel cannot spend {cycles!r} cycles.")
         self._do_everywhere(Spend(float(cycles)))
 

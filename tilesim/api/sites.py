@@ -27,12 +27,13 @@ class Sites(dict[int, Site]):
         return self.setdefault(offset, (self.code, offset))
 
 
+_MOST_RECENT = 1024
 _recent: dict[int, Sites] = {}  # by identity, since equal code may lie in different files
 
 
 def sites_of(code: CodeType) -> Sites:
     if id(code) not in _recent:
-        if len(_recent) == 1024:
+        if len(_recent) == _MOST_RECENT:
             _recent.clear()
         _recent[id(code)] = Sites(code)
     return _recent[id(code)]

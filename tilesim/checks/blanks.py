@@ -28,7 +28,7 @@ def joined(blanks: Sequence[Blank | None], lanes: Lanes) -> Blank | None:
     if not lanes:
         return None
     origin = max(filter(None, blanks), key=_gravity)
-    return origin if origin.lanes == lanes else Blank(lanes, *origin[1:])
+    return origin if origin.lanes == lanes else origin._replace(lanes=lanes)
 
 
 def _gravity(blank: Blank) -> tuple[bool, bool]:
@@ -60,12 +60,8 @@ class Blanks:
     def within(self, start: int, size: int) -> list[tuple[int, int, Blank]]:
         """The offset, size and blank of each whole tile among those bytes."""
         starts = self._starts[bisect_left(self._starts, start) : bisect_left(self._starts, start + size)]
-        tiles = []
-        for address in starts:
-            length, blank = self.tiles[address]
-            if address + length <= start + size:
-                tiles.append((address - start, length, blank))
-        return tiles
+        found = ((address - start, *self.tiles[address]) for address in starts)
+        return [tile for tile in found if tile[0] + tile[1] <= size]
 
     def in_operand(self, operand: Operand, index: int) -> list[Blank | None]:
         start, size = operand.buffer.front + index * operand.step, operand.buffer.format.tile_bytes

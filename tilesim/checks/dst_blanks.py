@@ -68,7 +68,7 @@ class DstBlanks:
             values = self._half.values.peek(index)[masks.to_tile(blank.lanes)]
             if not np.count_nonzero(values):
                 blank = None if blank.changed else blank
-            elif may_mask and values[0] == -np.inf and (values == -np.inf).all():
+            elif may_mask and (values == -np.inf).all():
                 blank = None
             elif not blank.changed:
                 blank = blank._replace(changed=call)

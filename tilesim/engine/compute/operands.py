@@ -12,8 +12,6 @@ from tilesim.numerics import TILE
 class Operand:
     """The bytes read for tile index i: `count` runs of `size`, `stride` apart, from front + i * `step`."""
 
-    __slots__ = ("__dict__", "buffer", "count", "extent", "size", "step", "stride", "tiles")
-
     def __init__(
         self, buffer: CircularBuffer, tiles: int, step: int, size: int, count: int, stride: int
     ) -> None:
