@@ -1,5 +1,7 @@
 """Kernels run ahead on their own clocks. Nothing that they, or the host, can observe may show it."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -169,3 +171,20 @@ def test_tracing_changes_no_cycle_of_a_kernel_that_packs_one_block_behind(tmp_pa
                 run(session, 8, reader=reader, compute=compute, writer=writer, buffers=buffers).cycles
             )
     assert cycles[0] == cycles[1]
+
+
+def test_queued_writes_of_the_same_bytes_do_not_each_keep_a_copy():
+    size, count, held = 32768, 200, []
+
+    async def writer(k):
+        tracemalloc.start()
+        for call in range(count):
+            source = k.get_write_ptr(0) + call % 2 * size
+            k.noc_async_write(source, k.get_noc_addr(1, 0, source), size)
+        held.append(tracemalloc.get_traced_memory()[0])
+        tracemalloc.stop()
+        await k.noc_async_write_barrier()
+
+    with ts.Session("wormhole", checks=False) as session:
+        run(session, writer=writer, buffers=[ts.Buffer(0, 2, "uint32", page_bytes=size)])
+    assert held[0] < count * size / 10

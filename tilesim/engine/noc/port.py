@@ -5,6 +5,7 @@ that when it issues one. It makes up the time at its next barrier, or when it ne
 """
 
 from tilesim.chip.spec import DataflowTiming
+from tilesim.engine.memory import Promise
 from tilesim.engine.noc.fabric import Cargo, Fabric
 from tilesim.engine.noc.network.protocol import Order
 from tilesim.engine.time import PORT, Processor
@@ -20,6 +21,7 @@ class Port:
         "_new_peer_cycles",
         "_orders",
         "_passed",
+        "_payloads",
         "_unsettled",
         "deliveries",
         "dram_bytes",
@@ -42,6 +44,7 @@ class Port:
         self._last_peer = -1
         self._unsettled = False  # it may hold transfers that the NoC has not taken
         self._passed: tuple[int, int] | None = None
+        self._payloads: dict[int, Promise] = {}  # of its writes since it last waited, by address
         fabric.waiters[self._issuer] = self._pass
 
     def issue(
@@ -61,6 +64,13 @@ class Port:
         self.noc_bytes += size
         return number
 
+    def payload(self, address: int, size: int) -> Promise:
+        """The bytes for a write. Writes of the same bytes share a copy, since any number can be queued."""
+        payload = self.processor.core.promise(address, size, self.processor.now)
+        if self._payloads.get(address) != payload:
+            self._payloads[address] = payload
+        return self._payloads[address]
+
     def wait(self, order: int, noc: int, detail: int, reason: str) -> bool:
         """Block until the network has carried out an order to wait, as `Operation.run` does."""
         processor = self.processor
@@ -69,6 +79,7 @@ class Port:
             return True
         met, time = self._passed
         self._passed, self._unsettled = None, False
+        self._payloads.clear()
         processor.stall(met, reason)
         if time > processor.now:
             processor.stall(time, PORT)

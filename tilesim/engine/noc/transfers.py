@@ -78,7 +78,7 @@ class Write(Send):
         self.number = port.issue(
             self, _WRITE, self.cycles, self.noc, peer.index, self.size, self.remote, self.trid
         )
-        self.payload = self.inline or processor.core.promise(self.local, self.size, processor.now)
+        self.payload = self.inline or port.payload(self.local, self.size)
         if peer.is_bank:
             port.dram_bytes += self.size
 
@@ -101,7 +101,7 @@ class Multicast(Write):
         self.number = self.port.issue(
             self, _MULTICAST, self.cycles, self.noc, self.group, self.size, self.remote, self.linked
         )
-        self.payload = self.inline or processor.core.promise(self.local, self.size, processor.now)
+        self.payload = self.inline or self.port.payload(self.local, self.size)
         self._unreached = len(self.targets)
         self.port.own_copies += processor.core.index in self.targets
 
