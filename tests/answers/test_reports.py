@@ -79,8 +79,29 @@ def test_zones_are_summed_over_entries_and_cores(printed):
     with pytest.raises(ts.KernelError), ts.Session("wormhole", trace="t") as session:
         scenarios.launch(session, 2, reader=reader, writer=writer, semaphores=[0])
     assert [tuple(row.values()) for row in ts.explain("t").zones] == [
-        ("outer", "reader", 2, 6, 3 * 110 + 3 * 111, 3 * 111),
-        ("inner", "reader", 2, 6, 3 * 10 + 3 * 11, 3 * 11),
-        ("outer", "writer", 2, 2, 14, 7),
+        ("outer", "reader", 2, 6, 3 * 110 + 3 * 111, 3 * 110 + 3 * 111, 3 * 111),
+        ("inner", "reader", 2, 6, 3 * 10 + 3 * 11, 3 * 10 + 3 * 11, 3 * 11),
+        ("outer", "writer", 2, 2, 14, 14, 7),
     ]
-    assert re.search(r"inner +reader +2 +6 +63 +33\n", printed("explain t"))
+    assert re.search(r"inner +reader +2 +6 +63 +63 +33\n", printed("explain t"))
+
+
+def test_busy_cycles_of_a_zone_leave_out_its_waits():
+    async def reader(k):
+        k.spend(5000)
+        await k.cb_reserve_back(0, 1)
+        k.store(k.get_write_ptr(0), np.zeros(1024, np.uint32))
+        k.cb_push_back(0, 1)
+
+    async def writer(k):
+        with k.zone("late"):
+            k.spend(100)
+            await k.cb_wait_front(0, 1)
+        k.cb_pop_front(0, 1)
+
+    with ts.Session("wormhole", trace="t") as session:
+        scenarios.launch(session, 2, reader=reader, writer=writer, buffers=[ts.Buffer(0, 1, "uint32")])
+        [zone] = ts.report(session).zones
+    assert ts.explain("t").zones == [zone]
+    assert zone["cycles"] > 2 * 5000
+    assert zone["busy_cycles"] == 2 * (100 + session.device.dataflow.buffer_cycles)

@@ -1,7 +1,9 @@
 """C++ kernels give the right values, in the right time, beside Python kernels."""
 
 import asyncio
+import contextlib
 import re
+import runpy
 
 import numpy as np
 import pytest
@@ -165,3 +167,14 @@ def test_a_constant_needs_no_reserve_and_no_wait_if_a_later_push_shows_that_it_i
             writer=writer(out, tiles),
         )
         assert (out.read() == 2 * X).all()
+
+
+def test_a_kernel_is_found_beside_the_python_file_that_names_it(tmp_path):
+    (tmp_path / "beside.cpp").write_text("void kernel_main() {}")
+    (tmp_path / "host.py").write_text("import tilesim as ts\nkernel = ts.CppKernel('beside.cpp')")
+    with contextlib.chdir(tmp_path.parent), ts.Session("wormhole") as session:
+        kernel = runpy.run_path(str(tmp_path / "host.py"))["kernel"]
+        loaded = session.load(ts.Program("empty", reader=kernel))
+        assert loaded.wait(loaded.submit("empty", group=(0, 1))).cycles > 0
+        with pytest.raises(ts.InputError, match="in the current folder, or beside the Python file"):
+            ts.CppKernel("beside.cpp")

@@ -15,6 +15,7 @@ COMPUTE = (
 )
 SILU = "UnaryWithParam(op_type=UnaryOpType::SILU;param={})"
 WIDTH, HEIGHT = "L1_WIDTH_SHARDED", "L1_HEIGHT_SHARDED"
+WIDE, NEAR = {"link_bytes": 64}, {"noc": {"hop_cycles": 1}, "dram": {"read_cycles": 0}}
 
 
 def tensor(*shape, format="BFLOAT16", layout="TILE", memory="DRAM_INTERLEAVED"):
@@ -97,12 +98,34 @@ def test_what_if(saved):
     assert slower == pytest.approx(3 * 768 * 768 * 2 / (12 * 5), rel=0.15)
 
 
-def test_a_what_if_is_not_shown_as_an_error(saved):
+def test_a_what_if_is_compared_with_the_unchanged_prediction(saved):
     path = saved(add(time=9000, **{"DEVICE ARCH": "wormhole_b0"}))
-    assert "off by" in repr(ts.predict_profile(path, workers=1))
-    for changes in ({"device": "blackhole"}, {"overrides": {"clock_ghz": 2}}, {"format": "bfloat8_b"}):
-        shown = repr(ts.predict_profile(path, workers=1, **changes))
-        assert "off by" not in shown and "Difference" not in shown
+    usual = ts.predict_profile(path, workers=1)
+    assert "off by" in repr(usual) and usual.total["baseline_ns"] is None
+    for changes in ({"device": "blackhole"}, {"format": "bfloat8_b"}, {"overrides": {"clock_ghz": 2}}):
+        changed = ts.predict_profile(path, workers=1, **changes)
+        assert changed.total["baseline_ns"] == usual.total["predicted_ns"]
+        assert "off by" not in repr(changed) and "Difference" not in repr(changed)
+    assert "-50%" in repr(changed)
+
+
+@pytest.mark.parametrize(
+    ("operation", "limit", "relief", "no_relief"),
+    [
+        (
+            row("MinimalMatmulOp", [tensor(32, 1280), tensor(1280, 1280)], [tensor(32, 1280)]),
+            "NoC links",
+            WIDE,
+            NEAR,
+        ),
+        (row("Reshape", [tensor(19, 1280)], [tensor(19, 20, 64)]), "latency", NEAR, WIDE),
+    ],
+)
+def test_the_limit_is_what_it_pays_to_relieve(saved, operation, limit, relief, no_relief):
+    path = saved(operation)
+    assert predict(path).total["limit"] == limit
+    relieved, other = (predict(path, overrides=each).total for each in (relief, no_relief))
+    assert relieved["predicted_ns"] < 0.85 * other["predicted_ns"]
 
 
 def test_only_the_recording_card_keeps_cores_back(saved):

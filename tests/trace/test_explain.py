@@ -72,7 +72,7 @@ def test_the_path_crosses_cores(record):
             "2 of 64 cores",
             {"tiles": 32, "work": 8, "cores": 8},
         ),
-        (scenarios.add, {"format": "float32"}, "unpack", "use bfloat16", {"format": "bfloat16"}),
+        (scenarios.add, {"format": "float32"}, "unpack", "Use bfloat16", {"format": "bfloat16"}),
         (scenarios.copy, {"pages": 1}, "buffer", "has one page, so reading and writing never", {"pages": 2}),
         (
             scenarios.relu,
@@ -202,3 +202,25 @@ def test_export_never_overwrites_the_trace(record, capsys):
     path = str(record(scenarios.relay).path)
     assert main(["export", path, "-o", path]) == 2
     assert "already uses that file" in capsys.readouterr().err
+
+
+def test_a_signal_is_not_blamed_for_the_data_ahead_of_it(record):
+    size, rounds = 8192, 8
+
+    async def writer(k):
+        other = k.group.core(1 - k.group.rank)
+        for turn in range(rounds):
+            await k.noc_semaphore_wait_min(k.get_semaphore(0), turn + k.group.rank)
+            k.noc_async_write(k.get_write_ptr(0), k.get_noc_addr(*other, k.get_write_ptr(1)), size)
+            k.noc_semaphore_inc(k.get_noc_addr(*other, k.get_semaphore(0)), 1)
+        await k.noc_async_write_barrier()
+        await k.noc_async_atomic_barrier()
+
+    def ping_pong(session):
+        buffers = [ts.Buffer(index, 1, "uint32", page_bytes=size) for index in (0, 1)]
+        scenarios.launch(session, 2, writer=writer, buffers=buffers, semaphores=[0])
+
+    found = explain(record(ping_pong, checks=False))
+    assert found["bound"] == "link"
+    assert "noc_async_write(" in found["lines"][0]["code"]
+    assert found["lines"][0]["cycles"] > 0.9 * 2 * rounds * size / 32

@@ -133,7 +133,7 @@ def test_rows_match_single_runs_and_failures_are_rows(sweep, tilesim, project):
 def test_the_report_has_every_part(sweep):
     out = sweep("--vary", "params.pages=1,2,4,1000", "--vary", "device.grid=[2,1],[2,2]").out
     assert max(map(len, out.splitlines())) <= 80
-    for part in ["Points: 8", "Best by microseconds: pages=", "Pareto front", "cycles against", "pages=1000"]:
+    for part in ["Points: 8", "Best by microseconds: pages=", "Pareto front", "µs against", "pages=1000"]:
         assert part in out
 
 

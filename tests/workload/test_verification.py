@@ -65,3 +65,7 @@ def test_the_message_names_the_rows_and_columns_that_are_wrong():
         in judged(result, 0 * result, 0).problem
     )
     assert "all within" not in judged(np.eye(100), 0 * result, 0).problem
+
+
+def test_where_no_error_is_allowed_the_worst_is_the_largest():
+    assert "at [1], is 9 and should be 2." in judged([2, 9, 5], [1, 2, 3], 0).problem

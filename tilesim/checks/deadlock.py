@@ -8,7 +8,7 @@ from tilesim.checks.state import State
 from tilesim.engine.buffers import BufferOperation, ReserveBack, WaitFront
 from tilesim.engine.control import events
 from tilesim.engine.movers import WaitSemaphore
-from tilesim.engine.time import DST, NEVER, PIPELINE, Processor, locate, observes
+from tilesim.engine.time import DST, NEVER, PIPELINE, Processor, Site, locate, observes
 from tilesim.quantities import counted
 
 _MOST_SHOWN = 8
@@ -62,12 +62,13 @@ class DeadlockChecks:
             (command for command in chip.dispatcher.active if not command.started.triggered), None
         ):
             lines.append(f"Command {held.number} ({held.handler}) cannot start until these have ended.")
-        lines += self._unheeded(root, blocked) + self._last_moves(root)
-        fix = (
-            "Break the cycle: pop or signal before waiting, or give the buffer more pages."
-            if is_cycle
-            else "Make both sides agree on the count: check their loop bounds, and look for a missing call."
-        )
+        lines += self._unheeded(root, blocked) + self._other_signals(root) + self._last_moves(root)
+        if not is_cycle:
+            fix = "Make both sides agree on the count: check their loop bounds, and look for a missing call."
+        elif isinstance(root.stuck_on, WaitSemaphore):
+            fix = "Check the core and the semaphore that each signal names, and signal before waiting."
+        else:
+            fix = "Break the cycle: pop or signal before waiting, or give the buffer more pages."
         heading = "Deadlock, in a cycle of waits." if is_cycle else "Deadlock."
         raise root.fault("deadlock", f"{heading} {sentences[0]}", "\n".join([*lines, fix]))
 
@@ -95,6 +96,21 @@ class DeadlockChecks:
             for address, word in words.items()
             if address not in awaited and word.is_unheeded
         ][:2]
+
+    def _other_signals(self, waiter: Processor) -> list[str]:
+        """If nothing has signalled its semaphore, a signal that went elsewhere may have been meant for it."""
+        wait, shadows = waiter.stuck_on, self._state.shadows
+        if not isinstance(wait, WaitSemaphore) or shadows[waiter.core.index].word(wait.address).senders:
+            return []
+        words = list(shadows[waiter.core.index].semaphores.values())
+        words += [shadow.semaphores[wait.address] for shadow in shadows if wait.address in shadow.semaphores]
+        sent = [(word, signal) for word in words for signal in word.senders.values() if signal.lane]
+        by_line: dict[Site, str] = {}
+        for word, signal in sent:
+            by_line.setdefault(
+                signal.site, f"Nothing has signalled it, but this signals {word.name}:\n{place_of(signal)}"
+            )
+        return list(by_line.values())[:2]
 
     def _explain(self, processor: Processor, wait: BufferOperation | WaitSemaphore) -> Blocked:
         if isinstance(wait, WaitSemaphore):
@@ -147,8 +163,10 @@ def _root_causes(blocked: dict[Processor, Blocked]) -> tuple[list[Processor], bo
     while (following := next(s for s in blocked[next(reversed(path))].suppliers if s in blocked)) not in path:
         path[following] = None
     cycle = list(path)[list(path).index(following) :]
-    # A kernel that has filled a buffer which only it can empty holds up the rest.
-    first = next((i for i, p in enumerate(cycle) if _fills_own_buffer(p, blocked[p])), 0)
+    # A kernel that has filled a buffer which only it can empty holds up the rest. Failing that, buffers
+    # fill up and run dry behind a signal that has not come.
+    signalled = sorted((p for p in cycle if isinstance(p.stuck_on, WaitSemaphore)), key=lambda p: p.now)
+    first = cycle.index([*(p for p in cycle if _fills_own_buffer(p, blocked[p])), *signalled, *cycle][0])
     return cycle[first:] + cycle[:first], True
 
 

@@ -14,29 +14,31 @@ _DEVICE_KEYS = {"name", "grid", "clock_ghz", "l1_bytes", "link_bytes", "dram_ban
 
 def list_library(
     workload: Annotated[
-        str | None, typer.Argument(help="Show only this workload, or your own .py file.")
+        str | None, typer.Argument(help="Show the parameters of this workload, or of your own .py file.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the workloads with their parameters, and the devices."""
+    """Show the workloads and the devices, or the parameters of one workload."""
     from tilesim.chip import PRESETS, load_device
-    from tilesim.reports.sections import table
+    from tilesim.reports.sections import pairs, sections, table
     from tilesim.workload.catalogue import parameters_of
     from tilesim.workload.loader import find_workload, library, opened
 
-    workloads = []
+    workloads: list[dict[str, Any]] = []
     for source in [find_workload(workload)] if workload else library().values():
         with opened(source) as loaded:
             parameters = parameters_of(loaded)
         params = [parameter._asdict() for parameter in parameters]
         workloads.append({"name": source.name, "summary": loaded.summary, "params": params})
-        if not as_json:
+        if workload and not as_json:
             _print_workload(source.name, loaded.summary, parameters)
     devices = [] if workload else [load_device(name).model_dump(include=_DEVICE_KEYS) for name in PRESETS]
     if as_json:
         print_json({"workloads": workloads, "devices": devices})
     elif devices:
-        print_report(table([_device_row(device) for device in devices]))
+        summaries = pairs((each["name"], each["summary"]) for each in workloads)
+        title = "Workloads ('tilesim list NAME' shows the parameters of one)"
+        print_report(sections([(title, summaries), ("Devices", table(list(map(_device_row, devices))))]))
 
 
 def _print_workload(name: str, summary: str, parameters: "list[Parameter]") -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tilesim.engine.control import Chip, Command, Usage
 from tilesim.engine.memory import Core
-from tilesim.engine.time import ROLES
+from tilesim.engine.time import ROLES, ZoneTotals
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class CoreResult:
     `l1_peak_bytes` counts buffers and L1 tensors, without firmware, and `l1_contents` splits it by name.
     `kernels` splits the cycles of the reader, the writer and compute's unpack, math and pack among
     "work" and the waits: "input", "space", "reads", "writes", "port", "semaphore", "dst" and "pipeline".
-    `zones` gives, for each `k.zone` and processor, how often it was entered and the cycles spent in it.
+    `zones` gives, for each `k.zone` and processor, how often it was entered, its cycles and its busy cycles.
     """
 
     x: int
@@ -23,7 +23,7 @@ class CoreResult:
     l1_peak_bytes: int
     l1_contents: dict[str, int]
     kernels: dict[str, dict[str, int]]
-    zones: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
+    zones: dict[str, dict[str, ZoneTotals]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

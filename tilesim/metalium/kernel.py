@@ -2,6 +2,7 @@
 
 import os
 import struct
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -51,14 +52,7 @@ class CppKernel(CompiledKernel):
         noc: int | None = None,
         math_approx_mode: bool = False,
     ) -> None:
-        path = Path(source).expanduser().absolute()
-        if not os.path.isfile(path) and (installation := find_installation()):
-            path = installation.source(str(source))
-        if not os.path.isfile(path):
-            advice = (
-                "For one of Metalium's own, set TT_METAL_HOME to its checkout, or to the unzipped ttnn wheel."
-            )
-            raise InputError("no_such_kernel", f"There is no kernel {source}. {advice}")
+        path = _find(source, Path(sys._getframe(1).f_code.co_filename).parent)
         if noc not in (None, 0, 1):
             raise InputError("bad_program", f"There is no NoC {noc!r}: they are 0 and 1.")
         protect(path)
@@ -112,6 +106,19 @@ class CppKernel(CompiledKernel):
                 settings.source, text
             )
         return images[role]
+
+
+def _find(source: str | os.PathLike[str], callers_folder: Path) -> Path:
+    paths = [(folder / Path(source).expanduser()).absolute() for folder in (Path(), callers_folder)]
+    if installation := find_installation():
+        paths.append(installation.source(str(source)))
+    if found := next(filter(os.path.isfile, paths), None):
+        return found
+    problem = f"There is no kernel {source} in the current folder, or beside the Python file that names it"
+    advice = "For one of Metalium's own, set TT_METAL_HOME to its checkout, or to the unzipped ttnn wheel."
+    raise InputError(
+        "no_such_kernel", f"{problem}, or in Metalium." if installation else f"{problem}. {advice}"
+    )
 
 
 def _words(values: Iterable[Any], accessors: bool = False) -> Iterator[int]:

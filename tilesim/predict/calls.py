@@ -45,6 +45,11 @@ class Changes(NamedTuple):
     context: int | None = None
 
 
+class Scenario(NamedTuple):
+    device: DeviceSpec
+    changes: Changes
+
+
 @dataclass(frozen=True)
 class Call:
     row: Row

@@ -1,7 +1,7 @@
 """A whole profile's prediction."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,10 @@ from tilesim.arguments import whole_number
 from tilesim.chip import DeviceLike, DeviceSpec, load_device
 from tilesim.errors import InputError
 from tilesim.numerics import fidelity_named, format_named
-from tilesim.predict.calls import Call, Changes, Job
+from tilesim.predict.calls import Call, Changes, Job, Scenario
 from tilesim.predict.operations import job_for
 from tilesim.predict.profile import Row, read_profile
-from tilesim.predict.report import report_of
+from tilesim.predict.report import Baseline, report_of
 from tilesim.predict.simulation import Simulated, simulate
 from tilesim.reports.report import Report
 from tilesim.workload.progress import Watcher
@@ -47,25 +47,61 @@ def predict_profile(
     )
     workers = cpu_count() if workers is None else whole_number(workers, "workers")
     rows = read_profile(Path(file).expanduser())
-    if device is None and not (device := next((row.card for row in rows if row.card), None)):
+    card = next((row.card for row in rows if row.card), None)
+    if not (device := device or card):
         raise InputError("usage", f"{file} does not say which card recorded it. Name a device.")
-    spec = load_device(device, **overrides or {})
+    asked = Scenario(load_device(device, **overrides or {}), changes)
+    recorded = Scenario(load_device(card or device), Changes(context=changes.context))
 
-    jobs: dict[str, tuple[Job, DeviceSpec]] = {}
-    outcomes: dict[str, Simulated] = {}
-    keys = dict.fromkeys((repr(row.cells) for row in rows), "")  # of the job for each kind of row
-    for row in rows:
-        if not keys[kind := repr(row.cells)]:
-            try:
-                offered = as_offered(spec, row)
-                job = job_for(Call(row, offered, changes))
-                jobs[key := repr((job, offered.grid))] = job, offered
-            except InputError as error:
-                outcomes[key := error.message] = Simulated(reason=error.message)
-            keys[kind] = key
-    outcomes |= _simulate_all(jobs, workers, progress or (lambda *_: None))
-    predictions = [outcomes[keys[repr(row.cells)]] for row in rows]
-    return report_of(rows, predictions, spec, changes, len(jobs), overrides or {})
+    simulations = _Simulations()
+    keys = simulations.add(rows, asked, wants_limit=True)
+    baseline_keys = simulations.add(rows, recorded, wants_limit=False) if asked != recorded else []
+    outcomes = simulations.run(workers, progress or (lambda *_: None))
+    return report_of(
+        rows,
+        [outcomes[key] for key in keys],
+        asked,
+        Baseline(recorded.device, [outcomes[key] for key in baseline_keys]) if baseline_keys else None,
+        len(simulations.jobs),
+        overrides or {},
+    )
+
+
+class _Simulations:
+    """The different jobs that some rows need, each under a key."""
+
+    def __init__(self) -> None:
+        self.jobs: dict[str, tuple[Job, DeviceSpec, bool]] = {}
+        self._outcomes: dict[str, Simulated] = {}
+
+    def add(self, rows: Sequence[Row], scenario: Scenario, wants_limit: bool) -> list[str]:
+        """The key of each row's outcome."""
+        kinds = {repr(row.cells): row for row in rows}
+        keys = {kind: self._key(row, scenario, wants_limit) for kind, row in kinds.items()}
+        return [keys[repr(row.cells)] for row in rows]
+
+    def _key(self, row: Row, scenario: Scenario, wants_limit: bool) -> str:
+        try:
+            offered = as_offered(scenario.device, row)
+            job = job_for(Call(row, offered, scenario.changes))
+            self.jobs.setdefault(key := repr((job, offered)), (job, offered, wants_limit))
+        except InputError as error:
+            self._outcomes[key := error.message] = Simulated(reason=error.message)
+        return key
+
+    def run(self, workers: int, progress: Watcher) -> dict[str, Simulated]:
+        count = len(self.jobs)
+        progress("Simulating operations", 0, count)
+        parallel = Parallel(max(1, min(workers, count // 4)), return_as="generator_unordered", batch_size=1)
+        answers = parallel(delayed(_answer)(key, *job) for key, job in self.jobs.items())
+        for done, (key, outcome) in enumerate(answers, 1):
+            self._outcomes[key] = outcome
+            progress("Simulating operations", done, count)
+        return self._outcomes
+
+
+def _answer(key: str, job: Job, device: DeviceSpec, wants_limit: bool) -> tuple[str, Simulated]:
+    return key, simulate(job, device, wants_limit)
 
 
 def as_offered(device: DeviceSpec, row: Row) -> DeviceSpec:
@@ -76,20 +112,6 @@ def as_offered(device: DeviceSpec, row: Row) -> DeviceSpec:
     if offered % width == 0:
         return load_device(device, grid=(width, offered // width))
     return device if offered % height else load_device(device, grid=(offered // height, height))
-
-
-def _simulate_all(
-    jobs: Mapping[str, tuple[Job, DeviceSpec]], workers: int, progress: Watcher
-) -> Iterator[tuple[str, Simulated]]:
-    progress("Simulating operations", 0, len(jobs))
-    parallel = Parallel(max(1, min(workers, len(jobs) // 4)), return_as="generator_unordered", batch_size=1)
-    for done, answer in enumerate(parallel(delayed(_answer)(key, *job) for key, job in jobs.items()), 1):
-        progress("Simulating operations", done, len(jobs))
-        yield answer
-
-
-def _answer(key: str, job: Job, device: DeviceSpec) -> tuple[str, Simulated]:
-    return key, simulate(job, device)
 
 
 def _floating(name: str | None) -> str | None:

@@ -8,7 +8,7 @@ from tilesim.quantities import byte_size, counted
 from tilesim.trace.container import Column
 from tilesim.trace.evidence import SATURATED, TURNS_MATTER, Evidence
 from tilesim.trace.model import WORK
-from tilesim.trace.schema import NONE, READER, WRITER, Kind
+from tilesim.trace.schema import BARRIERS, NONE, READER, WRITER, Kind
 from tilesim.trace.traffic import link_name, sums
 
 _MATTERS = 0.2  # of the critical path
@@ -19,6 +19,7 @@ _UNEVEN = 1.5  # times the mean
 _BUSY_LINK = 0.6  # of the time
 _REPEATED = 4  # times, before a call counts as a habit
 _FEW_TRANSFERS = 16  # to a barrier
+_BARRIERS_OF = {Kind.READ: ("read",), Kind.ATOMIC: ("atomic",)}
 
 Advice = Iterator[str]
 
@@ -152,8 +153,9 @@ def _on_latency(evidence: Evidence) -> Advice:
         return
     worst = _costliest(trace.site, events, cycles)
     own = trace.lanes.of(trace.lane[worst])
-    barriers = np.count_nonzero(trace.kind[own] == Kind.BARRIER)
-    each = np.isin(own, trace.transfers.event).sum() / max(1, barriers)
+    awaiting = [BARRIERS.index(name) for name in _BARRIERS_OF.get(trace.kind[worst], ("write", "flush"))]
+    barriers = int(((trace.kind[own] == Kind.BARRIER) & np.isin(trace.a[own], awaiting)).sum())
+    each = np.count_nonzero(trace.kind[own] == trace.kind[worst]) / max(1, barriers)
     if barriers >= _REPEATED and each < _FEW_TRANSFERS:
         yield (
             f"The kernel at {trace.site_of(worst)} waits for a round trip after every "
@@ -220,10 +222,14 @@ def _on_unpack(evidence: Evidence) -> Advice:
         worst = _costliest(trace.site, events, cycles)
         operands = [trace.buffer(number) for number in (trace.b[worst], trace.c[worst]) if number != NONE]
         widest = max(operands, key=lambda buffer: buffer.page_bytes)
-        fix = "Keep values in Dst from one step to the next"
+        fixes = []
+        if np.isin(trace.a[trace.where(Kind.PACK)], (trace.b[worst], trace.c[worst])).any():
+            fixes.append("Keep values in Dst from one step to the next.")
         if widest.format == "float32":
-            fix += ", or use bfloat16 there if the result can bear it: it has half the bytes to unpack"
-        yield f"Most unpacking is of {widest.format} from {widest}, at {trace.site_of(worst)}. {fix}."
+            fixes.append("Use bfloat16 there if the result can bear it: it has half the bytes to unpack.")
+        if fixes:
+            found = f"Most unpacking is of {widest.format} from {widest}, at {trace.site_of(worst)}."
+            yield " ".join([found, *fixes])
     yield from _on_sharing(evidence)
 
 

@@ -122,7 +122,14 @@ class _Walk:
         pieces.append(tuple(np.array(self._gaps, np.int64).reshape(-1, 3).T))
 
         flown, cycles = np.array(self._flights, np.int64).reshape(-1, 2).T
-        pieces += self._split(flown, cycles, whole_journey=True)
+        # A signal cannot leave before the data that it follows, so that much of its flight is the data's.
+        ahead = self._issues.latest(transfers.lane[flown], flown - 1)
+        follows = (
+            transfers.is_signal[flown] & (ahead != NONE) & (transfers.noc[ahead] == transfers.noc[flown])
+        )
+        behind = np.clip(transfers.flushed[ahead] - transfers.start[flown], 0, cycles) * follows
+        pieces += self._split(ahead[follows], behind[follows], whole_journey=False)
+        pieces += self._split(flown, cycles - behind, whole_journey=True)
         queued, ahead = _between(self._issues, self._queues)
         cycles = transfers.start[queued] - transfers.start[ahead]
         paced = cycles <= trace.duration[transfers.event[queued]]  # by the cost of issuing, and no more
@@ -154,7 +161,7 @@ class _Walk:
         shares = (shares * scale).astype(np.int64)
         rest = _HOPS if whole_journey else _SENDING
         # An increment or a flag carries no data, so its journey is the price of a signal.
-        is_signal = (transfers.size[numbers] <= 4) & ~transfers.is_dram[numbers] & ~transfers.is_read[numbers]
+        is_signal = transfers.is_signal[numbers]
         return [
             (transfers.event[numbers], np.where(is_signal, _SYNCHRONISATION, reason), share)
             for reason, share in (*enumerate(shares), (rest, cycles - shares.sum(axis=0)))

@@ -50,6 +50,7 @@ class Evidence:
         self.path = critical_path(trace, self.causes)
         self.reasons = self.path.by_reason()
         self.limits = {name: sum(self.reasons[each] for each in LIMITS[name]) for name in LIMITS}
+        self._longest = max((name for name in LIMITS if name != "launch"), key=self.limits.__getitem__)
         self.running = max(1, trace.cycles - self.reasons["launch"])  # the cycles in which kernels ran
         self.bank_bytes = bank_bytes(trace)
         self.bank_cycles = self.bank_bytes / trace.device.bank_bytes_per_cycle
@@ -64,19 +65,24 @@ class Evidence:
         """The one thing that most limits the run.
 
         That is the launch if it takes half of the run, or a buffer if overlapping its producer and consumer
-        would save enough. Otherwise it is the largest limit, which becomes DRAM if a bank is saturated.
+        would save enough. Otherwise it is the largest limit.
         """
         if self.limits["launch"] >= self.running or not self.trace.cycles:
             return "launch"
-        top = max((name for name in LIMITS if name != "launch"), key=self.limits.__getitem__)
         for turns in self.turns:
             # A double buffer overlaps already, and more pages only smooth out bursts.
             is_single = any(buffer.pages < 2 * wanted for buffer, wanted in turns.full.values())
-            least = TURNS_MATTER if is_single and top in ("latency", "synchronisation") else _TURNS_BIND
+            is_waiting = self._longest in ("latency", "synchronisation")
+            least = TURNS_MATTER if is_single and is_waiting else _TURNS_BIND
             if self.saving(turns) >= least * self.running:
                 return "buffer"
+        return self.largest_limit
+
+    @property
+    def largest_limit(self) -> str:
+        """What holds the path longest while kernels run. A wait for transfers to a saturated bank is DRAM."""
         is_saturated = self.bank_cycles.max(initial=0) >= SATURATED * self.running
-        return "dram" if is_saturated and top in ("link", "latency") else top
+        return "dram" if is_saturated and self._longest in ("link", "latency") else self._longest
 
     def saving(self, turns: Turns) -> int:
         """The most that overlap could save, before some bank or processor had no time to spare."""

@@ -47,5 +47,5 @@ def link_name(trace: Trace, link: Link) -> str:
     direction = f"{'-' if link.noc else '+'}{'y' if link.axis else 'x'}"
     positions = trace.device.positions[link.noc]
     place = link.x, link.y
-    origin = trace.device.node_name(positions.index(place)) if place in positions else f"router {place}"
-    return f"NoC {link.noc} {direction} from {origin}"
+    router = f"at {trace.device.node_name(positions.index(place))}" if place in positions else place
+    return f"NoC {link.noc} {direction} from the router {router}"

@@ -20,6 +20,7 @@ class Transfers:
         self.issuer = self.lane // LANES
         self.is_read = self.kind == Kind.READ
         self.is_dram = self.peer >= cores
+        self.is_signal = (self.size <= 4) & ~self.is_dram & ~self.is_read
         self.source = np.where(self.is_read, self.peer, self.issuer)
         self.target = np.where(self.is_read, self.issuer, self.peer)
         self._order = np.argsort(numbers, kind="stable")

@@ -113,7 +113,7 @@ class _Tally:
         self._size = self._wrong = self._unbounded = self._infinities = 0
         self._spoilt: defaultdict[int, set[int]] = defaultdict(set)  # the wrong values' indices, by axis
         self._tiles: set[tuple[int, ...]] = set()  # that hold wrong values, while those are few
-        self._most_used, self._worst = 0.0, (0.0, "")
+        self._most_used, self._worst = 0.0, ((0.0, 0.0), "")
         self._doubt = ""
         self._zeros_would_fail = self._has_values = False
         self._live = self._far = 0  # values that have a size, and those that are off by half of it
@@ -146,7 +146,7 @@ class _Tally:
         self._unbounded += _count(np.isnan(allowed) & ~is_wrong)
         if is_wrong.any():
             at = np.flatnonzero(is_wrong)
-            self._note_wrong(part, start + at, np.nan_to_num(used[at], nan=np.inf))
+            self._note_wrong(part, start + at, *np.nan_to_num([used[at], error[at]], nan=np.inf))
 
         self._distance.add(found[measured], reference[measured])
         self._live += _count(scale > 0)
@@ -156,7 +156,7 @@ class _Tally:
             self._zeros_would_fail = bool(((-reference < low) | (-reference > high)).any())
             self._has_values |= bool((np.abs(reference) > _CANCELLED * scale).any())
 
-    def _note_wrong(self, part: Part, flat: Array, used: Array) -> None:
+    def _note_wrong(self, part: Part, flat: Array, used: Array, error: Array) -> None:
         self._wrong += len(flat)
         at = np.unravel_index(flat, part.found.shape)
         indices = [np.broadcast_to(axis, part.found.shape)[at] for axis in part.place]
@@ -164,16 +164,18 @@ class _Tally:
             self._spoilt[axis].update(np.unique(along).tolist())
         if self._wrong <= _MOST_EXCUSED:
             self._tiles.update(zip(*indices[:-2], *(along // TILE for along in indices[-2:]), strict=True))
-        worst = int(used.argmax())
-        if not self._worst[1] or used[worst] > self._worst[0]:
+        worst = int(np.where(used == used.max(), error, -1).argmax())  # where no error is allowed, all tie
+        badness = float(used[worst]), float(error[worst])
+        if not self._worst[1] or badness > self._worst[0]:
             found, reference, low, high = (
                 float(each[at][worst]) for each in (part.found, part.reference, part.low, part.high)
             )
             should = f"{reference:.7g}"
             if math.isfinite(high - low):
-                should = f"{reference + (low + high) / 2:.7g} within {(high - low) / 2:.3g}"
+                within = f" within {(high - low) / 2:.3g}" if high > low else ""
+                should = f"{reference + (low + high) / 2:.7g}{within}"
             place = [int(along[worst]) for along in indices]
-            self._worst = float(used[worst]), f"at {place}, is {found:.7g} and should be {should}"
+            self._worst = badness, f"at {place}, is {found:.7g} and should be {should}"
 
     def verdict(self, spoilt: int) -> Verdict:
         """The adder's fault excuses one value each time, but not a cluster such as a lost product leaves."""

@@ -45,6 +45,6 @@ def cases(folder: Path) -> Iterator[Case]:
 
 
 def predict(row: Row, device: ts.DeviceSpec) -> float:
-    simulated = simulate(job_for(Call(row, device, Changes())), device)
+    simulated = simulate(job_for(Call(row, device, Changes())), device, wants_limit=False)
     assert simulated.cycles, simulated.reason
     return simulated.cycles

@@ -14,7 +14,7 @@ from tilesim.engine.buffers import CircularBuffer
 from tilesim.engine.compute import Pipeline
 from tilesim.engine.memory import Core, Node
 from tilesim.engine.movers import Mover
-from tilesim.engine.time import Activity, Operation, Processor, Site
+from tilesim.engine.time import Activity, Operation, Processor, Site, ZoneTotals
 from tilesim.numerics import Arithmetic
 from tilesim.program import SEMAPHORES, Program
 
@@ -46,15 +46,15 @@ class Usage:
 
     def __init__(self) -> None:
         self.activity: defaultdict[Core, dict[str, Counter[str]]] = defaultdict(dict)
-        self.zones: defaultdict[Core, dict[str, dict[str, tuple[int, int]]]] = defaultdict(dict)
+        self.zones: defaultdict[Core, dict[str, dict[str, ZoneTotals]]] = defaultdict(dict)
         self.dram_bytes = self.noc_bytes = 0
 
     def add(self, processor: Processor, activity: Activity) -> None:
         self.activity[processor.core].setdefault(processor.role, Counter()).update(activity)
-        for name, (count, cycles) in processor.zones.items():
+        for name, (count, cycles, busy) in processor.zones.items():
             totals = self.zones[processor.core].setdefault(name, {})
-            earlier_count, earlier_cycles = totals.get(processor.role, (0, 0))
-            totals[processor.role] = earlier_count + count, earlier_cycles + cycles
+            earlier = totals.get(processor.role, (0, 0, 0))
+            totals[processor.role] = earlier[0] + count, earlier[1] + cycles, earlier[2] + busy
 
 
 @dataclass(eq=False)

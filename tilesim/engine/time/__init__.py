@@ -16,6 +16,7 @@ from tilesim.engine.time.processor import (
     Operation,
     Processor,
     Stall,
+    ZoneTotals,
 )
 from tilesim.engine.time.scalar import EnterZone, LeaveZone, Misuse, Print, Spend
 from tilesim.engine.time.sites import NOWHERE, Place, Site, locate
@@ -48,6 +49,7 @@ __all__ = [
     "Spend",
     "Stall",
     "Timeline",
+    "ZoneTotals",
     "locate",
     "observes",
 ]

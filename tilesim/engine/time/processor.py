@@ -26,6 +26,7 @@ PIPELINE = "pipeline"  # for another compute stage
 _WAITS = INPUT, SPACE, READS, WRITES, PORT, SEMAPHORE, DST, PIPELINE
 
 Activity = dict[str, int]  # cycles of work, and of each kind of wait
+ZoneTotals = tuple[int, int, int]  # how often a zone was left, the cycles in it, and those that were work
 
 
 class Operation:
@@ -90,8 +91,8 @@ class Processor:
         self.site: Site = NOWHERE  # of the operation that it is running, or ran last
         self.blocked_on: Operation | None = None
         self.busy = False
-        self.zones: dict[str, tuple[int, int]] = {}  # how often it has left each, and its cycles there
-        self.open_zones: list[int] = []  # when it entered those that it is in
+        self.zones: dict[str, ZoneTotals] = {}
+        self.open_zones: list[tuple[int, int]] = []  # `now` and `waited` on entering those that it is in
         self.observed = observers.any
         self._began = 0
         self._waits = dict.fromkeys(_WAITS, 0)
@@ -99,6 +100,11 @@ class Processor:
     @property
     def stuck_on(self) -> Operation | None:
         return self.blocked_on if self.blocked_on and self.blocked_on.is_stuck() else None
+
+    @property
+    def waited(self) -> int:
+        """Its cycles of waiting since `begin`."""
+        return sum(self._waits.values())
 
     def perform(self, operation: Operation) -> bool:
         """Run an operation and tell the observers, or else return True for "blocked"."""

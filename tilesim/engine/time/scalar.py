@@ -52,7 +52,7 @@ class EnterZone(Operation):
     name: str
 
     def run(self, processor: Processor) -> None:
-        processor.open_zones.append(processor.now)
+        processor.open_zones.append((processor.now, processor.waited))
 
 
 @dataclass(slots=True)
@@ -60,5 +60,7 @@ class LeaveZone(Operation):
     name: str
 
     def run(self, processor: Processor) -> None:
-        count, cycles = processor.zones.get(self.name, (0, 0))
-        processor.zones[self.name] = count + 1, cycles + processor.now - processor.open_zones.pop()
+        entered, waited = processor.open_zones.pop()
+        cycles = processor.now - entered
+        count, total, busy = processor.zones.get(self.name, (0, 0, 0))
+        processor.zones[self.name] = count + 1, total + cycles, busy + cycles - (processor.waited - waited)

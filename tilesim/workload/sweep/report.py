@@ -96,11 +96,11 @@ def _figure(name: str, value: float | None) -> str:
 class _Axis:
     """Spreads values over `steps` positions, logarithmically if they span more than a factor of 20."""
 
-    def __init__(self, values: list[int], steps: int) -> None:
+    def __init__(self, values: list[float], steps: int) -> None:
         self.low, self.high, self.steps = min(values), max(values), steps
         self.logarithmic = 0 < 20 * self.low < self.high
 
-    def position(self, value: int) -> int:
+    def position(self, value: float) -> int:
         scale = math.log if self.logarithmic else float
         span = scale(self.high) - scale(self.low)
         return round((scale(value) - scale(self.low)) / span * (self.steps - 1)) if span else 0
@@ -114,17 +114,17 @@ class _Plot:
         self.rows = rows
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        up = _Axis([row["cycles"] for row in self.rows], _PLOT_ROWS)
-        margin = len(f"{up.high:,}") + 2
+        up = _Axis([row["microseconds"] for row in self.rows], _PLOT_ROWS)
+        margin = len(f"{up.high:,.2f}") + 2
         columns = max(2, min(_PLOT_COLUMNS, options.max_width - margin - 2))
         along = _Axis([row["l1_peak_bytes"] for row in self.rows], columns)
         marks: dict[tuple[int, int], tuple[str, str]] = {}
         for row in sorted(self.rows, key=lambda row: row["pareto"]):  # the front is drawn on top
-            cell = along.position(row["l1_peak_bytes"]), up.position(row["cycles"])
+            cell = along.position(row["l1_peak_bytes"]), up.position(row["microseconds"])
             marks[cell] = ("*", "bold green") if row["pareto"] else ("o", "")
-        ticks = {up.position(cycles): f"{cycles:,}" for cycles in (up.high, up.low)}
+        ticks = {up.position(time): f"{time:,.2f}" for time in (up.high, up.low)}
 
-        yield Text(f"  {up.title('cycles')} against {along.title('peak L1 bytes')}", "bold")
+        yield Text(f"  {up.title('µs')} against {along.title('peak L1 bytes')}", "bold")
         for y in range(up.position(up.high), -1, -1):
             cells = (marks.get((x, y), " ") for x in range(columns))
             yield Text.assemble(f"{ticks.get(y, ''):>{margin}} |", *cells)
