@@ -12,6 +12,7 @@ from .launch import IN, OUT, launch, through_dst
 from .params import Params
 
 _BYTES_IN_FLIGHT = 576 * 1024  # that Metalium lets all the readers of shards ask for together
+_UNALIGNED_ROWS = 4  # that it has on their way to a shard, by way of an aligned buffer
 
 
 def move(session: ts.Session, params: Params, inputs: list[ts.Tensor], out: ts.Tensor) -> int:
@@ -35,20 +36,23 @@ def move(session: ts.Session, params: Params, inputs: list[ts.Tensor], out: ts.T
     pages = {core: sources[own].tolist() for core, own in work.items()}
     source, target = paged.Stream(first, IN, pages, others=others), paged.Stream(out, IN, work)
 
-    compute, is_aligned = None, first.page_bytes % 64 == 0
+    compute, alignment = None, device.dram_read_alignment if first.memory == "dram" else 16
     if transposes:
         target = replace(target, cb=OUT, in_place=bool(out_shards))
         source = replace(source, in_place=params.input.shards(device, first.shape) == pages)
         buffers, compute = [source.buffer(unpack_to_dest=through_dst(first)), target.buffer()], _transpose
-    elif out_shards and is_aligned:  # the reader fills the shard itself
-        source = replace(source, burst=max(1, _BYTES_IN_FLIGHT // len(work) // first.page_bytes))
+    elif out_shards and -first.page_bytes % alignment < 16:  # the reader fills the shard itself
+        burst = max(1, _BYTES_IN_FLIGHT // len(work) // first.page_bytes)
+        source = replace(source, burst=burst, in_shard=True)
         target = replace(target, in_place=True)
         buffers = [target.buffer()]
     elif in_shards:  # the writer sends the whole shard at once
-        source, target = replace(source, in_place=True), replace(target, burst=out.pages)
+        source, target = replace(source, in_place=True), replace(target, burst=out.pages, in_shard=True)
         buffers = [source.buffer()]
     else:
-        buffers = [source.buffer()]
+        burst = _UNALIGNED_ROWS if out_shards else 1
+        source, target = replace(source, burst=burst), replace(target, burst=burst)
+        buffers = [source.buffer(2 * burst)]
 
     async def reader(k: ts.Dataflow, _: object) -> None:
         await paged.read_streams(k, [source])

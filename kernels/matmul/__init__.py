@@ -1,6 +1,7 @@
 """A dense product C = A @ B, by any of Metalium's programs, in batches and with a bias and an activation."""
 
 from copy import deepcopy
+from functools import partial
 from itertools import chain, repeat
 from math import prod
 from typing import Any
@@ -34,8 +35,10 @@ def run(session: ts.Session, params: Params, rng: np.random.Generator) -> ts.Out
     left = _normal(rng, shapes[0])
     a = session.tensor(left, in0_format, name="A", **_place(params.in0, plan.in0_shards))
     right, in1 = _normal(rng, shapes[1]), "dram_sharded" if params.strategy == "dram_sharded" else params.in1
-    in_banks = _place(in1, lambda: bank_shards(session.device, (prod(shapes[1][:-2]) * plan.k, plan.n)))
-    b = session.tensor(right, in1_format, name="B", **in_banks)
+    in_banks = partial(bank_shards, session.device, (prod(shapes[1][:-2]) * plan.k, plan.n))
+    b = session.tensor(
+        right, in1_format, name="B", **_place(in1, plan.in1_shards if in1 == "l1" else in_banks)
+    )
     row = rng.standard_normal((1, params.n)) * params.k**0.5 if params.bias else None
 
     async def activate(k: ts.Compute, rows: range, columns: range) -> None:
@@ -99,6 +102,7 @@ def _plan(device: ts.DeviceSpec, params: Params, shapes: tuple[tuple[int, ...], 
         fp32_dest_acc_en=params.fp32_dest_acc_en or "float32" in (*params.formats, params.bias),
         multicast=params.strategy not in ("naive", "reuse"),
         in0_sharded=params.in0 == "l1",
+        in1_sharded=params.in1 == "l1",
         out_sharded=params.out == "l1",
         in0_block_w=1 if one_tile else params.in0_block_w,
         out_block=(1, 1) if one_tile else params.out_block,

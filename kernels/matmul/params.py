@@ -51,8 +51,8 @@ class Params(ts.Params):
     """How the work is divided among the cores."""
     in0: Literal["dram", "l1", "l1_interleaved"] = "dram"
     """Where A is stored. `l1` shards it as the strategy needs."""
-    in1: Literal["dram", "dram_sharded", "l1_interleaved"] = "dram"
-    """Where B is stored. The strategy `dram_sharded` always shards it over the banks."""
+    in1: Literal["dram", "dram_sharded", "l1", "l1_interleaved"] = "dram"
+    """Where B is stored. Only the strategy `batched` takes `l1`, and `dram_sharded` always uses the banks."""
     out: Literal["dram", "l1", "l1_interleaved"] = "dram"
     """Where C is stored."""
     grid: tuple[PositiveInt, PositiveInt] | None = None
@@ -78,6 +78,8 @@ class Params(ts.Params):
             raise ValueError("float16 cannot be mixed with another format, a bias or an activation.")
         if self.strategy == "dram_sharded" and self.batch > 1 and not self.bcast_batch:
             raise ValueError("the strategy dram_sharded takes one B, so set bcast_batch.")
+        if self.in1 == "l1" and self.batch > 1 and self.bcast_batch:
+            raise ValueError("one B for the whole batch cannot be sharded in L1.")
         return self
 
     @property

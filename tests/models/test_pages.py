@@ -107,3 +107,12 @@ def test_changes_of_layout_give_numpys_result(verified, params):
 def test_what_cannot_run_is_refused(workload, params, cause):
     with pytest.raises(ValidationError, match=cause):
         workload.Params(**params)
+
+
+@pytest.mark.parametrize("preset", ["wormhole", "blackhole"])
+@pytest.mark.parametrize("memory", ["dram", "l1"])
+@pytest.mark.parametrize("width", [3, 8, 12, 16, 24, 30, 48])
+def test_rows_of_any_width_reach_their_shards_several_at_a_time(verified, preset, memory, width):
+    rows = {"shape": (250, width), "layout": "row_major", "memory": memory}
+    report = verified(layout, preset, op="copy", input=rows, out={"shard_shape": (42, width)})
+    assert report.cores[0]["kernels"]["reader"]["reads"] < 42 * 300 / 2  # half of a round trip for each row

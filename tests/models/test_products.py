@@ -99,3 +99,25 @@ def test_weights_stream_faster_from_shards_in_dram():
 
     at_peak = 64 * 48 * 1088 / 288e3  # of the card's 288 GB/s
     assert at_peak < microseconds("dram_sharded") < microseconds("1d_in0")
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"batch": 11, "in0": "l1", "out": "l1"},
+        {"batch": 3, "per_core": (6, 5), "bias": "bfloat16"},
+        {"batch": 1, "in0": "l1"},
+    ],
+)
+def test_a_batch_multiplies_by_matrices_that_lie_in_its_own_l1(verified, params):
+    assert verified(matmul, strategy="batched", in1="l1", **RAGGED, **params).relative_error < 0.02
+
+
+def test_a_batch_that_is_all_sharded_leaves_the_noc_idle(verified):
+    assert not verified(matmul, strategy="batched", in0="l1", in1="l1", out="l1", batch=8, **RAGGED).noc_bytes
+
+
+@pytest.mark.parametrize("params", [{}, {"strategy": "batched", "per_core": (1, 5)}])
+def test_a_matrix_that_cores_share_cannot_be_sharded(verified, params):
+    with pytest.raises(ts.InputError, match="whole matrices"):
+        verified(matmul, in1="l1", **RAGGED, **params)

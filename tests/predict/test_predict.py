@@ -244,3 +244,57 @@ def test_clip_is_predicted_within_15_percent(shared_data):
     cases = [case for case in model_operations.cases(shared_data / "silicon") if case.preset == "wormhole"]
     assert len(cases) == 22
     assert fmean(abs(each.error) for each in compare(cases)) < 15
+
+
+def to_shards(op, source, width):
+    spec = f"'output_mem_config': 'MemoryConfig(shard_spec=ShardSpec(shape={{32; {width}}}))'"
+    return row(op, [tensor(32, 4096, memory=source)], [tensor(32, 4096, memory=WIDTH)], spec)
+
+
+def test_an_input_has_the_shards_of_the_row_that_made_it(saved):
+    reshard = to_shards("ReshardDeviceOperation", WIDTH, 128)
+    gather = row("ShardedToInterleaved", [tensor(32, 4096, memory=WIDTH)], [tensor(32, 4096)])
+    path = saved(reshard, to_shards("InterleavedToSharded", "DRAM_INTERLEAVED", 1024), reshard, gather)
+    unknown, _, known, gathered = predict(path).ops
+    assert unknown["predicted_ns"] is None and "No earlier row" in unknown["reason"]
+    assert known["params"]["input"]["shard_shape"] == [32, 1024]
+    assert known["predicted_ns"] > 32 * 2048 / 32 / 2  # each of four cores sends its 32 tiles, on two NoCs
+    assert gathered["params"]["input"]["shard_shape"] == [32, 128]
+
+
+@pytest.mark.parametrize(("grid", "is_fused"), [("std::nullopt", False), ("(x=4;y=4)", True)])
+def test_the_callers_activation_is_fused_only_with_a_grid(saved, grid, is_fused):
+    settings = f"'user_fused_activation': '{SILU}'; 'user_core_coord': '{grid}'"
+    [op] = predict(saved(row("Matmul", [tensor(64, 64)] * 2, [tensor(64, 64)], settings))).ops
+    assert ("activation" in op["params"]) == is_fused
+
+
+def test_a_profile_of_several_chips_says_what_the_busiest_takes(saved):
+    report = predict(saved(*(add(size=64) | {"DEVICE ID": chip} for chip in (0, 1, 2, 1))))
+    assert (report.chips, report.simulations) == (3, 1)
+    assert report.busiest_chip_ns == 2 * report.ops[0]["predicted_ns"]
+    assert "the totals cover 3" in repr(report)
+
+
+@pytest.mark.parametrize(
+    ("settings", "keys"), [("", 448), ("'cur_pos': '{10}'", 11), ("'sliding_window_size': '128'", 128)]
+)
+def test_decoding_sees_no_more_than_its_cache_position_and_window(saved, settings, keys):
+    step, cache = tensor(1, 1, 4, 64), tensor(1, 2, 448, 64)
+    [op] = predict(saved(row("SdpaDecode", [step, cache, cache], [step], settings)), context=1024).ops
+    assert op["params"]["sequence"] == keys
+
+
+def test_sharded_attention_scores_and_transposed_keys_are_simulated(saved):
+    config = (
+        "MatmulMultiCoreReuseProgramConfig(in0_block_w=2;out_subblock_h=1;out_subblock_w=2;"
+        "per_core_M=4;per_core_N=2)"
+    )
+    heads = [tensor(4, 128, 64), tensor(2, 64, 128), tensor(2, 128, 64)]
+    scores, split = predict(
+        saved(
+            product(config, m=64, k=64, n=64, a=HEIGHT, b=HEIGHT, batch=6),
+            row("NlpCreateHeads", [tensor(128, 256), tensor(128, 256)], heads),
+        )
+    ).ops
+    assert scores["params"]["in1"] == "l1" and split["params"]["heads"] == 8

@@ -40,6 +40,7 @@ class Plan:
     packer_l1_acc: bool
     multicast: bool
     in0_sharded: bool
+    in1_sharded: bool
     out_sharded: bool
 
     @cached_property
@@ -87,6 +88,14 @@ class Plan:
     def in0_shards(self) -> dict[Coordinates, list[int]]:
         """`shards` for in0 in L1: each holder has its rows and a slice of K, in the order they are sent."""
         return {core: _pages(blocks, self.k) for core, blocks in self._held.items()}
+
+    def in1_shards(self) -> dict[Coordinates, list[int]]:
+        """`shards` for a stack of in1 in L1: each core has the matrices that it multiplies by."""
+        matrices = cut(range(self.batch * self.k), self.k)
+        return {
+            core: _pages([(matrices[matrix], columns) for matrix, _, columns in self._work(core)], self.n)
+            for core in self._places
+        }
 
     def out_shards(self) -> dict[Coordinates, list[int]]:
         """`shards` for the output in L1: each core has its own tiles, in the order they are made.
@@ -152,6 +161,14 @@ class Plan:
     def _has_whole_rows(self) -> bool:
         """Whether a block is as wide as its share. One read of the bias then serves all of them."""
         return self.out_block[1] == self.per_core[1]
+
+    @property
+    def _in_place(self) -> tuple[bool, bool]:
+        """Whether the buffers of in0 and in1 lie over their shards, which takes whole blocks used once."""
+        height = self.out_block[0]
+        is_even = not (self.m % height or self.per_core[0] % height or self.k % self.in0_block_w)
+        fits = self.arrangement == "batched" and self._has_whole_rows and is_even
+        return self.in0_sharded and fits, self.in1_sharded
 
     @property
     def _partial_format(self) -> str:

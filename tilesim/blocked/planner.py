@@ -26,6 +26,7 @@ def plan_product(
     fp32_dest_acc_en: bool = False,
     multicast: bool = True,
     in0_sharded: bool = False,
+    in1_sharded: bool = False,
     out_sharded: bool = False,
     in0_block_w: int | None = None,
     out_block: tuple[int, int] | None = None,
@@ -50,7 +51,8 @@ def plan_product(
     `arrangement` says which cores of the `grid` take the shares of the output, each of `per_core` tiles:
     "2d", "2d_transposed", "1d_in0", "1d_in1", "dram_sharded", "forwarding" or "batched". in0 is a stack of
     `batch` matrices. `format` is the output's, and the operands' too unless `operand_formats` is given.
-    Without `packer_l1_acc`, every step of K reloads the partial sums into Dst.
+    Without `packer_l1_acc`, every step of K reloads the partial sums into Dst. `in1_sharded` is for a
+    "batched" product in which a core takes whole matrices, each as one block.
     """
     if arrangement not in ARRANGEMENTS:
         problem = f"There is no arrangement {arrangement!r}. {suggest(arrangement, ARRANGEMENTS)}"
@@ -67,6 +69,12 @@ def plan_product(
     given = None if per_core is None else two_sides(per_core, "per_core")
     per_core, cores, holders = arrange(device, grid, arrangement, (m, k, n), batch, given, in0_block_w)
     largest = _within(per_core, (m, n))
+    if in1_sharded:
+        if arrangement != "batched" or per_core[0] % m:
+            raise InputError(
+                "bad_blocks", "in1 can be sharded in L1 only if each core takes whole matrices of a batch."
+            )
+        out_block, in0_block_w = (m, n), k
     in0_format, in1_format = operand_formats or (format, format)
     smallest = Plan(
         m=m,
@@ -88,6 +96,7 @@ def plan_product(
         fp32_dest_acc_en=fp32_dest_acc_en,
         multicast=multicast and arrangement != "batched",
         in0_sharded=in0_sharded,
+        in1_sharded=in1_sharded,
         out_sharded=out_sharded and arrangement != "dram_sharded",  # which sends its output on
     )
     heights, widths = (
@@ -160,10 +169,14 @@ def _l1_contents(plan: Plan, extra_bytes: tuple[int, int, int]) -> dict[str, int
     height, width = plan.per_core[0] * plan._passes, plan.per_core[1]
     has_partials = (plan.k > plan.in0_block_w or bool(plan.bias_format)) and not plan._partials_lie_in_output
     blocks = plan.in0_tiles, plan.in1_tiles, plan.out_tiles
+    buffered = [
+        0 if lies else count for count, lies in zip(plan._blocks_in_flight, plan._in_place, strict=True)
+    ]
     return {
         "the shard of in0": height * plan.shard_k * in0_tile * plan.in0_sharded,
-        "blocks of in0": plan._blocks_in_flight[0] * plan.in0_tiles * in0_tile,
-        "blocks of in1": plan._blocks_in_flight[1] * plan.in1_tiles * in1_tile,
+        "the shard of in1": height // plan.m * plan.in1_tiles * in1_tile * plan.in1_sharded,
+        "blocks of in0": buffered[0] * plan.in0_tiles * in0_tile,
+        "blocks of in1": buffered[1] * plan.in1_tiles * in1_tile,
         "the bias": plan.out_block[1] * format_named(plan.bias_format).tile_bytes if plan.bias_format else 0,
         "the output": (height * width if plan.out_sharded else plan.out_tiles) * tile,
         "partial sums": plan.out_tiles * format_named(plan._partial_format).tile_bytes * has_partials,

@@ -31,6 +31,7 @@ from tilesim.blocked.operands import (
     Operand,
     read_clearing_k,
     read_from_bank,
+    read_tiles,
     write_tiles,
 )
 from tilesim.blocked.plan import Block, Plan
@@ -53,8 +54,8 @@ class _Role(NamedTuple):
 class Product:
     """The kernels that carry out a plan on `plan.group`, with buffers 16, 24 and 25 and five semaphores.
 
-    `in0` and `in1` are tiled matrices, which take buffers 0 and 1, or `Operand`s. A sharded in0 or output is
-    a tensor made with the plan's shards. In a batch, `in1` is one matrix or a stack. `bias` is a row to add,
+    `in0` and `in1` are tiled matrices, which take buffers 0 and 1, or `Operand`s. What is sharded must be a
+    tensor made with the plan's shards. In a batch, `in1` is one matrix or a stack. `bias` is a row to add,
     which takes buffer 26. Each hook is an async function, given ranges of tiles:
 
     - `epilogue(k, rows, columns)` runs in compute, with a finished subblock in Dst from tile 0, row by row.
@@ -76,13 +77,14 @@ class Product:
         write: Move | None = None,
         bias: Tensor | None = None,
     ) -> None:
-        if plan.in0_sharded and not isinstance(in0, Tensor):
-            raise InputError("bad_program", "The plan has in0 sharded, so in0 must be a tensor.")
+        for name, operand, is_sharded in ("in0", in0, plan.in0_sharded), ("in1", in1, plan.in1_sharded):
+            if is_sharded and not isinstance(operand, Tensor):
+                raise InputError("bad_program", f"The plan has {name} sharded, so {name} must be a tensor.")
         if out is None and (write is None or plan.out_sharded):
             raise InputError("bad_program", "A product needs `out`, or `write` if the output is not sharded.")
         if (bias and bias.format) != plan.bias_format:
             raise InputError("bad_program", "The plan's `bias_format` must be the format of `bias`.")
-        self._in1_is_stack = isinstance(in1, Tensor) and in1.pages > plan.k * plan.n
+        self._in1_is_stack = plan.in1_sharded or (isinstance(in1, Tensor) and in1.pages > plan.k * plan.n)
         for tensor, count, tiles in (
             (in0, plan.batch, (plan.m, plan.k)),
             (in1, plan.batch if self._in1_is_stack else 1, (plan.k, plan.n)),
@@ -102,11 +104,11 @@ class Product:
             raise InputError("bad_program", f"{out.name} is {out.format}, and the plan makes {plan.format}.")
         self.plan = plan
         self.group = plan.group
-        if isinstance(in0, Tensor):
-            self._in0 = Operand(0, in0.format, feeds=[Feed(0, in0.format, partial(read_clearing_k, in0))])
-        else:
-            self._in0 = in0
-        self._in1 = Operand.of(in1, 1) if isinstance(in1, Tensor) else in1
+        self._in0 = _operand(in0, 0, _in_place if plan._in_place[0] else read_clearing_k)
+        self._in1 = _operand(in1, 1, _in_place if plan._in_place[1] else read_tiles)
+        self._beneath = {  # the tensors that the operands' buffers lie over
+            cb: each for cb, each in enumerate((in0, in1)) if plan._in_place[cb] and isinstance(each, Tensor)
+        }
         sends_shards = plan.in0_sharded and plan.multicast and plan.arrangement != "forwarding"
         self._in0_shards = in0 if isinstance(in0, Tensor) and sends_shards else None
         self._turns = len(plan.blocks(plan.cores[0][0])) * len(plan.steps)
@@ -134,6 +136,9 @@ class Product:
         buffers = []
         operands = ("in0", self._in0, plan.in0_tiles), ("in1", self._in1, plan.in1_tiles)
         for (name, operand, tiles), blocks in zip(operands, plan._blocks_in_flight, strict=True):
+            if operand.cb in self._beneath:
+                buffers.append(Buffer(operand.cb, tensor=self._beneath[operand.cb], name=name))
+                continue
             pages = blocks * tiles
             for feed in operand.feeds:
                 whole = bool(operand.prepare) and feed.format == "float32" and feed.unpack_to_dest
@@ -295,6 +300,16 @@ class Product:
 
     def _largest_block(self, core: Coordinates) -> int:
         return max((len(rows) * len(columns) for rows, columns in self.plan.blocks(core)), default=0)
+
+
+def _operand(given: Tensor | Operand, cb: int, read: Callable[..., Awaitable[None]]) -> Operand:
+    if isinstance(given, Operand):
+        return given
+    return Operand(cb, given.format, feeds=[Feed(cb, given.format, partial(read, given))])
+
+
+async def _in_place(*_: object) -> None:
+    """A block is already where its buffer will show it."""
 
 
 async def _finish(k: Dataflow, noc: int) -> None:

@@ -16,8 +16,9 @@ class Stream:
     """The `pages` of a tensor that pass through buffer `cb` of each core, `burst` to a barrier.
 
     Page numbers past the tensor's end run on into the `others`. A stream is `in_place` if its pages are the
-    core's own shard, which the buffer then lies over. With `holds`, a page that repeats is brought only once.
-    The reader works on each burst for so many `cycles` once it has landed.
+    core's own shard, which the buffer then lies over. It is `in_shard` if it shares the buffer of such a
+    stream. With `holds`, a page that repeats is brought only once. The reader works on each burst for so many
+    `cycles` once it has landed.
     """
 
     tensor: Tensor
@@ -26,19 +27,25 @@ class Stream:
     _: KW_ONLY
     burst: int = 1
     in_place: bool = False
+    in_shard: bool = False
     holds: bool = False
     cycles: int = 0
     others: Sequence[Tensor] = ()
+
+    @property
+    def slot(self) -> int:
+        """The bytes of its buffer that a page takes. Outside a shard, they are aligned for any read."""
+        alignment = 16 if self.in_place or self.in_shard else 64
+        return -(-self.tensor.page_bytes // alignment) * alignment
 
     def buffer(self, depth: int = 2, *, unpack_to_dest: bool = False) -> Buffer:
         """Its buffer, of `depth` pages unless it lies over the tensor."""
         tensor = self.tensor
         if self.in_place:
-            slot = -(-tensor.page_bytes // 16) * 16
             return Buffer(
-                self.cb, None, None, slot, tensor=tensor, unpack_to_dest=unpack_to_dest, name=tensor.name
+                self.cb, None, None, self.slot, tensor=tensor, unpack_to_dest=unpack_to_dest, name=tensor.name
             )
-        slot, cores = -(-tensor.page_bytes // 64) * 64, list(self.pages)
+        slot, cores = self.slot, list(self.pages)
         return Buffer(
             self.cb, depth, tensor.format, slot, cores, unpack_to_dest=unpack_to_dest, name=tensor.name
         )
@@ -68,11 +75,11 @@ async def read_streams(k: Dataflow, streams: Sequence[Stream]) -> None:
         due, count = [stream for stream in moving if stream.brings(core, start)], min(burst, length - start)
         for stream in due:
             await k.cb_reserve_back(stream.cb, count)
-            address = k.get_write_ptr(stream.cb)
+            address, slot = k.get_write_ptr(stream.cb), stream.slot
             k.spend(_PAGE_CYCLES * count)
             for page in stream.pages[core][start : start + count]:
                 k.noc_async_read_page(*stream._locate(page), address)
-                address += stream.tensor.page_bytes
+                address += slot
         await k.noc_async_read_barrier()
         for stream in due:
             if stream.cycles:
@@ -87,7 +94,7 @@ async def write_stream(k: Dataflow, stream: Stream, *, acknowledged: bool = Fals
         await k.cb_wait_front(cb, len(pages))
         k.cb_pop_front(cb, len(pages))
         return
-    slot = -(-tensor.page_bytes // 16) * 16
+    slot = stream.slot
     for start in range(0, len(pages), stream.burst):
         burst = pages[start : start + stream.burst]
         await k.cb_wait_front(cb, len(burst))

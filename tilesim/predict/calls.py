@@ -3,13 +3,15 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from math import isqrt, prod
 from typing import Any, NamedTuple
 
 from tilesim.chip import DeviceSpec
-from tilesim.numerics import TILE, format_named
+from tilesim.numerics import FUNCTIONS, TILE, format_named
 from tilesim.predict.attributes import Attributes, UnsupportedError
 from tilesim.predict.profile import Operand, Row
+from tilesim.predict.shards import output_shard
 
 Settings = dict[str, Any]
 
@@ -64,12 +66,24 @@ class Call:
 
     @cached_property
     def inputs(self) -> list[Operand]:
-        return self._operands("INPUT")
+        """One that is sharded like the output has the same shards, unless the operation is to change them."""
+        out, shards = self.row.operands("OUTPUT")[:1], chain(self.row.input_shards, repeat(None))
+        keeps_shards = not re.search("reshard", self.row.op, re.I)
+        inputs = []
+        for tensor, shard in zip(self._operands("INPUT"), shards, strict=False):
+            is_alike = all((tensor.shape, tensor.sharding) == (each.shape, each.sharding) for each in out)
+            inputs.append(
+                tensor._replace(shard_shape=output_shard(self.row) if is_alike and keeps_shards else shard)
+            )
+        return inputs
 
     @cached_property
     def outputs(self) -> list[Operand]:
         """An operation that lists none works in place."""
-        return self._operands("OUTPUT") if self.row.operands("OUTPUT") else self.inputs[:1]
+        if not self.row.operands("OUTPUT"):
+            return self.inputs[:1]
+        first, *others = self._operands("OUTPUT")
+        return [first._replace(shard_shape=output_shard(self.row)), *others]
 
     def first(self, count: int) -> list[Operand]:
         if len(self.inputs) < count:
@@ -102,17 +116,11 @@ class Call:
         return {"shape": tensor.shape, **self.storage(tensor)}
 
     def shard_shape(self, tensor: Operand) -> tuple[int, int]:
-        """A profile gives only the output's. Other tensors, and any that lack cores, are cut evenly."""
-        unit, out = TILE if tensor.layout == "tile" else 1, self.outputs[0]
+        """A tensor whose shards are unknown, or are too many for the device, is cut evenly."""
+        unit, given = TILE if tensor.layout == "tile" else 1, tensor.shard_shape
         down, across = prod(tensor.shape[:-2]) * -(-tensor.shape[-2] // unit), -(-tensor.shape[-1] // unit)
-        given = self.attributes["shard_spec"]["shape"].integers
-        is_given = (
-            len(given) == 2
-            and min(given) > 0
-            and (tensor.shape, tensor.sharding) == (out.shape, out.sharding)
-        )
-        if is_given and -(-down * unit // given[0]) * -(-across * unit // given[1]) <= self.device.core_count:
-            return given[0], given[1]
+        if given and -(-down * unit // given[0]) * -(-across * unit // given[1]) <= self.device.core_count:
+            return given
         cores = min(self.row.count("CORE COUNT") or self.device.core_count, self.device.core_count)
         rows = {"height": cores, "width": 1}.get(tensor.sharding) or min(down, isqrt(cores))
         return -(-down // rows) * unit, -(-across // (cores // rows)) * unit
@@ -146,5 +154,7 @@ def _function(name: str, numbers: list[float]) -> Settings:
     plain = _FUNCTIONS.get(plain, plain)
     if plain in _WITH_FAST_FORM:  # the last parameter asks for it, after sigmoid's vector mode
         return {"name": plain, "approx": name.endswith("_approx") or numbers[-1:] == [1]}
+    if f"{plain}_tile" not in FUNCTIONS:
+        raise UnsupportedError(f"The function {name} is not simulated.")
     count = _SCALARS.get(plain, int("unary" in plain))
     return {"name": plain, "scalars": [max(-3e38, min(number, 3e38)) for number in numbers[:count]]}

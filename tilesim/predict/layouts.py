@@ -17,6 +17,9 @@ def copy(call: Call) -> Job:
     source, out = call.inputs[0], call.outputs[0]
     if source.format != out.format:
         return typecast(call)
+    is_alike = source.sharding and source.sharding == out.sharding
+    if is_alike and not source.shard_shape and "reshard" in call.row.op.lower():
+        raise UnsupportedError("No earlier row says how its input is sharded.")
     if source.layout != "tile" and source.sharding == out.sharding == "height":
         rows = gcd(call.shard_shape(source)[0], call.shard_shape(out)[0])  # which stay together, as one page
         shape = -(-prod(source.shape[:-1]) // rows), rows * source.shape[-1]
@@ -94,11 +97,7 @@ def split_heads(call: Call) -> Job:
     if source.sharding or out.sharding:
         raise UnsupportedError("Splitting the heads of a sharded sequence is not simulated.")
     heads = sum(each.shape[1] for each in call.outputs)
-    width = (
-        sum(each.shape[1] * each.shape[3] for each in call.outputs)
-        if len(call.inputs) > 1
-        else source.shape[-1]
-    )
+    width = sum(each.shape[-1] for each in call.inputs)
     return _job(call, "split_heads", source._replace(shape=(*source.shape[:-1], width)), out, heads=heads)
 
 

@@ -15,6 +15,7 @@ from tilesim.predict.calls import Call, Changes, Job, Scenario
 from tilesim.predict.operations import job_for
 from tilesim.predict.profile import Row, read_profile
 from tilesim.predict.report import Baseline, report_of
+from tilesim.predict.shards import with_input_shards
 from tilesim.predict.simulation import Simulated, simulate
 from tilesim.reports.report import Report
 from tilesim.workload.progress import Watcher
@@ -46,7 +47,7 @@ def predict_profile(
         None if context is None else whole_number(context, "context"),
     )
     workers = cpu_count() if workers is None else whole_number(workers, "workers")
-    rows = read_profile(Path(file).expanduser())
+    rows = list(with_input_shards(read_profile(Path(file).expanduser())))
     card = next((row.card for row in rows if row.card), None)
     if not (device := device or card):
         raise InputError("usage", f"{file} does not say which card recorded it. Name a device.")
@@ -76,9 +77,9 @@ class _Simulations:
 
     def add(self, rows: Sequence[Row], scenario: Scenario, wants_limit: bool) -> list[str]:
         """The key of each row's outcome."""
-        kinds = {repr(row.cells): row for row in rows}
+        kinds = {row.kind: row for row in rows}
         keys = {kind: self._key(row, scenario, wants_limit) for kind, row in kinds.items()}
-        return [keys[repr(row.cells)] for row in rows]
+        return [keys[row.kind] for row in rows]
 
     def _key(self, row: Row, scenario: Scenario, wants_limit: bool) -> str:
         try:

@@ -54,8 +54,8 @@ def minimal_matmul(call: Call) -> Job:
 
 def _product(call: Call) -> Settings:
     (a, b), out, attributes = call.first(2), call.outputs[0], call.attributes
-    if a.layout != "tile" or b.layout != "tile" or (b.sharding and b.memory == "l1"):
-        raise UnsupportedError("A product is simulated only for tiled operands, with in1 not sharded in L1.")
+    if a.layout != "tile" or b.layout != "tile":
+        raise UnsupportedError("A product is simulated only for tiled operands.")
     if (a.sharding and a.memory == "dram") or (out.sharding and out.memory == "dram"):
         raise UnsupportedError("Only a product's weights are simulated as shards in DRAM.")
     batch, weights = prod(out.shape[:-2]), prod(b.shape[:-2])
@@ -66,9 +66,11 @@ def _product(call: Call) -> Settings:
         for each in (a, b, out)
     )
     params: Settings = dict(zip(("in0", "in1", "out"), places, strict=True))
-    activations = functions(attributes["fused_activation"]) or functions(attributes["user_fused_activation"])
+    activations = functions(attributes["fused_activation"])
+    if attributes["user_core_coord"]:  # otherwise TT-NN applies the caller's activation in a call of its own
+        activations = activations or functions(attributes["user_fused_activation"])
     return params | {
-        "in1": "dram_sharded" if b.sharding else params["in1"],
+        "in1": "dram_sharded" if b.sharding and b.memory == "dram" else params["in1"],
         "m": a.tiles[0] * TILE,
         "k": a.shape[-1],
         "n": b.tiles[0 if attributes["transpose_b"].flag() else 1] * TILE,
@@ -93,6 +95,8 @@ def _fused(params: Settings) -> Settings:
 def _named_program(params: Settings, config: Attributes) -> Settings:
     blocks: Settings = {"in0_block_w": config.whole("in0_block_w")}
     if "DRAMSHARDED" in config.name:
+        if config.whole("num_workers_per_dram_bank", 1) > 1:
+            raise UnsupportedError("A product with several cores to a DRAM bank is not simulated.")
         return blocks | _fused(params) | {"strategy": "dram_sharded"}
     if "1D" in config.name:
         strategy = "1d_in0" if config["mcast_in0"].flag() else "1d_in1"

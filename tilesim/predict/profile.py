@@ -28,6 +28,7 @@ class Operand(NamedTuple):
     layout: str
     memory: str
     sharding: str
+    shard_shape: tuple[int, int] | None = None  # if it is known
 
     @property
     def tiles(self) -> tuple[int, int]:
@@ -42,6 +43,13 @@ class Row:
     op: str
     measured_ns: float | None
     cells: dict[str, str]
+    chip: str = ""
+    input_shards: tuple[tuple[int, int] | None, ...] = ()  # their rows and columns, where those are known
+
+    @property
+    def kind(self) -> str:
+        """Rows of one kind take the same time."""
+        return repr((self.cells, self.input_shards))
 
     @property
     def card(self) -> str | None:
@@ -151,7 +159,7 @@ def _rows(path: Path, lines: Iterator[str]) -> Iterator[Row]:
             for name, text in cells.items()
             if wanted.match(name) and not name.startswith("OP TO OP")
         }
-        yield Row(cells.get("OP CODE", ""), time, kept)
+        yield Row(cells.get("OP CODE", ""), time, kept, cells.get("DEVICE ID", ""))
 
 
 def _plain(cell: str) -> str:

@@ -51,12 +51,17 @@ def report_of(
     ]
     calls = [op for op, row in zip(ops, rows, strict=True) if not row.is_signpost]
     kinds = [{"op": group[0]["op"], **_total(group)} for group in _grouped(calls, lambda op: op["op"])]
+    by_chip: Counter[str] = Counter()
+    for op, row in zip(ops, rows, strict=True):
+        by_chip.update({row.chip: op["predicted_ns"]} if op["predicted_ns"] else {})
     fields = {
         "device": asked.device.name,
         "changes": asked.changes._asdict() | dict(overrides),
         "as_recorded": not baseline,
         "baseline_device": baseline and baseline.device.name,
         "simulations": simulations,
+        "chips": len(by_chip),
+        "busiest_chip_ns": max(by_chip.values(), default=None),
     }
     return Report(fields | {"total": _total(calls), "kinds": kinds, "ops": ops}, _draw)
 
@@ -137,6 +142,9 @@ def _summary(report: Report) -> Iterator[tuple[str, str]]:
     yield "Simulated", f"{total['simulated']:,} of {total['calls']:,} calls"
     if total["predicted_ns"]:
         yield "Predicted", f"{_microseconds(total['predicted_ns'])} µs in kernels"
+    if report.chips > 1:
+        busiest = _microseconds(report.busiest_chip_ns)
+        yield "Chips", f"the totals cover {report.chips}, and the busiest takes {busiest} µs"
     if total["baseline_ns"]:
         same = f"for the same calls, unchanged and on {report.baseline_device}"
         yield "Baseline", f"{_microseconds(total['baseline_ns'])} µs predicted {same}"

@@ -216,7 +216,7 @@ class _Tally:
         if self._has_values and not self._zeros_would_fail:
             return "The tolerance is as wide as the values, so a result of zeros would have passed too."
         if 4 * self._far > self._live and not 2 * self._distance.squared < self._scale_squared:
-            return "The result is within its tolerance, but it is mostly error."
+            return "The result is within its tolerance, but it is mostly error. Try fp32_dest_acc_en."
         return ""
 
 

@@ -13,6 +13,7 @@ from benchmarks.accuracy.cases import Case, Target
 from tilesim.predict.calls import Call, Changes
 from tilesim.predict.operations import job_for
 from tilesim.predict.profile import Row, read_profile
+from tilesim.predict.shards import with_input_shards
 from tilesim.predict.simulation import simulate
 
 # The file, its card, and the operations that are compared.
@@ -29,7 +30,7 @@ _PROFILES = {
 def cases(folder: Path) -> Iterator[Case]:
     for target, (name, preset, kinds) in _PROFILES.items():
         clock = ts.load_device(preset).clock_ghz
-        for number, row in enumerate(read_profile(folder / "op_profiles" / f"{name}.csv")):
+        for number, row in enumerate(with_input_shards(read_profile(folder / "op_profiles" / f"{name}.csv"))):
             if re.match(kinds, row.op) and row.measured_ns:
                 measured = row.measured_ns * clock
                 yield Case(
