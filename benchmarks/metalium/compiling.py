@@ -16,11 +16,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import tilesim as ts
-from tilesim.metalium.installation import find_installation
+from benchmarks.metalium import metalium
 from tilesim.metalium.kernel import toolchain
 from tilesim.metalium.unit import Bindings, Settings, entry_point, unit
 
-METALIUM, SPEC = find_installation(), ts.Session("wormhole").device
+METALIUM, SPEC = metalium(), ts.Session("wormhole").device
 OPERATIONS = METALIUM.root / "ttnn"
 BUFFERS = {index: ts.Buffer(index, 2, "bfloat16") for index in range(SPEC.max_buffers)}
 

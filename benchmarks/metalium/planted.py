@@ -22,10 +22,10 @@ from typing import NamedTuple
 from unittest import mock
 
 import tilesim as ts
+from benchmarks.metalium import metalium
 from tilesim.engine.time import locate
 from tilesim.metalium.captured.running import run_program
 from tilesim.metalium.execution import Execution, parse
-from tilesim.metalium.installation import find_installation
 
 LINES_EACH = 6
 READ, WRITE = r"noc_(fast_read|read_with)", r"noc_(fast_write|write_with)"
@@ -76,7 +76,11 @@ def calls_of(program):
         return noted
 
     with mock.patch.object(Execution, "_handler", noting):
-        run_program(program)
+        try:
+            run_program(program)
+        except ts.TilesimError as error:
+            print(f"left out   {program.stem} fails with no bug planted: {error.code}", flush=True)
+            return []
     return {kernel._image: sequence for kernel, sequence in reversed(calls.items())}.values()
 
 
@@ -150,7 +154,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         for part in ("tt_metal", "ttnn"):
             shutil.copytree(
-                find_installation().root / part,
+                metalium().root / part,
                 Path(scratch, part),
                 ignore=shutil.ignore_patterns("pre-compiled"),
             )
