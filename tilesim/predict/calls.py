@@ -64,17 +64,19 @@ class Call:
             raise UnsupportedError("The row has no ATTRIBUTES.")
         return self.row.attributes
 
+    @property
+    def is_reshard(self) -> bool:
+        return "reshard" in self.row.op.lower()
+
     @cached_property
     def inputs(self) -> list[Operand]:
         """One that is sharded like the output has the same shards, unless the operation is to change them."""
         out, shards = self.row.operands("OUTPUT")[:1], chain(self.row.input_shards, repeat(None))
-        keeps_shards = not re.search("reshard", self.row.op, re.I)
         inputs = []
         for tensor, shard in zip(self._operands("INPUT"), shards, strict=False):
             is_alike = all((tensor.shape, tensor.sharding) == (each.shape, each.sharding) for each in out)
-            inputs.append(
-                tensor._replace(shard_shape=output_shard(self.row) if is_alike and keeps_shards else shard)
-            )
+            keeps_shards = is_alike and not self.is_reshard
+            inputs.append(tensor._replace(shard_shape=output_shard(self.row) if keeps_shards else shard))
         return inputs
 
     @cached_property

@@ -18,7 +18,7 @@ def copy(call: Call) -> Job:
     if source.format != out.format:
         return typecast(call)
     is_alike = source.sharding and source.sharding == out.sharding
-    if is_alike and not source.shard_shape and "reshard" in call.row.op.lower():
+    if is_alike and not source.shard_shape and call.is_reshard:
         raise UnsupportedError("No earlier row says how its input is sharded.")
     if source.layout != "tile" and source.sharding == out.sharding == "height":
         rows = gcd(call.shard_shape(source)[0], call.shard_shape(out)[0])  # which stay together, as one page

@@ -19,6 +19,8 @@ _TIME = "DEVICE KERNEL DURATION"
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\u2013", "''\"\"-")
 _NANOSECONDS = {"NS": 1, "US": 1e3, "MS": 1e6}
 
+Shard = tuple[int, int]  # its rows and columns
+
 
 class Operand(NamedTuple):
     """A tensor of an operation. `sharding` is "height", "width", "block" or, if it is interleaved, empty."""
@@ -28,7 +30,7 @@ class Operand(NamedTuple):
     layout: str
     memory: str
     sharding: str
-    shard_shape: tuple[int, int] | None = None  # if it is known
+    shard_shape: Shard | None = None  # if it is known
 
     @property
     def tiles(self) -> tuple[int, int]:
@@ -44,7 +46,7 @@ class Row:
     measured_ns: float | None
     cells: dict[str, str]
     chip: str = ""
-    input_shards: tuple[tuple[int, int] | None, ...] = ()  # their rows and columns, where those are known
+    input_shards: tuple[Shard | None, ...] = ()  # where they are known
 
     @property
     def kind(self) -> str:

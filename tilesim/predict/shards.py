@@ -6,9 +6,7 @@ from dataclasses import replace
 
 from tilesim.numerics import TILE
 from tilesim.predict.attributes import UnsupportedError
-from tilesim.predict.profile import Operand, Row
-
-Shard = tuple[int, int]
+from tilesim.predict.profile import Operand, Row, Shard
 
 
 def output_shard(row: Row) -> Shard | None:
