@@ -86,7 +86,7 @@ def test_zones_are_summed_over_entries_and_cores(printed):
     assert re.search(r"inner +reader +2 +6 +63 +63 +33\n", printed("explain t"))
 
 
-def test_busy_cycles_of_a_zone_leave_out_its_waits():
+def test_busy_cycles_of_a_zone_leave_out_its_waits(tmp_path):
     async def reader(k):
         k.spend(5000)
         await k.cb_reserve_back(0, 1)
@@ -99,9 +99,9 @@ def test_busy_cycles_of_a_zone_leave_out_its_waits():
             await k.cb_wait_front(0, 1)
         k.cb_pop_front(0, 1)
 
-    with ts.Session("wormhole", trace="t") as session:
+    with ts.Session("wormhole", trace=tmp_path / "t") as session:
         scenarios.launch(session, 2, reader=reader, writer=writer, buffers=[ts.Buffer(0, 1, "uint32")])
         [zone] = ts.report(session).zones
-    assert ts.explain("t").zones == [zone]
+    assert ts.explain(tmp_path / "t").zones == [zone]
     assert zone["cycles"] > 2 * 5000
     assert zone["busy_cycles"] == 2 * (100 + session.device.dataflow.buffer_cycles)
